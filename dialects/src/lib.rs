@@ -1,0 +1,1 @@
+//! Tegula's dialects: their ops, semantics and folds.

@@ -1,0 +1,1 @@
+//! The op and pass declaration macros of Tegula.

@@ -1,0 +1,1 @@
+//! Tegula's IR: storage, text, verifier, rewriter, pass manager and interpreter.

@@ -1,0 +1,1 @@
+//! Tegula's analyses, transforms, conversions and pipelines.
