@@ -1,1 +1,3 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
+
+pub mod layout;
