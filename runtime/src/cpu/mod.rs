@@ -1,0 +1,179 @@
+//! The `cpu` device: the back end's object code, run in this process.
+//!
+//! The object exports `void tegula_entry(uint64_t *slots)`. Each scalar or pointer takes one slot, and a memref takes
+//! those of MLIR's descriptor: two pointers, an offset, its sizes and its strides. A grid kernel's next seven are the
+//! program's id, the grid's size and its scratch memory. Results come back in the slots after the arguments.
+//!
+//! Like a program that is spawned, a kernel is trusted: nothing stops one that reads or writes out of bounds. The
+//! interpreter is there to find those, and [`exit_on_fault`] says so.
+
+#![allow(unsafe_code, reason = "this device maps and calls machine code")]
+
+mod fault;
+mod loader;
+mod pool;
+mod program;
+mod relocation;
+mod symbols;
+
+use std::cell::Cell;
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+pub use self::fault::exit_on_fault;
+use self::loader::Image;
+use self::pool::Chunks;
+use self::program::Session;
+use crate::{Argument, Buffer, DType, Parameter, Result, Scalar, Signature, error};
+
+/// How a kernel is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Once, on the caller's thread.
+    Function,
+    /// Once for each point of a grid, on many threads. After those of its signature, it has the parameters
+    /// `id_x, id_y, id_z, size_x, size_y, size_z: i32` and `scratch: ptr`.
+    Grid {
+        /// The bytes at `scratch`. They are aligned to 64, the program's alone while it runs, and not cleared.
+        scratch_bytes: usize,
+    },
+}
+
+/// Where a kernel runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The number of programs along x, y and z.
+    pub grid: [u32; 3],
+    /// The most threads to use, the caller's included; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Self { grid: [1; 3], threads: None }
+    }
+}
+
+type Entry = unsafe extern "C" fn(slots: *mut u64);
+
+/// Code that is ready to launch.
+#[derive(Debug)]
+pub struct Kernel {
+    signature: Signature,
+    kind: Kind,
+    entry: Entry,
+    _image: Image,
+}
+
+impl Kernel {
+    /// Loads an object that the back end made for this processor, from a function of this `signature` and `kind`.
+    pub fn load(object: &[u8], signature: Signature, kind: Kind) -> Result<Self> {
+        let (image, entry) = Image::load(object, "tegula_entry")
+            .map_err(|cause| error!("cannot load the code of `{}`: {cause}", signature.name))?;
+        // SAFETY: the back end gives `tegula_entry` this type, and the image lives as long as the pointer.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
+        Ok(Self { signature, kind, entry, _image: image })
+    }
+
+    /// What it takes and gives.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Checks `arguments`, runs the kernel to its end, and gives a function's results. What it prints goes to
+    /// `output`, a line at a time. A failed assertion is an error.
+    pub fn launch(
+        &self,
+        arguments: &mut [Argument],
+        launch: &Launch,
+        output: &mut (dyn Write + Send),
+    ) -> Result<Vec<Scalar>> {
+        self.signature.check(arguments)?;
+        let mut slots = self.slots(arguments);
+        let session = Session::new(output);
+        let mut results = Vec::new();
+        match self.kind {
+            Kind::Grid { scratch_bytes } => self.run_grid(&slots, scratch_bytes, launch, &session)?,
+            Kind::Function if launch.grid != [1; 3] => {
+                return Err(error!("`{}` is a plain function, and cannot run on a grid", self.signature.name));
+            }
+            Kind::Function => {
+                let first_result = slots.len();
+                slots.resize(first_result + self.signature.results.len(), 0);
+                // SAFETY: the slots follow the signature, and their buffers are borrowed for the whole launch.
+                session.enter(|| unsafe { (self.entry)(slots.as_mut_ptr()) });
+                let returned = self.signature.results.iter().zip(&slots[first_result..]);
+                results.extend(returned.map(|(&dtype, &bits)| Scalar::from_bits(dtype, bits)));
+            }
+        }
+        session.finish().map(|()| results)
+    }
+
+    fn slots(&self, arguments: &mut [Argument]) -> Vec<u64> {
+        let mut slots = Vec::new();
+        for (parameter, argument) in self.signature.parameters.iter().zip(arguments) {
+            match (parameter, argument) {
+                (_, Argument::Scalar(scalar)) => slots.push(scalar.bits()),
+                (Parameter::MemRef(..), Argument::Buffer(buffer)) => {
+                    let address = address(buffer);
+                    slots.extend([address, address, 0]);
+                    slots.extend(buffer.shape().iter().chain(&buffer.strides()).map(|&count| count as u64));
+                }
+                (_, Argument::Buffer(buffer)) => slots.push(address(buffer)),
+            }
+        }
+        slots
+    }
+
+    fn run_grid(&self, arguments: &[u64], scratch_bytes: usize, launch: &Launch, session: &Session) -> Result<()> {
+        let [width, height, depth] = launch.grid.map(u64::from);
+        let count = (width * height).checked_mul(depth).filter(|_| width.max(height).max(depth) <= i32::MAX as u64);
+        let count = count.ok_or_else(|| error!("the grid {:?} is too large: ids are of type i32", launch.grid))?;
+        pool::share(count, launch.threads, &|chunks: &Chunks| {
+            let outcome = with_scratch(scratch_bytes, |scratch| {
+                let mut slots = [arguments, &[0, 0, 0, width, height, depth, scratch]].concat();
+                slots.resize(slots.len() + self.signature.results.len(), 0);
+                session.enter(|| self.run_programs(&mut slots, arguments.len(), chunks, session));
+            });
+            outcome.unwrap_or_else(|cause| session.fail(cause));
+        });
+        Ok(())
+    }
+
+    /// Runs programs until none is left. The program's id starts at `slots[id]`, and the grid's size follows it.
+    fn run_programs(&self, slots: &mut [u64], id: usize, chunks: &Chunks, session: &Session) {
+        let (width, height) = (slots[id + 3], slots[id + 4]);
+        while let Some(chunk) = chunks.take() {
+            let (mut x, mut y, mut z) =
+                (chunk.start % width, chunk.start / width % height, chunk.start / width / height);
+            for _ in chunk {
+                if session.has_failed() {
+                    return;
+                }
+                slots[id..id + 3].copy_from_slice(&[x, y, z]);
+                // SAFETY: the slots follow the signature, and their buffers are borrowed for the whole launch.
+                unsafe { (self.entry)(slots.as_mut_ptr()) };
+                // Counting is cheaper than dividing, which could take as long as a tiny program.
+                (x, y, z) = match (x + 1 < width, y + 1 < height) {
+                    (true, _) => (x + 1, y, z),
+                    (false, true) => (0, y + 1, z),
+                    (false, false) => (0, 0, z + 1),
+                };
+            }
+        }
+    }
+}
+
+fn address(buffer: &mut Buffer) -> u64 {
+    buffer.bytes_mut().as_mut_ptr().expose_provenance() as u64
+}
+
+/// Lends `work` this thread's scratch memory, which is kept so that later launches find it mapped and in cache.
+fn with_scratch(bytes: usize, work: impl FnOnce(u64)) -> Result<()> {
+    thread_local!(static SCRATCH: Cell<Option<Buffer>> = const { Cell::new(None) });
+    let kept = SCRATCH.take().filter(|scratch| scratch.bytes().len() >= bytes);
+    let mut scratch = kept.map_or_else(|| Buffer::zeros(DType::U8, &[bytes]), Ok)?;
+    work(address(&mut scratch));
+    SCRATCH.set(Some(scratch));
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Buffers, and the loading and launching of compiled kernels, with no compiler, LLVM or system linker.
+//!
+//! A [`Signature`] says what a kernel takes, and turns command-line words into [`Argument`]s for any device. A
+//! [`cpu::Kernel`] is the back end's object code, mapped into this process.
+//!
+//! ```no_run
+//! use tegula_runtime::{DType, Parameter, Signature, cpu, npy};
+//!
+//! let parameters = vec![Parameter::Pointer(DType::F32), Parameter::Scalar(DType::I32)];
+//! let signature = Signature { name: "scale".into(), parameters, results: vec![] };
+//! let mut arguments = signature.parse_arguments(&["x.npy", "1000"])?;
+//! let kernel = cpu::Kernel::load(&std::fs::read("scale.o")?, signature, cpu::Kind::Grid { scratch_bytes: 0 })?;
+//! kernel.launch(&mut arguments, &cpu::Launch { grid: [8, 1, 1], threads: None }, &mut std::io::stdout())?;
+//! npy::write("scaled.npy".as_ref(), arguments[0].as_buffer().unwrap())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod buffer;
+pub mod cpu;
+mod dtype;
+mod file;
+pub mod npy;
+mod scalar;
+mod signature;
+
+use std::fmt;
+
+pub use buffer::Buffer;
+pub use dtype::DType;
+pub use file::write_file;
+pub use scalar::Scalar;
+pub use signature::{Argument, Parameter, Signature};
+
+/// A failure, as a message for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The result of anything in the runtime that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Makes an [`Error`], as `format!` makes a string.
+macro_rules! error {
+    ($($format:tt)*) => { $crate::Error(format!($($format)*)) };
+}
+pub(crate) use error;

@@ -1,0 +1,182 @@
+//! What a kernel takes and gives, and the checking of arguments against that, for every device.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::Path;
+
+use crate::{Buffer, DType, Result, Scalar, error, npy};
+
+/// The type of one parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    /// A number.
+    Scalar(DType),
+    /// The address of a buffer of any shape.
+    Pointer(DType),
+    /// A buffer with its shape, in which `None` is a dynamic size.
+    MemRef(DType, Vec<Option<usize>>),
+}
+
+/// What is passed for one parameter.
+#[derive(Debug, PartialEq)]
+pub enum Argument {
+    /// For a [`Parameter::Scalar`].
+    Scalar(Scalar),
+    /// For a [`Parameter::Pointer`] or a [`Parameter::MemRef`]. The kernel changes it in place.
+    Buffer(Buffer),
+}
+
+impl Argument {
+    /// The buffer, if it is one.
+    pub fn as_buffer(&self) -> Option<&Buffer> {
+        match self {
+            Self::Buffer(buffer) => Some(buffer),
+            Self::Scalar(_) => None,
+        }
+    }
+}
+
+/// A kernel as its caller sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    /// The name by which messages call it.
+    pub name: String,
+    /// What the caller passes; those that a launcher adds for the grid are not among them.
+    pub parameters: Vec<Parameter>,
+    /// The numbers that it returns.
+    pub results: Vec<DType>,
+}
+
+impl Signature {
+    /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.
+    pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
+        self.check_count(words.len())?;
+        let parse = |(position, (parameter, word)): (usize, (&Parameter, &OsStr))| {
+            parameter.parse(word).map_err(|cause| self.blame(position, &cause))
+        };
+        self.parameters.iter().zip(words.iter().map(AsRef::as_ref)).enumerate().map(parse).collect()
+    }
+
+    /// Checks the number, types and shapes of `arguments`.
+    pub fn check(&self, arguments: &[Argument]) -> Result<()> {
+        self.check_count(arguments.len())?;
+        self.parameters.iter().zip(arguments).enumerate().try_for_each(|(position, (parameter, argument))| {
+            parameter.check(argument).map_err(|cause| self.blame(position, &cause))
+        })
+    }
+
+    fn check_count(&self, given: usize) -> Result<()> {
+        let wanted = self.parameters.len();
+        if given == wanted {
+            return Ok(());
+        }
+        let (plural, verb) = (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
+        Err(error!("`{self}` takes {wanted} argument{plural}, but {given} {verb} given"))
+    }
+
+    fn blame(&self, position: usize, cause: &crate::Error) -> crate::Error {
+        error!("argument {position} of `{}` ({}): {cause}", self.name, self.parameters[position])
+    }
+}
+
+impl Parameter {
+    fn parse(&self, word: &OsStr) -> Result<Argument> {
+        let (text, path) = (word.to_string_lossy(), Path::new(word));
+        if let Self::Scalar(dtype) = self {
+            return Scalar::parse(*dtype, &text).map(Argument::Scalar);
+        }
+        if text.parse::<f64>().is_ok() && !path.exists() {
+            return Err(error!("expected a `.npy` file, but got the number {text}"));
+        }
+        let argument = Argument::Buffer(npy::read(path)?);
+        self.check(&argument).map_err(|cause| error!("{cause} in `{text}`"))?;
+        Ok(argument)
+    }
+
+    fn check(&self, argument: &Argument) -> Result<()> {
+        let (Self::Scalar(wanted) | Self::Pointer(wanted) | Self::MemRef(wanted, _)) = self;
+        let given = match (self, argument) {
+            (Self::Scalar(_), Argument::Scalar(scalar)) => scalar.dtype(),
+            (Self::Scalar(_), Argument::Buffer(_)) => return Err(error!("expected a number, but got a buffer")),
+            (_, Argument::Scalar(_)) => return Err(error!("expected a buffer, but got a number")),
+            (_, Argument::Buffer(buffer)) => buffer.dtype(),
+        };
+        if !wanted.accepts(given) {
+            return Err(error!("expected the element type {wanted}, but got {given}"));
+        }
+        if let (Self::MemRef(_, wanted), Argument::Buffer(buffer)) = (self, argument) {
+            let given = buffer.shape();
+            let fits = |(wanted, given): (&Option<usize>, &usize)| wanted.is_none_or(|size| size == *given);
+            if wanted.len() != given.len() || !wanted.iter().zip(given).all(fits) {
+                let wanted: Vec<_> = wanted.iter().map(|&size| show_size(size)).collect();
+                return Err(error!("expected the shape [{}], but got {given:?}", wanted.join(", ")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn show_size(size: Option<usize>) -> String {
+    size.map_or("?".into(), |size| size.to_string())
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Scalar(dtype) => write!(f, "{dtype}"),
+            Self::Pointer(dtype) => write!(f, "ptr<{dtype}>"),
+            Self::MemRef(dtype, shape) => {
+                write!(f, "memref<{}{dtype}>", shape.iter().map(|&size| show_size(size) + "x").collect::<String>())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        write!(f, "{}({})", self.name, parameters.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(parameter: Parameter, dtype: DType, shape: &[usize]) -> Result<(), String> {
+        let signature = Signature { name: "f".into(), parameters: vec![parameter], results: vec![] };
+        signature.check(&[Argument::Buffer(Buffer::zeros(dtype, shape).unwrap())]).map_err(|error| error.0)
+    }
+
+    #[test]
+    fn element_types_match_by_their_bits() {
+        use DType::*;
+        for (wanted, given) in [(I32, U32), (I8, Bool), (Bool, Bool), (Index, I64), (BF16, U16)] {
+            assert_eq!(check(Parameter::Pointer(wanted), given, &[2]), Ok(()));
+        }
+        for (wanted, given) in [(I32, I64), (I32, F32), (Bool, U8), (F32, F64), (BF16, F16)] {
+            let message =
+                format!("argument 0 of `f` (ptr<{wanted}>): expected the element type {wanted}, but got {given}");
+            assert_eq!(check(Parameter::Pointer(wanted), given, &[2]), Err(message));
+        }
+    }
+
+    #[test]
+    fn only_static_sizes_must_match() {
+        let matrix = || Parameter::MemRef(DType::F32, vec![None, Some(3)]);
+        assert_eq!(check(matrix(), DType::F32, &[7, 3]), Ok(()));
+        assert!(check(matrix(), DType::F32, &[3]).is_err());
+        let message = "argument 0 of `f` (memref<?x3xf32>): expected the shape [?, 3], but got [3, 7]";
+        assert_eq!(check(matrix(), DType::F32, &[3, 7]), Err(message.into()));
+    }
+
+    #[test]
+    fn wrong_words_are_explained() {
+        let signature =
+            Signature { name: "f".into(), parameters: vec![Parameter::Pointer(DType::F32)], results: vec![] };
+        let message = |words: &[&str]| signature.parse_arguments(words).unwrap_err().0;
+        assert_eq!(message(&[]), "`f(ptr<f32>)` takes 1 argument, but 0 were given");
+        assert!(message(&["-3"]).ends_with("expected a `.npy` file, but got the number -3"));
+        assert!(message(&["absent.npy"]).contains("cannot read `absent.npy`"));
+    }
+}
