@@ -1,0 +1,28 @@
+# Every target uses the release profile, so that a clone builds the MLIR bindings once.
+CARGO_FLAGS := --release --locked
+PYTHON := .venv/bin/python
+
+.PHONY: build setup demo test bench lint
+
+build: setup
+	cargo build $(CARGO_FLAGS)
+
+setup:
+	@scripts/setup.sh
+
+demo: build
+	$(PYTHON) examples/demo.py
+
+test: setup
+	cargo test $(CARGO_FLAGS) --workspace
+
+bench: build
+	@scripts/setup.sh --bench
+	$(PYTHON) benches/kernels.py
+
+lint: setup
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	git ls-files -z '*.py' | xargs -0 -r .venv/bin/mypy

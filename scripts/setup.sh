@@ -1,0 +1,94 @@
+#!/usr/bin/env bash
+# Installs what building and testing Tegula need and this machine lacks, and says what. With --bench, PyTorch too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly MLIR_PACKAGES=(libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools libpolly-22-dev libclang-22-dev
+    clang-22 libzstd-dev zlib1g-dev libxml2-dev g++)
+readonly DEBIAN_PREFIX=/usr/lib/llvm-22
+readonly prefix=${MLIR_SYS_220_PREFIX:-$DEBIAN_PREFIX}
+
+say() { echo "setup: $*" >&2; }
+
+fail() {
+    say "$@"
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        fail "there is no sudo; run this as root, and try again: $*"
+    fi
+}
+
+apt_install() { as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"; }
+
+has_apt() { command -v apt-get >/dev/null; }
+
+has_mlir() {
+    [[ $("$prefix/bin/llvm-config" --version 2>/dev/null) == 22.* && -e $("$prefix/bin/llvm-config" --includedir)/mlir-c ]]
+}
+
+# Debian 12 has LLVM 22 in its security archive. A release that does not gets the LLVM project's own packages.
+add_llvm_source() {
+    local codename key=/etc/apt/keyrings/apt.llvm.org.asc list=/etc/apt/sources.list.d/llvm-22.list
+    codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    say "no apt source offers MLIR 22; adding apt.llvm.org in $list"
+    apt_install ca-certificates curl
+    as_root curl -fsSL --create-dirs -o "$key" https://apt.llvm.org/llvm-snapshot.gpg.key
+    echo "deb [signed-by=$key] https://apt.llvm.org/$codename/ llvm-toolchain-$codename-22 main" |
+        as_root tee "$list" >/dev/null
+    as_root apt-get update -qq
+}
+
+install_system_packages() {
+    local missing=() package
+    if [[ $prefix == "$DEBIAN_PREFIX" ]] && has_apt; then
+        for package in "${MLIR_PACKAGES[@]}"; do
+            [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+        done
+    elif ! has_mlir; then
+        fail "there is no MLIR 22 in $prefix. Install LLVM and MLIR 22 with their headers and static libraries," \
+            "libclang, zstd and a C++ compiler, and set MLIR_SYS_220_PREFIX to the folder that holds bin/llvm-config."
+    fi
+    if ! python3 -c 'import ensurepip, venv' 2>/dev/null; then
+        has_apt || fail "install Python 3 with its venv module"
+        missing+=(python3-venv)
+    fi
+    ((${#missing[@]})) || return 0
+
+    say "installing with apt: ${missing[*]}"
+    as_root apt-get update -qq || say "some apt sources could not be read; going on with the others"
+    apt-cache show "${missing[@]:0:1}" >/dev/null 2>&1 || add_llvm_source
+    apt_install "${missing[@]}"
+}
+
+install_python_packages() {
+    local wanted=(numpy ruff mypy "$@") missing=() package
+    [[ -n ${PTXAS:-} ]] || wanted+=(nvidia-cuda-nvcc-cu12)
+    if [[ ! -x .venv/bin/pip ]]; then
+        say "making a Python environment in .venv"
+        python3 -m venv .venv
+    fi
+    for package in "${wanted[@]}"; do
+        compgen -G ".venv/lib/python*/site-packages/${package//-/_}-*.dist-info" >/dev/null || missing+=("$package")
+    done
+    if ((${#missing[@]})); then
+        say "installing into .venv with pip: ${missing[*]}"
+        .venv/bin/pip install --quiet --disable-pip-version-check "${missing[@]}"
+    fi
+    [[ -n ${PTXAS:-} ]] || ln -sfr .venv/lib/python*/site-packages/nvidia/cuda_nvcc/bin/ptxas .venv/bin/ptxas
+}
+
+case ${1:-} in
+    "") extras=() ;;
+    --bench) extras=(torch) ;;
+    *) fail "usage: scripts/setup.sh [--bench]" ;;
+esac
+command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
+install_system_packages
+install_python_packages "${extras[@]}"
