@@ -1,1 +1,10 @@
-//! Tegula's dialects: their ops, semantics and folds.
+//! Tegula's dialects, a module each: their ops, semantics and folds.
+//!
+//! Those that upstream MLIR has too keep its syntax. Only what an outside crate could use is used here.
+
+use tegula_ir::Registry;
+
+/// Adds every dialect of this crate to `registry`.
+pub fn register(registry: &mut Registry) {
+    let _ = registry;
+}

@@ -1,0 +1,105 @@
+//! Checked memory.
+//!
+//! A pointer is a plain 64-bit number, so tiles of pointers and casts to integers need nothing special. Allocations
+//! are 2^40 bytes apart, so the top bits of a stray address still say which one it was derived from.
+
+use super::Scalar;
+use crate::limits::INTERPRETER_BUFFER_BYTES;
+use crate::{Result, Type, bail, ensure, truncate};
+
+const SPACING_BITS: u32 = 40;
+const MIDDLE: u64 = 1 << (SPACING_BITS - 1);
+
+struct Allocation {
+    name: String,
+    bytes: Vec<u8>,
+    /// Which bytes are uninitialised or hold poison. It is empty for a caller's buffer, which may never hold poison.
+    poisoned: Vec<bool>,
+    is_live: bool,
+}
+
+/// Every buffer of a run.
+#[derive(Default)]
+pub struct Memory {
+    allocations: Vec<Allocation>,
+}
+
+impl Memory {
+    /// Makes an uninitialised buffer, and gives its address. `name` says in errors what it is.
+    pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<u64> {
+        let limit = INTERPRETER_BUFFER_BYTES;
+        ensure!(bytes <= limit, "a buffer of {bytes} bytes is over the interpreter's buffer size limit of {limit}");
+        self.add(name, vec![0; bytes], vec![true; bytes])
+    }
+
+    /// Takes in a buffer that the caller will read afterwards, so that storing poison in it is an error.
+    pub fn import(&mut self, name: &str, bytes: Vec<u8>) -> Result<u64> {
+        self.add(name, bytes, Vec::new())
+    }
+
+    fn add(&mut self, name: &str, bytes: Vec<u8>, poisoned: Vec<bool>) -> Result<u64> {
+        let limit = (1 << (63 - SPACING_BITS)) - 1;
+        ensure!(self.allocations.len() < limit, "the run is over the interpreter's limit of {limit} allocations");
+        self.allocations.push(Allocation { name: name.to_owned(), bytes, poisoned, is_live: true });
+        Ok((self.allocations.len() as u64) << SPACING_BITS | MIDDLE)
+    }
+
+    /// Ends the life of the buffer that starts at `address`, and gives its contents.
+    pub fn free(&mut self, address: u64) -> Result<Vec<u8>> {
+        let (position, offset) = self.locate(address, 0, "free")?;
+        let allocation = &mut self.allocations[position];
+        ensure!(offset == 0, "free of an address inside {}", allocation.name);
+        (allocation.is_live, allocation.poisoned) = (false, Vec::new());
+        Ok(std::mem::take(&mut allocation.bytes))
+    }
+
+    /// Reads a scalar of type `ty`. Uninitialised memory gives poison.
+    pub fn load(&self, address: u64, ty: Type) -> Result<Scalar> {
+        let (size, width) = scalar_size(ty)?;
+        let (position, offset) = self.locate(address, size, "read")?;
+        let Allocation { bytes, poisoned, .. } = &self.allocations[position];
+        if poisoned.get(offset..offset + size).is_some_and(|flags| flags.contains(&true)) {
+            return Ok(Scalar::POISON);
+        }
+        let mut word = [0; 8];
+        word[..size].copy_from_slice(&bytes[offset..offset + size]);
+        Ok(truncate(u64::from_le_bytes(word), width).into())
+    }
+
+    /// Writes a scalar of type `ty`.
+    pub fn store(&mut self, address: u64, ty: Type, value: Scalar) -> Result {
+        let (size, _) = scalar_size(ty)?;
+        let (position, offset) = self.locate(address, size, "write")?;
+        let Allocation { name, bytes, poisoned, .. } = &mut self.allocations[position];
+        match poisoned.get_mut(offset..offset + size) {
+            Some(flags) => flags.fill(value.bits().is_none()),
+            None => {
+                ensure!(value.bits().is_some(), "use of poison: it is stored to element {} of {name}", offset / size)
+            }
+        }
+        bytes[offset..offset + size].copy_from_slice(&value.bits().unwrap_or(0).to_le_bytes()[..size]);
+        Ok(())
+    }
+
+    /// The allocation that holds all of an access, and the offset in it.
+    fn locate(&self, address: u64, size: usize, verb: &str) -> Result<(usize, usize)> {
+        let position = ((address >> SPACING_BITS) as usize).wrapping_sub(1);
+        let Some(Allocation { name, bytes, is_live, .. }) = self.allocations.get(position) else {
+            bail!("out-of-bounds {verb}: the address {address:#x} is in no buffer")
+        };
+        ensure!(*is_live, "{verb} of {name} after it was freed");
+        let offset = truncate(address, SPACING_BITS) as i64 - MIDDLE as i64;
+        if offset < 0 || offset as usize + size > bytes.len() {
+            let (element, count) = (offset.div_euclid(size.max(1) as i64), bytes.len() / size.max(1));
+            bail!("out-of-bounds {verb}: element {element} of {name}, which has {count}");
+        }
+        Ok((position, offset as usize))
+    }
+}
+
+fn scalar_size(ty: Type) -> Result<(usize, u32)> {
+    let Some(size) = ty.bytes().zip(ty.width()).filter(|&(_, width)| width <= 64) else {
+        bail!("memory accesses of type {ty} cannot be run")
+    };
+    Ok(size)
+}

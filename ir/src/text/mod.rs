@@ -1,0 +1,118 @@
+//! The IR as text, in upstream MLIR's syntax.
+//!
+//! Every op has the generic form, which spells out all its parts. A declared op may also have a custom form, from its
+//! `#[syntax]` or its [`Syntax`](crate::Syntax) impl. These two lines are the same op:
+//!
+//! ```text
+//! %2 = "arith.addi"(%0, %1) <{overflowFlags = #arith.overflow<nsw>}> : (i32, i32) -> i32
+//! %2 = arith.addi %0, %1 overflow<nsw> : i32
+//! ```
+//!
+//! The parser reads straight from the text into the arenas, with no tokens and no syntax tree in between.
+
+mod aliases;
+mod cursor;
+mod display;
+mod display_affine;
+mod format;
+mod format_parse;
+mod format_print;
+mod names;
+mod parse_affine;
+mod parse_attr;
+mod parse_number;
+mod parse_op;
+mod parse_region;
+mod parse_type;
+mod printer;
+mod scope;
+mod signature;
+
+use std::fmt;
+
+use self::aliases::Aliases;
+use self::cursor::Cursor;
+pub(crate) use self::format::Format;
+use self::parse_op::Frame;
+pub use self::printer::{Printer, RegionStyle};
+use self::scope::Scope;
+pub use self::scope::Unresolved;
+pub use self::signature::FunctionSignature;
+use crate::{Ir, Name, Registry, Result};
+
+/// How to read text.
+#[derive(Clone, Debug)]
+pub struct ParseOptions {
+    /// Accepts the ops, types and attributes of dialects that the registry does not know. Ops must be in generic form.
+    pub allow_unregistered: bool,
+    /// The number of the text's first line, for text that was cut from a larger file.
+    pub first_line: u32,
+}
+
+impl Default for ParseOptions {
+    fn default() -> Self {
+        Self { allow_unregistered: false, first_line: 1 }
+    }
+}
+
+/// How to write text.
+#[derive(Clone, Debug, Default)]
+pub struct PrintOptions {
+    /// Writes every op in generic form, which is safe even for IR that does not verify.
+    pub generic: bool,
+    /// Writes `loc(...)` after each op.
+    pub locations: bool,
+}
+
+/// Reads text. Each method first skips space and comments, and places its errors at the next token.
+pub struct Parser<'a> {
+    cursor: Cursor<'a>,
+    aliases: Aliases<'a>,
+    registry: &'a Registry,
+    options: &'a ParseOptions,
+    /// The innermost isolated op that is being read.
+    scope: Scope<'a>,
+    /// The innermost op that is being read.
+    frame: Frame,
+}
+
+impl Registry {
+    /// Reads and verifies `text`, which errors say is in `file`. Its ops are put in a module, unless it is just one.
+    pub fn parse(&self, text: &str, file: &str) -> Result<Ir> {
+        self.parse_with(text, file, &ParseOptions::default())
+    }
+
+    /// Does as [`parse`](Self::parse), with options.
+    pub fn parse_with(&self, text: &str, file: &str, options: &ParseOptions) -> Result<Ir> {
+        let parser = Parser {
+            cursor: Cursor::new(text, Name::new(file), options.first_line),
+            aliases: Aliases::default(),
+            registry: self,
+            options,
+            scope: Scope::new(),
+            frame: Frame::top_level(),
+        };
+        let ir = parser.top_level()?;
+        ir.verify()?;
+        Ok(ir)
+    }
+}
+
+impl Ir {
+    /// The IR as text, ending in a newline. Custom forms rely on the IR being valid.
+    pub fn print(&self, options: &PrintOptions) -> String {
+        Printer::print(self, options)
+    }
+}
+
+impl fmt::Display for Ir {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.print(&PrintOptions::default()))
+    }
+}
+
+impl fmt::Debug for Ir {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.print(&PrintOptions { generic: true, locations: false }))
+    }
+}
