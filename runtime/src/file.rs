@@ -10,8 +10,9 @@ use crate::{Result, error};
 /// Writes `parts`, one after another, to `path`, which on failure is left as it was.
 pub fn write_file(path: &Path, parts: &[&[u8]]) -> Result<()> {
     replace(path, parts).map_err(|cause| {
-        // The cause's own text would name the temporary file, which means nothing to the user.
-        error!("cannot write `{}`: {}", path.display(), cause.kind())
+        // The rest of the text names the temporary file, which means nothing to the user.
+        let cause = cause.to_string();
+        error!("cannot write `{}`: {}", path.display(), cause.split(" at path ").next().unwrap_or(&cause))
     })
 }
 

@@ -1,0 +1,124 @@
+//! The `tegula-opt` driver: reads IR, runs passes on it, and prints it. Its flags are `mlir-opt`'s.
+
+mod expected;
+mod flags;
+mod observers;
+
+use std::mem;
+use std::process::ExitCode;
+
+use tegula_ir::{ParseOptions, PassManager, Pipeline, PrintOptions, Registry, Result};
+
+use self::flags::Flags;
+use self::observers::{Dumps, RoundTrip, Timer};
+use crate::console::{self, Source};
+
+const SPLIT_MARKER: &str = "// -----";
+
+/// Runs the driver on the process's arguments, with the dialects and passes of `registry`.
+pub fn main(registry: Registry) -> ExitCode {
+    console::on_large_stack(move || {
+        let (flags, pipeline) = Flags::parse(&registry);
+        let pipeline = match pipeline {
+            Ok(pipeline) => pipeline,
+            Err(error) => {
+                console::report(&error, None);
+                return console::USAGE.into();
+            }
+        };
+        if flags.show_dialects {
+            let names: String = registry.dialects().map(|dialect| format!("{}\n", dialect.name())).collect();
+            return console::finish(console::write(&flags.output, names.as_bytes()), None);
+        }
+        if flags.dump_pass_pipeline {
+            console::remark(format_args!("{pipeline}\n"));
+        }
+        match Source::read(&flags.input) {
+            Ok(source) => Driver { registry: &registry, flags: &flags, pipeline, timer: Timer::default() }.run(&source),
+            Err(error) => console::finish(Err(error), None),
+        }
+    })
+}
+
+struct Driver<'a> {
+    registry: &'a Registry,
+    flags: &'a Flags,
+    pipeline: Pipeline,
+    timer: Timer,
+}
+
+/// A piece of the input that is handled by itself.
+struct Chunk<'a> {
+    text: &'a str,
+    first_line: u32,
+}
+
+impl Driver<'_> {
+    fn run(&mut self, source: &Source) -> ExitCode {
+        let (mut outputs, mut failed) = (Vec::new(), false);
+        for chunk in chunks(&source.text, self.flags.split_input_file) {
+            let (output, error) = match self.process(&chunk, &source.name) {
+                Ok(output) => (Some(output), None),
+                Err(error) => (None, Some(error)),
+            };
+            let errors = match self.flags.verify_diagnostics {
+                true => expected::check(&chunk, &source.name, error),
+                false => Vec::from_iter(error),
+            };
+            errors.iter().for_each(|error| console::report(error, Some(source)));
+            failed |= !errors.is_empty();
+            outputs.extend(output);
+        }
+        if self.flags.mlir_timing {
+            console::remark(&self.timer);
+        }
+        // The chunks that succeeded are worth seeing, but a file must not be left with only some of them.
+        if failed && !console::is_dash(&self.flags.output) {
+            return ExitCode::FAILURE;
+        }
+        let output = outputs.join(&format!("{SPLIT_MARKER}\n"));
+        let status = console::finish(console::write(&self.flags.output, output.as_bytes()), None);
+        if failed { ExitCode::FAILURE } else { status }
+    }
+
+    fn process(&mut self, chunk: &Chunk, file: &str) -> Result<String> {
+        let Self { registry, flags, pipeline, timer } = self;
+        let reading =
+            ParseOptions { allow_unregistered: flags.allow_unregistered_dialect, first_line: chunk.first_line };
+        let printing = PrintOptions { generic: flags.mlir_print_op_generic, locations: flags.mlir_print_debuginfo };
+        let mut ir = timer.time("(parsing)", || registry.parse_with(chunk.text, file, &reading))?;
+
+        let mut round_trip = RoundTrip { registry, allow_unregistered: reading.allow_unregistered };
+        let mut dumps = Dumps { flags, printing: &printing };
+        let manager =
+            PassManager::new(registry).verify_each(flags.verify_each).threading(!flags.mlir_disable_threading);
+        let mut manager = manager.observe(&mut dumps);
+        if flags.verify_roundtrip {
+            round_trip.check(&ir, "the input")?;
+            manager = manager.observe(&mut round_trip);
+        }
+        manager.observe(timer).run(pipeline, &mut ir)?;
+        if !flags.verify_each {
+            ir.verify()?;
+        }
+        let output = timer.time("(printing)", || ir.print(&printing));
+        if !flags.split_input_file {
+            // The process is about to end, which frees it faster.
+            mem::forget(ir);
+        }
+        Ok(output)
+    }
+}
+
+fn chunks(text: &str, split: bool) -> Vec<Chunk<'_>> {
+    let (mut chunks, mut start, mut first_line, mut offset) = (Vec::new(), 0, 1, 0);
+    for (number, line) in (1..).zip(text.split_inclusive('\n')).take_while(|_| split) {
+        if line.trim() == SPLIT_MARKER {
+            chunks.push(Chunk { text: &text[start..offset], first_line });
+            (start, first_line) = (offset + line.len(), number + 1);
+        }
+        offset += line.len();
+    }
+    chunks.push(Chunk { text: &text[start..], first_line });
+    chunks
+}
