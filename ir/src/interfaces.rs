@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{Attr, Ir, Match, Op, OpDef, Parser, Printer, Region, Result, Rewrite, Symbol, Traits, Value};
+use crate::{Attr, Channel, Ir, Match, Op, OpDef, Parser, Printer, Region, Result, Rewrite, Symbol, Traits, Value};
 
 /// A custom syntax that `#[syntax]` cannot express.
 pub trait Syntax: OpDef {
@@ -87,7 +87,20 @@ pub trait Effects {
 pub trait Forwarding {
     /// Each `(source, target)` where `target`, a result or an argument of one of its blocks, may be given `source`.
     /// A value that is a target at all has every one of its sources listed.
-    fn edges(&self, ir: &Ir, op: Op) -> Vec<(Value, Value)>;
+    /// By default they join each source of a [channel](Self::channels) to each of its targets.
+    fn edges(&self, ir: &Ir, op: Op) -> Vec<(Value, Value)> {
+        let mut edges = Vec::new();
+        for Channel { sources, targets } in self.channels(ir, op) {
+            let passed = sources.iter().map(|source| ir.operands(source.op)[source.position]);
+            edges.extend(passed.flat_map(|source| targets.iter().map(move |&target| (source, target))));
+        }
+        edges
+    }
+
+    /// The carried values that can be removed if nothing needs them.
+    fn channels(&self, _ir: &Ir, _op: Op) -> Vec<Channel> {
+        Vec::new()
+    }
 }
 
 /// An op that runs some of its regions any number of times.

@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 
 use super::{OpDef, read};
 use crate::{
-    Branch, Call, Canonicalize, EffectList, Effects, Eval, Fold, Folded, Forwarding, Ir, Loop, Match, Op, OpState,
-    Parser, Printer, Result, Rewrite, Syntax, Value, Verify,
+    Branch, Call, Canonicalize, Channel, EffectList, Effects, Eval, Fold, Folded, Forwarding, Ir, Loop, Match, Op,
+    OpState, Parser, Printer, Result, Rewrite, Syntax, Value, Verify,
 };
 
 /// See the module's description.
@@ -52,6 +52,7 @@ hooks! {
     canonicalize CANONICALIZE: Canonicalize, fn(Match) -> Rewrite = |m| read::<T>(&m, m.op()).canonicalize(m);
     effects EFFECTS: Effects, fn(&Ir, Op) -> EffectList = |ir, op| read::<T>(ir, op).effects(ir);
     forwarding FORWARDING: Forwarding, fn(&Ir, Op) -> Vec<(Value, Value)> = |ir, op| read::<T>(ir, op).edges(ir, op);
+    channels CHANNELS: Forwarding, fn(&Ir, Op) -> Vec<Channel> = |ir, op| read::<T>(ir, op).channels(ir, op);
     as_loop LOOP: Loop, fn(&Ir, Op) -> Box<dyn Loop> = |ir, op| Box::new(read::<T>(ir, op));
     as_branch BRANCH: Branch, fn(&Ir, Op) -> Box<dyn Branch> = |ir, op| Box::new(read::<T>(ir, op));
     as_call CALL: Call, fn(&Ir, Op) -> Box<dyn Call> = |ir, op| Box::new(read::<T>(ir, op));
@@ -70,6 +71,7 @@ macro_rules! hooks_of {
             canonicalize: <$crate::support::Probe<$op>>::CANONICALIZE,
             effects: <$crate::support::Probe<$op>>::EFFECTS,
             forwarding: <$crate::support::Probe<$op>>::FORWARDING,
+            channels: <$crate::support::Probe<$op>>::CHANNELS,
             as_loop: <$crate::support::Probe<$op>>::LOOP,
             as_branch: <$crate::support::Probe<$op>>::BRANCH,
             as_call: <$crate::support::Probe<$op>>::CALL,
