@@ -2,9 +2,15 @@
 //!
 //! Those that upstream MLIR has too keep its syntax. Only what an outside crate could use is used here.
 
+pub mod cf;
+pub mod func;
+pub mod scf;
+
 use tegula_ir::Registry;
 
 /// Adds every dialect of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
-    let _ = registry;
+    registry.dialect(&cf::DIALECT);
+    registry.dialect(&func::DIALECT);
+    registry.dialect(&scf::DIALECT);
 }
