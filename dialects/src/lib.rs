@@ -5,6 +5,9 @@
 pub mod cf;
 pub mod func;
 pub mod scf;
+pub mod arith;
+pub mod math;
+pub mod ub;
 
 use tegula_ir::Registry;
 
@@ -13,4 +16,7 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&cf::DIALECT);
     registry.dialect(&func::DIALECT);
     registry.dialect(&scf::DIALECT);
+    registry.dialect(&arith::DIALECT);
+    registry.dialect(&math::DIALECT);
+    registry.dialect(&ub::DIALECT);
 }
