@@ -2,11 +2,12 @@
 //!
 //! Those that upstream MLIR has too keep its syntax. Only what an outside crate could use is used here.
 
+pub mod arith;
 pub mod cf;
 pub mod func;
-pub mod scf;
-pub mod arith;
 pub mod math;
+pub mod scf;
+pub mod tile;
 pub mod ub;
 
 use tegula_ir::Registry;
@@ -18,5 +19,6 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&scf::DIALECT);
     registry.dialect(&arith::DIALECT);
     registry.dialect(&math::DIALECT);
+    registry.dialect(&tile::DIALECT);
     registry.dialect(&ub::DIALECT);
 }
