@@ -9,6 +9,7 @@ pub mod math;
 pub mod scf;
 pub mod tile;
 pub mod ub;
+pub mod llvm;
 
 use tegula_ir::Registry;
 
@@ -21,4 +22,5 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&math::DIALECT);
     registry.dialect(&tile::DIALECT);
     registry.dialect(&ub::DIALECT);
+    registry.dialect(&llvm::DIALECT);
 }

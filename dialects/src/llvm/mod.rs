@@ -1,0 +1,60 @@
+//! The part of upstream's `llvm` dialect that Tegula emits: raw pointers, and the accesses through them.
+//!
+//! ```mlir
+//! %address = llvm.getelementptr %base[%i] : (!llvm.ptr, i64) -> !llvm.ptr, f32
+//! %x = llvm.load %address {alignment = 16 : i64} : !llvm.ptr -> vector<4xf32>
+//! ```
+//!
+//! In the interpreter, an access that is less aligned than it says is an error.
+
+mod atomic;
+mod masked;
+mod memory;
+mod pointer;
+mod types;
+
+use tegula_ir::{Dialect, ops};
+
+pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Ordering};
+pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
+pub use self::memory::{Assume, Load, Prefetch, Store};
+pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
+pub use self::types::{address_space, array, ptr, ptr_in};
+
+/// The `llvm` dialect.
+pub static DIALECT: Dialect = Dialect::new(
+    "llvm",
+    ops![
+        AddressOf,
+        Assume,
+        AtomicRmw,
+        CmpXchg,
+        ExtractValue,
+        Fence,
+        GetElementPtr,
+        Global,
+        IntToPtr,
+        Load,
+        MaskedGather,
+        MaskedLoad,
+        MaskedScatter,
+        MaskedStore,
+        Prefetch,
+        PtrToInt,
+        Store,
+    ],
+)
+.types(&[&types::POINTER_TYPE, &types::ARRAY_TYPE, &types::STRUCT_TYPE]);
+
+/// Declares that an op has the listed effects, given its fields.
+macro_rules! effects {
+    ($op:ty, |$this:pat_param| $effects:expr) => {
+        impl tegula_ir::Effects for $op {
+            fn effects(&self, _: &tegula_ir::Ir) -> tegula_ir::EffectList {
+                let $this = self;
+                $effects.into_iter().collect()
+            }
+        }
+    };
+}
+pub(crate) use effects;
