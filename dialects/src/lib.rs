@@ -5,16 +5,18 @@
 pub mod arith;
 pub mod cf;
 pub mod func;
+pub mod gpu;
+pub mod llvm;
 pub mod math;
 pub mod scf;
 pub mod tile;
 pub mod ub;
-pub mod llvm;
 
 use tegula_ir::Registry;
 
 /// Adds every dialect of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
+    registry.dialect(&gpu::DIALECT);
     registry.dialect(&cf::DIALECT);
     registry.dialect(&func::DIALECT);
     registry.dialect(&scf::DIALECT);

@@ -5,6 +5,7 @@ use tegula_ir::interp::{Data, Datum, Scalar};
 use tegula_ir::{Attr, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer, Result, Syntax, Type, Value, Verify};
 use tegula_ir::{ensure, enum_attr, op, sign_extend, truncate};
 
+use super::device::{AccessKind, record};
 use super::effects;
 use super::memory::{ANYWHERE, aligned};
 use super::types::{POINTER, STRUCT_TYPE};
@@ -141,10 +142,11 @@ impl Eval for CmpXchg {
 
 effects!(CmpXchg, |_| ANYWHERE);
 
-fn update(env: &mut Env, address: Value, ty: Type, new: impl FnOnce(u64) -> u64) -> Result<Scalar> {
-    let address = aligned(env.scalar(address), ty.bytes().map(|bytes| bytes as i64))?;
+fn update(env: &mut Env, pointer: Value, ty: Type, new: impl FnOnce(u64) -> u64) -> Result<Scalar> {
+    let address = aligned(env.scalar(pointer), ty.bytes().map(|bytes| bytes as i64))?;
     let old = env.machine.memory.load(address, ty)?;
     env.machine.memory.store(address, ty, old.bits().map(new).into())?;
+    record(env, pointer, address, ty, AccessKind::Atomic);
     Ok(old)
 }
 

@@ -4,6 +4,7 @@ use tegula_ir::constraint::I1;
 use tegula_ir::interp::{Datum, Scalar};
 use tegula_ir::{Effect, Env, Eval, Evaluated, Flow, Ir, Op, Result, Type, Value, Verify, ensure, op};
 
+use super::device::{AccessKind, record};
 use super::types::{LOADABLE, POINTER};
 use super::{Ordering, effects};
 
@@ -48,10 +49,16 @@ impl Verify for Load {
 impl Eval for Load {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let (address, element) = (aligned(env.scalar(self.address), self.alignment)?, self.result.element());
+        let kind = if self.ordering.is_some() { AccessKind::Atomic } else { AccessKind::Read };
+        let mut load = |address| {
+            let loaded = env.machine.memory.load(address, element)?;
+            record(env, self.address, address, element, kind);
+            Ok(loaded)
+        };
         if !self.result.is_vector() {
-            return Ok(env.machine.memory.load(address, element)?.into());
+            return load(address).map(Flow::from);
         }
-        let lanes = addresses(address, self.result).map(|address| env.machine.memory.load(address, element));
+        let lanes = addresses(address, self.result).map(load);
         Ok(lanes.collect::<Result<Datum>>()?.into())
     }
 }
@@ -103,6 +110,8 @@ impl Eval for Store {
         let value = env.get(self.value).clone();
         for (address, &lane) in addresses(address, ty).zip(value.lanes()) {
             env.machine.memory.store(address, ty.element(), lane)?;
+            let kind = if self.ordering.is_some() { AccessKind::Atomic } else { AccessKind::Write(lane) };
+            record(env, self.address, address, ty.element(), kind);
         }
         Ok(Flow::NEXT)
     }

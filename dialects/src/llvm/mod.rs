@@ -8,6 +8,7 @@
 //! In the interpreter, an access that is less aligned than it says is an error.
 
 mod atomic;
+mod device;
 mod masked;
 mod memory;
 mod pointer;
@@ -16,7 +17,9 @@ mod types;
 use tegula_ir::{Dialect, ops};
 
 pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Ordering};
+pub(crate) use self::device::{Access, AccessKind, Device};
 pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
+pub(crate) use self::memory::ANYWHERE;
 pub use self::memory::{Assume, Load, Prefetch, Store};
 pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
 pub use self::types::{address_space, array, ptr, ptr_in};

@@ -4,6 +4,8 @@ use tegula_ir::{Env, Eval, Evaluated, Fold, Folded, Ir, Name, Op, Parser, Printe
 use tegula_ir::{Type, Value, Verify, bail, ensure, op};
 
 use super::types::{INTEGER_LIKE, LOADABLE, POINTER, POINTER_LIKE};
+use super::{Device, address_space};
+use crate::gpu::SHARED_SPACE;
 
 /// The address `index` elements after `base`. The index is signed. Either operand may be a vector.
 ///
@@ -150,7 +152,10 @@ pub struct AddressOf {
 }
 
 impl Eval for AddressOf {
-    fn eval(&self, _: &mut Env) -> Evaluated {
-        bail!("`{}` is defined elsewhere, so it has no address here", self.global_name)
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        match env.machine.state::<Option<Device>>() {
+            Some(device) if address_space(self.result) == Some(SHARED_SPACE) => Ok(device.shared.into()),
+            _ => bail!("`{}` is defined elsewhere, so it has no address here", self.global_name),
+        }
     }
 }
