@@ -130,7 +130,7 @@ impl Field {
         };
         let derived = self.derived.as_ref().map(|(source, rule)| {
             let from = position(fields, source)?;
-            let rule = optional(rule.as_ref().map(|rule| quote!((#rule, stringify!(#rule)))));
+            let rule = optional(rule.as_ref().map(|rule| quote!(#rule)));
             Ok::<_, Error>(quote!(#krate::support::Derived { from: #from, rule: #rule }))
         });
         let (name, arity, inferred) =

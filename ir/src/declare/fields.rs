@@ -31,13 +31,15 @@ pub enum Arity {
     Variadic,
 }
 
+type Rule = fn(Type) -> Option<Type>;
+
 /// A field's type, as a function of another field's.
 #[derive(Clone, Copy)]
 pub struct Derived {
     /// The other field's position. If both are lists the rule applies pairwise.
     pub from: usize,
-    /// The function and its name. Without one the two types are the same, and either gives the other.
-    pub rule: Option<(fn(Type) -> Option<Type>, &'static str)>,
+    /// Without a rule the two types are the same, and either gives the other.
+    pub rule: Option<Rule>,
 }
 
 /// One field of an op.
@@ -59,7 +61,7 @@ pub(crate) type Ranges = SmallVec<[Range<usize>; 8]>;
 
 impl Derived {
     pub(crate) fn apply(self, source: Type) -> Option<Type> {
-        self.rule.map_or(Some(source), |(rule, _)| rule(source))
+        self.rule.map_or(Some(source), |rule| rule(source))
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Format {
     /// The name of the attribute that holds the sizes of the operand groups, if the op needs it.
     pub(super) segment_sizes: Option<Name>,
     /// The fields whose types are not written, in an order in which they can be worked out.
-    pub(super) inferences: Vec<(usize, Inference)>,
+    pub(super) inferences: Inferences,
 }
 
 pub(super) struct Item {
@@ -55,6 +55,9 @@ pub(super) enum Typed {
     /// `operands` or `results`.
     All(Part),
 }
+
+/// Fields, by position, each with the source of its types.
+type Inferences = Vec<(usize, Inference)>;
 
 /// Where a type that is not written comes from.
 #[derive(Clone, Copy)]
@@ -105,7 +108,7 @@ struct Compiler {
 }
 
 impl Compiler {
-    fn compile(&mut self) -> Compiled<(Vec<Item>, Vec<(usize, Inference)>)> {
+    fn compile(&mut self) -> Compiled<(Vec<Item>, Inferences)> {
         let items = self.items()?;
         if !self.rest.is_empty() {
             return Err(self.expected("an element"));
@@ -233,7 +236,7 @@ impl Compiler {
         Ok(Element::Group(items, anchor))
     }
 
-    fn inferences(&mut self) -> Compiled<Vec<(usize, Inference)>> {
+    fn inferences(&mut self) -> Compiled<Inferences> {
         let mut inferences = Vec::new();
         loop {
             let mut unknown = (0..self.fields.len()).filter(|&at| has_types(&self.fields[at]) && !self.typed[at]);

@@ -3,7 +3,7 @@
 //! As upstream does, a region numbers all its own values before any region inside it, and regions that are side by side
 //! use the same numbers.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Attr, Block, Ir, Op, Region, Traits, Type, Value, limits};
 
@@ -40,8 +40,8 @@ struct Counters {
 pub(super) struct Names {
     values: Vec<Option<ValueName>>,
     blocks: Vec<Option<u32>>,
-    /// Beyond every number in use. Isolated ops inside start here, as upstream's parser lets few of them shadow a name.
-    unused: Counters,
+    /// Where each isolated op inside starts counting, since upstream's parser lets few of them shadow a name.
+    starts: FxHashMap<Op, Counters>,
     names_constants: bool,
     has_named_constant: bool,
     /// The stems that are in scope without a suffix.
@@ -53,16 +53,16 @@ impl Names {
         Self::starting_at(ir, Counters::default(), names_constants)
     }
 
-    /// The names for an isolated op inside this one.
-    pub(super) fn nested(&self, ir: &Ir) -> Self {
-        Self::starting_at(ir, self.unused, self.names_constants && !self.has_named_constant)
+    /// The names for an isolated op inside this one, whose own IR is `ir`.
+    pub(super) fn nested(&self, op: Op, ir: &Ir) -> Self {
+        Self::starting_at(ir, self.starts[&op], self.names_constants && !self.has_named_constant)
     }
 
     fn starting_at(ir: &Ir, start: Counters, names_constants: bool) -> Self {
         let mut names = Self {
             values: vec![None; ir.value_capacity()],
             blocks: vec![None; ir.block_capacity()],
-            unused: start,
+            starts: FxHashMap::default(),
             names_constants,
             has_named_constant: false,
             taken: FxHashSet::default(),
@@ -82,7 +82,7 @@ impl Names {
     }
 
     fn name_region(&mut self, ir: &Ir, region: Region, mut next: Counters) {
-        let (mut stems, mut inner) = (Vec::new(), Vec::new());
+        let (mut stems, mut inner, mut isolated) = (Vec::new(), Vec::new(), Vec::new());
         for (position, &block) in ir.blocks(region).iter().enumerate() {
             self.blocks[block.index()] = Some(position as u32);
             for argument in ir.arguments(block) {
@@ -93,6 +93,7 @@ impl Names {
             }
             for op in ir.ops(block) {
                 inner.extend_from_slice(ir.regions(op));
+                isolated.extend(ir.nested(op).map(|_| op));
                 if ir.results(op).len() == 0 {
                     continue;
                 }
@@ -108,8 +109,7 @@ impl Names {
             }
         }
         self.has_named_constant |= !stems.is_empty();
-        self.unused.number = self.unused.number.max(next.number);
-        self.unused.argument = self.unused.argument.max(next.argument);
+        self.starts.extend(isolated.into_iter().map(|op| (op, next)));
         inner.into_iter().for_each(|region| limits::recurse(|| self.name_region(ir, region, next)));
         stems.iter().for_each(|stem| _ = self.taken.remove(stem));
     }

@@ -272,7 +272,7 @@ impl<'a> Printer<'a> {
     fn operation(&mut self, op: Op) {
         let ir = self.ir;
         if let Some(nested) = ir.nested(op) {
-            let names = self.names.nested(nested);
+            let names = self.names.nested(op, nested);
             let outer = (replace(&mut self.ir, nested), replace(&mut self.names, names));
             self.operation(nested.root());
             (self.ir, self.names) = outer;
@@ -290,7 +290,7 @@ impl<'a> Printer<'a> {
             self.generic_form(op);
         }
         if self.options.locations {
-            self.text(" ").attr(&Attr::Location(ir.location(op).clone()));
+            self.text(" ").display(ir.location(op));
         }
     }
 
