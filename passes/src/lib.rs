@@ -1,10 +1,11 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
+mod fast_math;
 pub mod layout;
 
 use tegula_ir::Registry;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
-    let _ = registry;
+    registry.pass(&fast_math::FAST_MATH);
 }

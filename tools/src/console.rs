@@ -92,10 +92,20 @@ pub(crate) fn diagnostic(error: impl Display) -> Diagnostic {
     Diagnostic::new(error.to_string())
 }
 
-/// Runs a tool on a stack whose size does not depend on the user's limits.
+/// A thread whose stack does not depend on the user's limits.
+pub(crate) fn large_stack() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
+}
+
+/// Waits for a thread, and passes its panic on.
+pub(crate) fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+}
+
+/// Runs a tool on a [`large_stack`].
 pub(crate) fn on_large_stack(tool: impl FnOnce() -> ExitCode + Send) -> ExitCode {
-    thread::scope(|scope| match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, tool) {
-        Ok(thread) => thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
+    thread::scope(|scope| match large_stack().spawn_scoped(scope, tool) {
+        Ok(thread) => join(thread),
         Err(cause) => finish(Err(diagnostic(format!("cannot start a thread: {cause}"))), None),
     })
 }

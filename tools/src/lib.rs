@@ -1,5 +1,20 @@
 //! Tegula: a multi-dialect compiler toolkit that takes MLIR-style text to fast CPU code and to PTX.
 //!
+//! To compile a kernel and run it:
+//!
+//! ```no_run
+//! use tegula::runtime::cpu::Launch;
+//! use tegula::{Compiler, Entry, Target};
+//!
+//! let registry = tegula::standard();
+//! let mut module = registry.parse(&std::fs::read_to_string("add.mlir")?, "add.mlir")?;
+//! let entry = Entry::select(&registry, &mut module, None)?;
+//! let kernel = Compiler::new(&registry, Target::Cpu).load(module, &entry)?;
+//! let mut arguments = entry.parse_arguments(&["x.npy", "y.npy", "sum.npy", "4096"])?;
+//! kernel.launch(&mut arguments, &Launch { grid: [4, 1, 1], threads: None }, &mut std::io::stdout())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! A project with a dialect or a pass of its own gets a driver like `tegula-opt` in a few lines, and a test runner
 //! from [`lit`]:
 //!
@@ -20,15 +35,25 @@
 //! }
 //! ```
 
+pub mod cli;
+mod compiler;
 mod console;
+mod entry;
+mod interpret;
 pub mod lit;
 pub mod opt;
+mod target;
 
 pub use tegula_dialects as dialects;
 pub use tegula_ir as ir;
 pub use tegula_passes as passes;
 pub use tegula_runtime as runtime;
 pub use tegula_service as service;
+
+pub use self::compiler::{Compiler, Stage};
+pub use self::entry::Entry;
+pub use self::interpret::interpret;
+pub use self::target::Target;
 
 /// A registry of all of Tegula's dialects, passes and pipelines.
 pub fn standard() -> ir::Registry {

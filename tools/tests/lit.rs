@@ -7,6 +7,10 @@ mod ptxas;
 use std::path::Path;
 
 fn main() -> std::process::ExitCode {
-    let tools = [("tegula-opt", Path::new(env!("CARGO_BIN_EXE_tegula-opt"))), ("ptxas", &ptxas::path())];
+    let tools = [
+        ("tegula", Path::new(env!("CARGO_BIN_EXE_tegula"))),
+        ("tegula-opt", Path::new(env!("CARGO_BIN_EXE_tegula-opt"))),
+        ("ptxas", &ptxas::path()),
+    ];
     tegula::lit::main(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../test/lit"), &tools)
 }

@@ -19,6 +19,7 @@ mod symbols;
 use std::cell::Cell;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 
 pub use self::fault::exit_on_fault;
 use self::loader::Image;
@@ -26,12 +27,12 @@ use self::pool::Chunks;
 use self::program::Session;
 use crate::{Argument, Buffer, DType, Parameter, Result, Scalar, Signature, error};
 
-/// How a kernel is called.
+/// What a kernel is told of its place in the grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Once, on the caller's thread.
+    /// Nothing: it has only the parameters of its signature.
     Function,
-    /// Once for each point of a grid, on many threads. After those of its signature, it has the parameters
+    /// After those of its signature, it has the parameters
     /// `id_x, id_y, id_z, size_x, size_y, size_z: i32` and `scratch: ptr`.
     Grid {
         /// The bytes at `scratch`. They are aligned to 64, the program's alone while it runs, and not cleared.
@@ -46,6 +47,20 @@ pub struct Launch {
     pub grid: [u32; 3],
     /// The most threads to use, the caller's included; by default, one for each core.
     pub threads: Option<NonZeroUsize>,
+}
+
+impl Launch {
+    /// The number of points in the grid, unless an id or that number is out of range.
+    pub fn programs(&self) -> Result<u64> {
+        let [width, height, depth] = self.grid.map(u64::from);
+        let count = (width * height).checked_mul(depth).filter(|_| width.max(height).max(depth) <= i32::MAX as u64);
+        count.ok_or_else(|| error!("the grid {:?} is too large: ids are of type i32", self.grid))
+    }
+
+    /// Wakes the threads that this launch would use, so that one which follows at once finds them ready.
+    pub fn warm_up(&self) {
+        pool::wake(self.programs().unwrap_or(0), self.threads);
+    }
 }
 
 impl Default for Launch {
@@ -80,8 +95,8 @@ impl Kernel {
         &self.signature
     }
 
-    /// Checks `arguments`, runs the kernel to its end, and gives a function's results. What it prints goes to
-    /// `output`, a line at a time. A failed assertion is an error.
+    /// Checks `arguments`, runs the kernel at each point of the grid, and gives its results if there is just one.
+    /// What it prints goes to `output`, a line at a time. A failed assertion is an error.
     pub fn launch(
         &self,
         arguments: &mut [Argument],
@@ -89,24 +104,15 @@ impl Kernel {
         output: &mut (dyn Write + Send),
     ) -> Result<Vec<Scalar>> {
         self.signature.check(arguments)?;
-        let mut slots = self.slots(arguments);
-        let session = Session::new(output);
-        let mut results = Vec::new();
-        match self.kind {
-            Kind::Grid { scratch_bytes } => self.run_grid(&slots, scratch_bytes, launch, &session)?,
-            Kind::Function if launch.grid != [1; 3] => {
-                return Err(error!("`{}` is a plain function, and cannot run on a grid", self.signature.name));
-            }
-            Kind::Function => {
-                let first_result = slots.len();
-                slots.resize(first_result + self.signature.results.len(), 0);
-                // SAFETY: the slots follow the signature, and their buffers are borrowed for the whole launch.
-                session.enter(|| unsafe { (self.entry)(slots.as_mut_ptr()) });
-                let returned = self.signature.results.iter().zip(&slots[first_result..]);
-                results.extend(returned.map(|(&dtype, &bits)| Scalar::from_bits(dtype, bits)));
-            }
-        }
-        session.finish().map(|()| results)
+        let count = launch.programs()?;
+        let (arguments, session) = (self.slots(arguments), Session::new(output));
+        let results = OnceLock::new();
+        pool::share(count, launch.threads, &|chunks| match self.take_part(&arguments, launch.grid, chunks, &session) {
+            Ok(returned) if count == 1 => drop(results.set(returned)),
+            Ok(_) => {}
+            Err(cause) => session.fail(cause),
+        });
+        session.finish().map(|()| results.into_inner().unwrap_or_default())
     }
 
     fn slots(&self, arguments: &mut [Argument]) -> Vec<u64> {
@@ -125,19 +131,21 @@ impl Kernel {
         slots
     }
 
-    fn run_grid(&self, arguments: &[u64], scratch_bytes: usize, launch: &Launch, session: &Session) -> Result<()> {
-        let [width, height, depth] = launch.grid.map(u64::from);
-        let count = (width * height).checked_mul(depth).filter(|_| width.max(height).max(depth) <= i32::MAX as u64);
-        let count = count.ok_or_else(|| error!("the grid {:?} is too large: ids are of type i32", launch.grid))?;
-        pool::share(count, launch.threads, &|chunks: &Chunks| {
-            let outcome = with_scratch(scratch_bytes, |scratch| {
-                let mut slots = [arguments, &[0, 0, 0, width, height, depth, scratch]].concat();
-                slots.resize(slots.len() + self.signature.results.len(), 0);
-                session.enter(|| self.run_programs(&mut slots, arguments.len(), chunks, session));
-            });
-            outcome.unwrap_or_else(|cause| session.fail(cause));
-        });
-        Ok(())
+    /// One thread's part of a launch. It gives the results of the last program that it ran.
+    fn take_part(&self, arguments: &[u64], grid: [u32; 3], chunks: &Chunks, session: &Session) -> Result<Vec<Scalar>> {
+        let [width, height, depth] = grid.map(u64::from);
+        // A plain function reads none of the grid's slots, and writes its results over them.
+        let (scratch_bytes, first_result) = match self.kind {
+            Kind::Function => (0, arguments.len()),
+            Kind::Grid { scratch_bytes } => (scratch_bytes, arguments.len() + 7),
+        };
+        with_scratch(scratch_bytes, |scratch| {
+            let mut slots = [arguments, &[0, 0, 0, width, height, depth, scratch]].concat();
+            slots.resize(slots.len() + self.signature.results.len(), 0);
+            session.enter(|| self.run_programs(&mut slots, arguments.len(), chunks, session));
+            let returned = self.signature.results.iter().zip(&slots[first_result..]);
+            returned.map(|(&dtype, &bits)| Scalar::from_bits(dtype, bits)).collect()
+        })
     }
 
     /// Runs programs until none is left. The program's id starts at `slots[id]`, and the grid's size follows it.
@@ -169,11 +177,11 @@ fn address(buffer: &mut Buffer) -> u64 {
 }
 
 /// Lends `work` this thread's scratch memory, which is kept so that later launches find it mapped and in cache.
-fn with_scratch(bytes: usize, work: impl FnOnce(u64)) -> Result<()> {
+fn with_scratch<T>(bytes: usize, work: impl FnOnce(u64) -> T) -> Result<T> {
     thread_local!(static SCRATCH: Cell<Option<Buffer>> = const { Cell::new(None) });
     let kept = SCRATCH.take().filter(|scratch| scratch.bytes().len() >= bytes);
     let mut scratch = kept.map_or_else(|| Buffer::zeros(DType::U8, &[bytes]), Ok)?;
-    work(address(&mut scratch));
+    let result = work(address(&mut scratch));
     SCRATCH.set(Some(scratch));
-    Ok(())
+    Ok(result)
 }

@@ -31,12 +31,12 @@ static WORKERS: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
 pub(super) struct Chunks {
     next: AtomicU64,
     count: u64,
-    divisor: u64,
+    threads: u64,
 }
 
 impl Chunks {
     pub(super) fn take(&self) -> Option<Range<u64>> {
-        let end = |start: u64| start + ((self.count - start) / self.divisor).max(1);
+        let end = |start: u64| start + ((self.count - start) / (self.threads * CHUNKS_PER_SHARE)).max(1);
         let advance = |start| (start < self.count).then(|| end(start));
         self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok().map(|start| start..end(start))
     }
@@ -45,7 +45,7 @@ impl Chunks {
 /// Calls `work` on up to `threads` threads, which between them must take all the chunks of `0..count`.
 pub(super) fn share(count: u64, threads: Option<NonZeroUsize>, work: &(dyn Fn(&Chunks) + Sync)) {
     let threads = (threads.unwrap_or(*CORES).get().min(MOST_THREADS) as u64).min(count).max(1);
-    let chunks = Chunks { next: AtomicU64::new(0), count, divisor: threads * CHUNKS_PER_SHARE };
+    let chunks = Chunks { next: AtomicU64::new(0), count, threads };
     // If another launch has the workers, the cores are busy anyway.
     let Some(mut workers) = (threads > 1).then(|| WORKERS.try_lock().ok()).flatten() else { return work(&chunks) };
     let wanted = threads as usize - 1;
@@ -59,6 +59,18 @@ pub(super) fn share(count: u64, threads: Option<NonZeroUsize>, work: &(dyn Fn(&C
         worker.thread.unpark();
     }
     work(&chunks);
+}
+
+/// Leaves the workers that [`share`] would use polling for a job, unless they take too long to come.
+pub(super) fn wake(count: u64, threads: Option<NonZeroUsize>) {
+    const PATIENCE: Duration = Duration::from_millis(2);
+    let (start, awake) = (Instant::now(), AtomicU64::new(0));
+    share(count, threads, &|chunks| {
+        awake.fetch_add(1, Ordering::Relaxed);
+        while awake.load(Ordering::Relaxed) < chunks.threads && start.elapsed() < PATIENCE {
+            hint::spin_loop();
+        }
+    });
 }
 
 struct Job<'a>(&'a (dyn Fn() + Sync));
@@ -150,7 +162,7 @@ mod tests {
 
     #[test]
     fn chunks_are_few_and_end_in_single_items() {
-        let chunks = Chunks { next: AtomicU64::new(0), count: 100_000, divisor: 2 * CHUNKS_PER_SHARE };
+        let chunks = Chunks { next: AtomicU64::new(0), count: 100_000, threads: 2 };
         let sizes: Vec<_> = iter::from_fn(|| chunks.take()).map(Iterator::count).collect();
         assert!(sizes.len() < 100 && sizes.is_sorted_by(|a, b| a >= b) && sizes.ends_with(&[1; 8]), "{sizes:?}");
     }

@@ -1,0 +1,136 @@
+//! `tegula compile`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::thread;
+
+use clap::{Args, ValueEnum};
+use tegula_ir::{Diagnostic, Registry, Result};
+
+use super::{ProgramFlags, create_folder, unsupported, wrong_usage};
+use crate::console::{self, Source};
+use crate::{Compiler, Entry, Stage, Target};
+
+/// Compiles files to assembly, PTX or any stage on the way
+#[derive(Args)]
+pub(super) struct Flags {
+    /// Tegula's IR or Triton's TTIR, at any stage; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The machine to compile for
+    #[arg(long)]
+    target: Target,
+    /// What to write; by default `asm` for a CPU and `ptx` for a GPU
+    #[arg(long)]
+    emit: Option<Emit>,
+    /// The file to write, or the folder if there are several; `-` is standard output
+    #[arg(short, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    /// How many files to compile at once; by default, one for each core
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Compile afresh, as this version always does
+    #[arg(long)]
+    no_cache: bool,
+    #[command(flatten)]
+    program: ProgramFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Emit {
+    Tile,
+    Affine,
+    Gpu,
+    Mlir,
+    Llvm,
+    Asm,
+    Ptx,
+    #[value(hide = true)]
+    Bundle,
+}
+
+pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
+    let (stage, extension) = match (flags.emit, flags.target.is_gpu()) {
+        (Some(Emit::Bundle), _) => return unsupported("--emit bundle"),
+        (Some(Emit::Affine), true) => return wrong_usage("`--emit affine` needs a CPU target, such as `cpu`"),
+        (Some(Emit::Gpu | Emit::Ptx), false) => {
+            return wrong_usage("`--emit gpu` and `ptx` need a GPU target, such as `sm_80`");
+        }
+        (Some(Emit::Tile), _) => (Stage::Tile, "mlir"),
+        (Some(Emit::Affine), _) => (Stage::Affine, "mlir"),
+        (Some(Emit::Gpu), _) => (Stage::Gpu, "mlir"),
+        (Some(Emit::Mlir), _) => (Stage::Mlir, "mlir"),
+        (Some(Emit::Llvm), _) => (Stage::Llvm, "ll"),
+        (None | Some(Emit::Asm | Emit::Ptx), is_gpu) => (Stage::Assembly, if is_gpu { "ptx" } else { "s" }),
+    };
+    let outputs = match output_paths(flags, extension) {
+        Ok(outputs) => outputs,
+        Err(message) => return wrong_usage(message),
+    };
+
+    let queue = Mutex::new(flags.files.iter().zip(&outputs).enumerate());
+    let next = || queue.lock().ok()?.next();
+    let work = || {
+        let mut job = Job { registry, flags, stage, compiler: Compiler::new(registry, flags.target) };
+        let outcomes = std::iter::from_fn(next).map(|(position, (file, output))| (position, job.run(file, output)));
+        outcomes.filter_map(|(position, outcome)| Some((position, outcome.err()?))).collect::<Vec<_>>()
+    };
+    let jobs = flags.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from).min(outputs.len());
+    // In the order of the files, whichever thread met them.
+    let failures: BTreeMap<_, _> = thread::scope(|scope| {
+        let helpers: Vec<_> = (1..jobs).map_while(|_| console::large_stack().spawn_scoped(scope, work).ok()).collect();
+        work().into_iter().chain(helpers.into_iter().flat_map(console::join)).collect()
+    });
+    failures.values().for_each(|(error, source)| console::report(error, source.as_ref()));
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn output_paths(flags: &Flags, extension: &str) -> Result<Vec<PathBuf>, String> {
+    if flags.files.len() == 1 {
+        return Ok(vec![flags.output.clone()]);
+    } else if console::is_dash(&flags.output) {
+        return Err("several files need a folder to go to: `-o FOLDER`".into());
+    }
+    let mut sources = BTreeMap::new();
+    let output_path = |file| {
+        let output = flags.output.join(Path::file_name(file).unwrap_or_default()).with_extension(extension);
+        let (name, is_input) =
+            (output.display(), output.canonicalize().is_ok_and(|path| file.canonicalize().ok() == Some(path)));
+        match sources.insert(output.clone(), file) {
+            Some(other) => Err(format!("both `{}` and `{}` would go to `{name}`", other.display(), file.display())),
+            None if is_input => Err(format!("`{name}` would be written over; choose another folder")),
+            None => Ok(output),
+        }
+    };
+    flags.files.iter().map(PathBuf::as_path).map(output_path).collect()
+}
+
+/// One thread's means of compiling.
+struct Job<'a> {
+    registry: &'a Registry,
+    flags: &'a Flags,
+    stage: Stage,
+    compiler: Compiler<'a>,
+}
+
+impl Job<'_> {
+    fn run(&mut self, file: &Path, output: &Path) -> Result<(), (Diagnostic, Option<Source>)> {
+        let source = Source::read(file).map_err(|error| (error, None))?;
+        self.compile(&source, output).map_err(|error| (error, Some(source)))
+    }
+
+    fn compile(&mut self, source: &Source, output: &Path) -> Result {
+        let program = &self.flags.program;
+        let mut module = program.parse(self.registry, source)?;
+        let select = |name| Entry::select(self.registry, &mut module, Some(name));
+        let entry = program.entry.as_deref().map(select).transpose()?;
+        let text = self.compiler.emit(module, self.stage, entry.as_ref())?;
+        if self.flags.files.len() > 1 {
+            create_folder(&self.flags.output)?;
+        }
+        console::write(output, text.as_bytes())
+    }
+}

@@ -1,0 +1,103 @@
+//! From a module to code: a target's pipeline, and then the back end.
+
+use tegula_ir::{
+    Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure,
+};
+use tegula_runtime::cpu::{Kernel, Kind};
+use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
+
+use crate::Target;
+use crate::console::diagnostic;
+use crate::entry::{self, Entry};
+
+/// How far to compile. A module at any stage up to `Mlir` can be compiled further, or run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Optimised tile IR, which is the same for every target.
+    Tile,
+    /// Affine loops over buffers, on the way to a CPU.
+    Affine,
+    /// Tiles with layouts, on the way to a GPU.
+    Gpu,
+    /// The low-level IR that goes to the back end.
+    Mlir,
+    /// LLVM IR.
+    Llvm,
+    /// Assembly, which for a GPU is PTX.
+    Assembly,
+}
+
+/// Compiles modules for one target, one at a time. It keeps a back-end process, which it replaces if that dies.
+pub struct Compiler<'r> {
+    registry: &'r Registry,
+    target: Target,
+    backend: Option<Backend>,
+}
+
+impl<'r> Compiler<'r> {
+    /// A compiler that uses the pipelines of `registry`.
+    pub fn new(registry: &'r Registry, target: Target) -> Self {
+        Self { registry, target, backend: None }
+    }
+
+    /// The text of `module` at `stage`. For a CPU, code from the back end has only what `entry` reaches, if given.
+    pub fn emit(&mut self, mut module: Ir, stage: Stage, entry: Option<&Entry>) -> Result<String> {
+        let emit = match stage {
+            Stage::Llvm => Emit::LlvmIr,
+            Stage::Assembly => Emit::Assembly,
+            _ => return self.lower(&mut module, stage).map(|()| module.to_string()),
+        };
+        let code = self.generate(&mut module, emit, entry)?;
+        Ok(String::from_utf8_lossy(&code).into_owned())
+    }
+
+    /// Compiles `entry`, and loads it into this process.
+    pub fn load(&mut self, mut module: Ir, entry: &Entry) -> Result<Kernel> {
+        ensure!(self.target.runs_here(), "this machine's processor cannot run code for {}", self.target);
+        let object = self.generate(&mut module, Emit::Object, Some(entry))?;
+        let scratch_bytes = entry::scratch_bytes(entry.function(&module)?);
+        let kind = scratch_bytes.map_or(Kind::Function, |scratch_bytes| Kind::Grid { scratch_bytes });
+        Kernel::load(&object, entry.signature().clone(), kind).map_err(diagnostic)
+    }
+
+    fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
+        let (name, options) = self.target.pipeline();
+        let pipeline = match (stage, self.target.is_gpu()) {
+            (Stage::Tile, _) => "tile-optimize".to_owned(),
+            (Stage::Affine, false) => format!("{name}{{{options} until=affine}}"),
+            (Stage::Gpu, true) => format!("{name}{{{options} until=gpu}}"),
+            (Stage::Affine, true) => return Err(diagnostic("the way to a GPU has no `affine` stage").help("try `gpu`")),
+            (Stage::Gpu, false) => return Err(diagnostic("the way to a CPU has no `gpu` stage").help("try `affine`")),
+            _ => format!("{name}{{{options}}}"),
+        };
+        PassManager::new(self.registry).run(&Pipeline::parse(self.registry, &pipeline)?, module)
+    }
+
+    fn generate(&mut self, module: &mut Ir, emit: Emit, entry: Option<&Entry>) -> Result<Vec<u8>> {
+        // It starts up while our passes run. A fault of the program's is reported before any of the back end's.
+        let backend = self.backend.take().map_or_else(Backend::start, Ok);
+        if let Err(error) = self.lower(module, Stage::Mlir) {
+            self.backend = backend.ok();
+            return Err(error);
+        }
+        let mlir = module.print(&PrintOptions { generic: false, locations: true });
+        let entry = entry.map(|entry| entry.signature().name.clone());
+        let mut backend = backend.map_err(diagnostic)?;
+        let reply =
+            backend.compile(&Request { mlir, target: self.target.for_backend(), emit, entry }).map_err(diagnostic)?;
+        self.backend = Some(backend);
+        reply.code.ok_or_else(|| first_error(&reply.log))
+    }
+}
+
+/// The first error of a build log, with the entries after it as notes.
+fn first_error(log: &[LogEntry]) -> Diagnostic {
+    let place = |entry: &LogEntry| match &entry.location {
+        Some(at) => Location::File(Position { file: Name::new(&at.file), line: at.line, column: at.column }),
+        None => Location::Unknown,
+    };
+    let mut entries = log.iter().skip_while(|entry| entry.severity != Severity::Error);
+    let Some(first) = entries.next() else { return diagnostic("the back end gave neither code nor an error") };
+    entries.fold(diagnostic(&first.message).at(&place(first)), |error, entry| error.note(&place(entry), &entry.message))
+}

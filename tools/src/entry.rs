@@ -1,0 +1,180 @@
+//! The function that a run starts in, and what it takes.
+
+use std::ffi::OsStr;
+
+use tegula_dialects::{gpu, llvm, tile};
+use tegula_ir::{Attr, DYNAMIC, Diagnostic, FloatKind, Ir, Name, Registry, Result, Signedness, Type, TypeKind};
+use tegula_ir::{bail, ensure, row_major_strides, sign_extend};
+use tegula_runtime::{Argument, DType, Parameter, Signature};
+
+use crate::console::diagnostic;
+
+/// The parameters that `lower-launch` appends: the program's id, the grid's size and the scratch memory.
+const LAUNCH_PARAMETERS: usize = 7;
+
+/// The alignment of every buffer.
+const BUFFER_ALIGNMENT: i64 = 256;
+
+/// A function that can be launched.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    signature: Signature,
+    /// What each parameter is promised to be a multiple of.
+    divisors: Vec<i64>,
+}
+
+impl Entry {
+    /// Chooses the function called `name`; or else the one called `main`, the only one, or the only public one.
+    ///
+    /// Triton's IR is imported first. The function becomes the module's only public one, so that no time is spent on
+    /// those that it does not call.
+    pub fn select(registry: &Registry, module: &mut Ir, name: Option<&str>) -> Result<Self> {
+        import(registry, module)?;
+        let name = choose(module, name)?;
+        let entry = Self::of(find(module, &name)?, &name)?;
+        module.for_each_child(false, |child| {
+            let root = child.root();
+            if child.function_body().is_some() {
+                let visibility = (child.symbol_name(root) != Some(name)).then(|| Attr::string("private"));
+                child.set_attr(root, "sym_visibility", visibility);
+            }
+            Ok(())
+        })?;
+        Ok(entry)
+    }
+
+    fn of(function: &Ir, name: &str) -> Result<Self> {
+        let (mut inputs, results) = function.function_type().unwrap_or_default();
+        let fail =
+            |message: String| function.error(function.root(), format!("`@{name}` cannot be launched: {message}"));
+        if scratch_bytes(function).is_some() {
+            let launch: Vec<_> = [Type::I32; LAUNCH_PARAMETERS - 1].into_iter().chain([llvm::ptr()]).collect();
+            let lacking =
+                || fail(format!("it has `tile.scratch_bytes`, so its parameters must end in {}", Type::list(&launch)));
+            inputs = inputs.strip_suffix(&launch[..]).ok_or_else(lacking)?;
+        }
+        let parameters = inputs.iter().enumerate().map(|(position, &ty)| {
+            let pointee = function.parameter_attr(position, "tile.pointee").and_then(Attr::as_type);
+            parameter(ty, pointee).ok_or_else(|| {
+                fail(format!("parameter {position} is of type {ty}"))
+                    .help("an entry takes numbers, `!tile.ptr`s to numbers, and dense memrefs of numbers")
+            })
+        });
+        let results =
+            results.iter().map(|&ty| dtype(ty).ok_or_else(|| fail(format!("it returns {ty}, which is not a number"))));
+        let signature = Signature {
+            name: name.into(),
+            parameters: parameters.collect::<Result<_>>()?,
+            results: results.collect::<Result<_>>()?,
+        };
+        let divisor = |position| function.parameter_attr(position, "tile.divisibility").and_then(Attr::as_int);
+        Ok(Self {
+            signature,
+            divisors: (0..inputs.len()).map(|position| divisor(position).unwrap_or(1).max(1)).collect(),
+        })
+    }
+
+    /// Its name, parameters and results.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.
+    pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
+        let arguments = self.signature.parse_arguments(words).map_err(diagnostic)?;
+        self.check(&arguments).map(|()| arguments)
+    }
+
+    /// Checks `arguments` against the signature, and against each `tile.divisibility`, which compiled code relies on.
+    pub fn check(&self, arguments: &[Argument]) -> Result {
+        self.signature.check(arguments).map_err(diagnostic)?;
+        for (position, (argument, &divisor)) in arguments.iter().zip(&self.divisors).enumerate() {
+            let (value, what) = match argument {
+                Argument::Scalar(number) if number.dtype().is_float() => continue,
+                Argument::Scalar(number) => (sign_extend(number.bits(), number.dtype().bits()), "is"),
+                Argument::Buffer(_) => (BUFFER_ALIGNMENT, "is only aligned to"),
+            };
+            let name = &self.signature.name;
+            ensure!(
+                value % divisor == 0,
+                "argument {position} of `{name}` {what} {value}, but its `tile.divisibility` promises a multiple of {divisor}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The function in `module`, at whatever stage that is.
+    pub(crate) fn function<'m>(&self, module: &'m Ir) -> Result<&'m Ir> {
+        find(module, &self.signature.name)
+    }
+}
+
+/// Converts any of Triton's IR in `module`, if the registry knows how.
+pub(crate) fn import(registry: &Registry, module: &mut Ir) -> Result {
+    registry.find_pass("import-triton").map_or(Ok(()), |pass| registry.run(pass.name(), module))
+}
+
+/// The size of the scratch memory of a function that `lower-launch` has been through.
+pub(crate) fn scratch_bytes(function: &Ir) -> Option<usize> {
+    function.attr(function.root(), "tile.scratch_bytes")?.as_int()?.try_into().ok()
+}
+
+fn functions(module: &Ir) -> impl Iterator<Item = (Name, &Ir)> {
+    let kernels = module.children().filter(|child| child.is::<gpu::Module>(child.root())).flat_map(Ir::children);
+    let defined = module.children().chain(kernels).filter(|child| child.function_body().is_some());
+    defined.filter_map(|function| Some((function.symbol_name(function.root())?, function)))
+}
+
+fn find<'m>(module: &'m Ir, name: &str) -> Result<&'m Ir> {
+    functions(module).find(|(other, _)| other.as_str() == name).map(|(_, function)| function).ok_or_else(|| {
+        let error = Diagnostic::new(format!("there is no function `@{name}`"));
+        error.suggest(name, functions(module).map(|(name, _)| name.as_str()))
+    })
+}
+
+fn choose(module: &Ir, name: Option<&str>) -> Result<Name> {
+    if let Some(name) = name {
+        return Ok(Name::new(name.trim_start_matches('@')));
+    }
+    let all: Vec<_> = functions(module).collect();
+    let public: Vec<_> = all.iter().filter(|(_, function)| !function.is_private(function.root())).collect();
+    match (all.iter().find(|(name, _)| name.as_str() == "main"), &all[..], &public[..]) {
+        (Some((name, _)), ..) | (_, [(name, _)], _) | (.., &[(name, _)]) => Ok(*name),
+        (_, [], _) => bail!("there is no function to run"),
+        _ => {
+            let names: Vec<_> = all.iter().take(10).map(|(name, _)| name.as_str()).collect();
+            let error = Diagnostic::new(format!("there are {} functions, and none is called `main`", all.len()));
+            Err(error.help(format!("name one with `--entry`, such as: {}", names.join(", "))))
+        }
+    }
+}
+
+/// The parameter for `ty`. `pointee` is what a lowered pointer pointed to.
+fn parameter(ty: Type, pointee: Option<Type>) -> Option<Parameter> {
+    if let Some(pointee) = tile::pointee(ty).or(pointee.filter(|_| llvm::address_space(ty).is_some())) {
+        return dtype(pointee).map(Parameter::Pointer);
+    }
+    let TypeKind::MemRef { shape, element, .. } = ty.kind() else { return dtype(ty).map(Parameter::Scalar) };
+    let (strides, offset) = ty.strides()?;
+    let allows = |declared: i64, dense: i64| declared == DYNAMIC || declared == dense;
+    let is_dense = allows(offset, 0) && strides.iter().zip(row_major_strides(shape)).all(|(&a, b)| allows(a, b));
+    let sizes = shape.iter().map(|&size| size.try_into().ok()).collect();
+    is_dense.then_some(Parameter::MemRef(dtype(*element)?, sizes))
+}
+
+fn dtype(ty: Type) -> Option<DType> {
+    use DType::*;
+    match *ty.kind() {
+        TypeKind::Index => Some(Index),
+        TypeKind::Integer { width, signedness } => {
+            let family =
+                if signedness == Signedness::Unsigned { [Bool, U8, U16, U32, U64] } else { [Bool, I8, I16, I32, I64] };
+            family.into_iter().find(|dtype| dtype.bits() == width)
+        }
+        TypeKind::Float(FloatKind::F16) => Some(F16),
+        TypeKind::Float(FloatKind::BF16) => Some(BF16),
+        TypeKind::Float(FloatKind::F32) => Some(F32),
+        TypeKind::Float(FloatKind::F64) => Some(F64),
+        _ => None,
+    }
+}

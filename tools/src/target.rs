@@ -1,0 +1,83 @@
+//! The machines that Tegula compiles for.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use tegula_service as service;
+
+/// A machine to compile for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Target {
+    /// This machine's processor
+    Cpu,
+    /// x86-64 with AVX2 and FMA
+    #[value(name = "x86-64-v3")]
+    Avx2,
+    /// x86-64 with AVX-512
+    #[value(name = "x86-64-v4")]
+    Avx512,
+    /// AArch64 with NEON
+    #[value(name = "aarch64")]
+    Neon,
+    /// NVIDIA Ampere
+    #[value(name = "sm_80")]
+    Sm80,
+    /// NVIDIA Hopper
+    #[value(name = "sm_90")]
+    Sm90,
+}
+
+impl Target {
+    /// Whether it is a GPU.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Sm80 | Self::Sm90)
+    }
+
+    /// Whether this machine's processor can run its code.
+    pub fn runs_here(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        macro_rules! has {
+            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        match self {
+            Self::Cpu => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe"),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => Self::Avx2.runs_here() && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+            _ => self == Self::Neon && cfg!(target_arch = "aarch64"),
+        }
+    }
+
+    /// The name of its pipeline, and the options that describe the machine to it.
+    pub(crate) fn pipeline(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cpu => match [Self::Avx512, Self::Avx2, Self::Neon].into_iter().find(|target| target.runs_here()) {
+                Some(widest) => widest.pipeline(),
+                None => ("cpu", "vector-bits=128 vector-registers=16"),
+            },
+            Self::Avx2 => ("cpu", "vector-bits=256 vector-registers=16"),
+            Self::Avx512 => ("cpu", "vector-bits=512 vector-registers=32"),
+            Self::Neon => ("cpu", "vector-bits=128 vector-registers=32"),
+            Self::Sm80 => ("gpu", "target=sm_80"),
+            Self::Sm90 => ("gpu", "target=sm_90"),
+        }
+    }
+
+    pub(crate) fn for_backend(self) -> service::Target {
+        match self {
+            Self::Cpu => service::Target::host(),
+            Self::Avx2 | Self::Avx512 => service::Target::cpu("x86_64", &self.to_string()),
+            Self::Neon => service::Target::cpu("aarch64", "generic"),
+            Self::Sm80 => service::Target::Gpu { capability: 80 },
+            Self::Sm90 => service::Target::Gpu { capability: 90 },
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no target is hidden").get_name())
+    }
+}
