@@ -148,3 +148,8 @@ pub(crate) fn minimum(a: f64, b: f64) -> f64 {
 pub(crate) fn maximum(a: f64, b: f64) -> f64 {
     if a.is_nan() || is_below(b, a) { a } else { b }
 }
+
+/// Whether `value` is finite, and neither zero nor subnormal in `format`.
+pub(crate) fn is_normal(value: f64, format: FloatKind) -> bool {
+    value.is_finite() && value.abs() >= format.decode(1 << (format.precision() - 1))
+}

@@ -11,11 +11,13 @@
 
 mod atomic;
 mod build;
+pub(crate) mod canonicalize;
 mod cast;
 mod compare;
 mod constant;
 mod extended;
 mod float;
+pub(crate) mod fold;
 mod integer;
 
 use tegula_ir::{Dialect, ops};

@@ -3,7 +3,7 @@
 use tegula_ir::constraint::{FLOAT_LIKE, INT_LIKE, bool_like};
 use tegula_ir::{Env, Eval, Evaluated, FloatKind, Ir, Op, Result, Value, Verify, ensure, op, sign_extend};
 
-use crate::arith::{FastMath, float_ops, format, maximum, minimum, sign_bit};
+use crate::arith::{FastMath, float_ops, format, is_normal, maximum, minimum, sign_bit};
 
 float_ops! {
     "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($result)" "%0" {operand}
@@ -192,5 +192,5 @@ classes! {
     /// Whether a float is neither NaN nor infinite.
     IsFinite "math.isfinite" |x, _| x.is_finite();
     /// Whether a float is finite, and neither zero nor subnormal.
-    IsNormal "math.isnormal" |x, format| x.is_finite() && x.abs() >= format.decode(1 << (format.precision() - 1));
+    IsNormal "math.isnormal" is_normal;
 }

@@ -10,6 +10,7 @@
 
 mod float;
 mod integer;
+mod simplify;
 
 use tegula_ir::{Dialect, ops};
 

@@ -1,7 +1,7 @@
 //! The `ub` dialect: poison as a value that a program can name.
 
 use tegula_ir::interp::{Datum, Scalar};
-use tegula_ir::{Dialect, Env, Eval, Evaluated, Type, op, ops};
+use tegula_ir::{Attr, Dialect, Env, Eval, Evaluated, Type, op, ops};
 
 /// The `ub` dialect.
 pub static DIALECT: Dialect = Dialect::new("ub", ops![Poison]);
@@ -16,12 +16,19 @@ pub static DIALECT: Dialect = Dialect::new("ub", ops![Poison]);
 pub struct Poison {
     #[result]
     pub result: Type,
+    #[attr(default = plain())]
+    pub value: Attr,
+}
+
+/// Upstream lets a dialect say how much of a value is poison. Here all of it always is.
+fn plain() -> Attr {
+    Attr::Opaque("#ub.poison".into())
 }
 
 impl Poison {
     /// Poison of the type `result`.
     pub fn new(result: Type) -> Self {
-        Self { result }
+        Self { result, value: plain() }
     }
 }
 
