@@ -109,6 +109,19 @@ impl<'ir> Builder<'ir> {
         self.ir.yielded(region).iter().map(|&value| mapping.get(value)).collect()
     }
 
+    /// Moves the ops of a one-block region here, on `arguments`, and gives what its terminator got.
+    pub fn inline_body(&mut self, region: Region, arguments: &[Value]) -> Vec<Value> {
+        let block = self.ir.entry(region);
+        let terminator = self.ir.terminator(block);
+        self.ir.inline_block(block, self.point, arguments);
+        if let (Point::After(_) | Point::Start(_), Some(last)) = (self.point, self.ir.previous_op(terminator)) {
+            self.point = Point::After(last);
+        }
+        let yielded = self.ir.operands(terminator).to_vec();
+        self.ir.erase(terminator);
+        yielded
+    }
+
     /// Moves an op here.
     pub fn place(&mut self, op: Op) -> Op {
         self.ir.move_op(op, self.point);

@@ -5,7 +5,7 @@ use tegula_ir::{Channel, Forwarding, Ir, Match, Op, Region, Rewrite, Use, Value}
 use super::{ExecuteRegion, For, If, While, Yield};
 
 /// One channel for each position in `targets`. Each source is an op, and the position of its first carried operand.
-fn parallel(sources: &[(Op, usize)], targets: &[&[Value]]) -> Vec<Channel> {
+pub(crate) fn parallel(sources: &[(Op, usize)], targets: &[&[Value]]) -> Vec<Channel> {
     let channel = |position| Channel {
         sources: sources.iter().map(|&(op, first)| Use { op, position: first + position }).collect(),
         targets: targets.iter().map(|values| values[position]).collect(),
@@ -53,7 +53,7 @@ impl Forwarding for ExecuteRegion {
 }
 
 /// Removes the channels that nothing reads, and those that only ever carry one value from outside the op.
-pub(super) fn prune(m: Match) -> Rewrite {
+pub(crate) fn prune(m: Match) -> Rewrite {
     let mut channels = m.channels(m.op());
     let mut replacements = Vec::new();
     channels.retain(|channel| {

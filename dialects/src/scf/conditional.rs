@@ -4,7 +4,7 @@ use tegula_ir::constraint::I1;
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Match, Op, Parser, Printer, Region, Result, Rewrite};
 use tegula_ir::{Syntax, Type, Value, Verify, bail, ensure, op};
 
-use super::{Yield, channels, check_region, check_yielded, inline_region, print_region};
+use super::{Yield, channels, check_region, check_yielded, print_region};
 
 /// Runs one of two regions. With no results, the second may have no block.
 ///
@@ -90,7 +90,7 @@ impl Canonicalize for If {
 
 fn take_known_arm(m: Match, branch: &If) -> Rewrite {
     let arm = branch.arm(&m, m.constant_int(branch.condition)? != 0);
-    m.rewrite(|b| arm.map_or_else(Vec::new, |arm| inline_region(b, arm, &[])))
+    m.rewrite(|b| arm.map_or_else(Vec::new, |arm| b.inline_body(arm, &[])))
 }
 
 fn drop_empty_else(m: Match, branch: &If) -> Rewrite {
@@ -158,7 +158,7 @@ impl Canonicalize for ExecuteRegion {
     fn canonicalize(self, m: Match) -> Rewrite {
         match m.blocks(self.body) {
             &[only] if !self.no_inline && m.is::<Yield>(m.terminator(only)) => {
-                m.rewrite(|b| inline_region(b, self.body, &[]))
+                m.rewrite(|b| b.inline_body(self.body, &[]))
             }
             _ => channels::prune(m),
         }

@@ -6,7 +6,7 @@ use tegula_ir::constraint::INT_OR_INDEX;
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Loop, Match, Op, Parser, Printer, Region, Result};
 use tegula_ir::{Rewrite, Syntax, Type, Value, Verify, bail, ensure, op, sign_extend, truncate};
 
-use super::{Yield, channels, check_region, check_yielded, inline_region};
+use super::{Yield, channels, check_region, check_yielded};
 use super::{parse_assignments, print_assignments, print_region};
 
 /// Runs its body from `lower` up to but not including `upper`, carrying values from each iteration to the next.
@@ -137,7 +137,7 @@ impl Canonicalize for For {
     fn canonicalize(self, m: Match) -> Rewrite {
         match self.trip_count(&m) {
             Some(0) => m.replace(&self.inits),
-            Some(1) => m.rewrite(|b| inline_region(b, self.body, &[&[self.lower], &*self.inits].concat())),
+            Some(1) => m.rewrite(|b| b.inline_body(self.body, &[&[self.lower], &*self.inits].concat())),
             _ => channels::prune(m),
         }
     }

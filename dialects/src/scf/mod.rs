@@ -1,12 +1,12 @@
 //! Structured control flow: loops and branches whose bodies are regions, and which give their values by yielding.
 
 mod build;
-mod channels;
+pub(crate) mod channels;
 mod conditional;
 mod for_loop;
 mod while_loop;
 
-use tegula_ir::{Builder, Dialect, Ir, Op, OpDef, Parser, Printer, Region, RegionStyle, Result, Type, Unresolved};
+use tegula_ir::{Dialect, Ir, Op, OpDef, Parser, Printer, Region, RegionStyle, Result, Type, Unresolved};
 use tegula_ir::{Value, Verify, bail, ensure, op, ops};
 
 pub use self::build::Build;
@@ -71,14 +71,4 @@ fn print_assignments(printer: &mut Printer, arguments: &[Value], inits: &[Value]
 
 fn print_region(printer: &mut Printer, region: Region, empty_terminator: bool) {
     printer.text(" ").region(region, RegionStyle { entry_arguments: false, empty_terminator });
-}
-
-/// Moves the ops of a one-block region to the builder's point, and gives what it yielded.
-fn inline_region(b: &mut Builder, region: Region, arguments: &[Value]) -> Vec<Value> {
-    let (block, point) = (b.entry(region), b.point());
-    let terminator = b.terminator(block);
-    b.inline_block(block, point, arguments);
-    let yielded = b.operands(terminator).to_vec();
-    b.erase(terminator);
-    yielded
 }

@@ -4,7 +4,7 @@ use tegula_ir::constraint::I1;
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Loop, Match, Op, Parser, Printer, Region, RegionStyle};
 use tegula_ir::{Result, Rewrite, Syntax, Type, Value, Verify, bail, ensure, op};
 
-use super::{Yield, channels, check_region, check_yielded, inline_region};
+use super::{Yield, channels, check_region, check_yielded};
 use super::{parse_assignments, print_assignments, print_region};
 
 /// Runs `before`, and then `after` and `before` again for as long as `before` ends in a true [`Condition`].
@@ -86,7 +86,7 @@ impl Eval for While {
 impl Canonicalize for While {
     fn canonicalize(self, m: Match) -> Rewrite {
         match m.constant_int(m.yielded(self.before)[0]) {
-            Some(0) => m.rewrite(|b| inline_region(b, self.before, &self.inits).split_off(1)),
+            Some(0) => m.rewrite(|b| b.inline_body(self.before, &self.inits).split_off(1)),
             _ => channels::prune(m),
         }
     }

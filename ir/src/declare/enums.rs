@@ -89,6 +89,21 @@ macro_rules! enum_attr {
             $(#[doc = concat!("`", $keyword, "`.")] $(#[$case_meta])* $case = $value,)+
         }
 
+        #[allow(dead_code, reason = "few enums are written by hand")]
+        impl $name {
+            /// The word that stands for it in text.
+            pub fn keyword(self) -> &'static str {
+                match self {
+                    $(Self::$case => $keyword,)+
+                }
+            }
+
+            /// The case that `word` stands for.
+            pub fn from_keyword(word: &str) -> Option<Self> {
+                [$(Self::$case),+].into_iter().find(|case| case.keyword() == word)
+            }
+        }
+
         $crate::keyword_attr!($name, $storage, false, [$($keyword = $value),+], |case| *case as u32, |value| {
             match value {
                 $($value => Some($name::$case),)+

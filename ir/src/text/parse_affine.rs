@@ -58,6 +58,18 @@ impl<'a> Parser<'a> {
     /// Reads expressions over `index` values, such as `[%i + 1, symbol(%n)]`, between `open` and `close`. Returns
     /// their map and its operands.
     pub fn affine_map_of_operands(&mut self, open: &str, close: &str) -> Result<(AffineMap, Vec<Value>)> {
+        self.over_operands(|parser, variable| parser.delimited(open, close, |parser| Ok(parser.sum(variable)?.expr)))
+    }
+
+    /// Does as [`affine_map_of_operands`](Self::affine_map_of_operands) for one expression with nothing around it.
+    pub fn affine_expr_of_operands(&mut self) -> Result<(AffineMap, Vec<Value>)> {
+        self.over_operands(|parser, variable| Ok(vec![parser.sum(variable)?.expr]))
+    }
+
+    fn over_operands(
+        &mut self,
+        read: impl FnOnce(&mut Self, Variable<'_, 'a>) -> Result<Vec<AffineExpr>>,
+    ) -> Result<(AffineMap, Vec<Value>)> {
         let (mut dims, mut symbols) = (Numbering::default(), Numbering::default());
         let mut variable = |parser: &mut Self| {
             if !parser.eat("symbol") {
@@ -68,7 +80,7 @@ impl<'a> Parser<'a> {
             parser.expect(")")?;
             Ok(AffineExpr::Symbol(position))
         };
-        let results = self.delimited(open, close, |parser| Ok(parser.sum(&mut variable)?.expr))?;
+        let results = read(self, &mut variable)?;
         let map = AffineMap::new(dims.values.len(), symbols.values.len(), results);
         dims.values.append(&mut symbols.values);
         Ok((map, dims.values))

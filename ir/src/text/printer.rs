@@ -182,6 +182,12 @@ impl<'a> Printer<'a> {
         self.display(attr)
     }
 
+    /// Writes a number or a `dense` constant as [`Parser::attr_of_type`](super::Parser::attr_of_type) reads it.
+    pub fn attr_without_type(&mut self, attr: &Attr) -> &mut Self {
+        let (text, suffix) = (attr.to_string(), attr.ty().map(|ty| format!(" : {ty}")).unwrap_or_default());
+        self.text(text.strip_suffix(&suffix).unwrap_or(&text))
+    }
+
     /// Writes `@name`, in quotes if it needs them.
     pub fn symbol_name(&mut self, name: &str) -> &mut Self {
         let _ = display::write_symbol_name(&mut self.out, name);
