@@ -2,15 +2,19 @@
 //!
 //! Those that upstream MLIR has too keep its syntax. Only what an outside crate could use is used here.
 
+pub mod affine;
 pub mod arith;
 pub mod cf;
 pub mod func;
 pub mod gpu;
 pub mod llvm;
 pub mod math;
+pub mod memref;
+mod mixed;
 pub mod scf;
 pub mod tile;
 pub mod ub;
+pub mod vector;
 
 use tegula_ir::Registry;
 
@@ -20,6 +24,9 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&cf::DIALECT);
     registry.dialect(&func::DIALECT);
     registry.dialect(&scf::DIALECT);
+    registry.dialect(&affine::DIALECT);
+    registry.dialect(&memref::DIALECT);
+    registry.dialect(&vector::DIALECT);
     registry.dialect(&arith::DIALECT);
     registry.dialect(&math::DIALECT);
     registry.dialect(&tile::DIALECT);

@@ -1,7 +1,9 @@
 //! The ways in which a reduction or an atomic update combines two values.
 
-use tegula_ir::{Attr, Builder, Ir, Op, Type, Value, enum_attr};
+use tegula_ir::interp::Scalar;
+use tegula_ir::{Attr, Builder, Ir, Op, Type, Value, enum_attr, sign_extend, truncate};
 
+use super::float::{format, max_number, maximum, min_number, minimum};
 use super::{AddF, AddI, AndI, MaxNumF, MaxSI, MaxUI, MaximumF, MinNumF, MinSI, MinUI, MinimumF};
 use super::{MulF, MulI, OrI, XOrI};
 
@@ -47,6 +49,35 @@ impl AtomicKind {
     pub fn accepts(self, ty: Type) -> bool {
         let (is_float, is_integer) = (ty.element().is_float(), ty.element().is_int_or_index());
         if self.is_float() { is_float } else { is_integer || (self == Self::Assign && is_float) }
+    }
+
+    /// What its op gives at run time, on scalars of type `ty`.
+    pub(crate) fn apply(self, ty: Type, lhs: Scalar, rhs: Scalar) -> Scalar {
+        let Some((a, b)) = lhs.bits().zip(rhs.bits()) else {
+            return if self == Self::Assign { rhs } else { Scalar::POISON };
+        };
+        let width = ty.width().unwrap_or(64);
+        let signed = |bits: &u64| sign_extend(*bits, width);
+        let floats = |op: fn(f64, f64) -> f64| format(ty).encode(op(format(ty).decode(a), format(ty).decode(b)));
+        let bits = match self {
+            Self::AddF => floats(|a, b| a + b),
+            Self::MulF => floats(|a, b| a * b),
+            Self::MaximumF => floats(maximum),
+            Self::MinimumF => floats(minimum),
+            Self::MaxNumF => floats(max_number),
+            Self::MinNumF => floats(min_number),
+            Self::AddI => a.wrapping_add(b),
+            Self::MulI => a.wrapping_mul(b),
+            Self::AndI => a & b,
+            Self::OrI => a | b,
+            Self::XOrI => a ^ b,
+            Self::MaxS => std::cmp::max_by_key(a, b, signed),
+            Self::MinS => std::cmp::min_by_key(a, b, signed),
+            Self::MaxU => a.max(b),
+            Self::MinU => a.min(b),
+            Self::Assign => b,
+        };
+        truncate(bits, width).into()
     }
 
     /// The constant `e`, of a type that the kind [accepts](Self::accepts), for which combining `e` with any `x` gives

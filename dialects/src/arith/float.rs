@@ -127,9 +127,9 @@ float_ops! {
     /// The exact remainder of a division that rounds toward zero, as C's `fmod` gives it.
     RemF "arith.remf" on_floats(|[a, b]| a % b);
     /// The lesser operand, or the other if one is NaN. Of two zeros it may give either.
-    MinNumF "arith.minnumf" [Commutative] on_floats(|[a, b]| if b.is_nan() || is_below(a, b) { a } else { b });
+    MinNumF "arith.minnumf" [Commutative] on_floats(|[a, b]| min_number(a, b));
     /// The greater operand, or the other if one is NaN. Of two zeros it may give either.
-    MaxNumF "arith.maxnumf" [Commutative] on_floats(|[a, b]| if b.is_nan() || is_below(b, a) { a } else { b });
+    MaxNumF "arith.maxnumf" [Commutative] on_floats(|[a, b]| max_number(a, b));
     /// The lesser operand, or NaN if either is. -0 is less than +0.
     MinimumF "arith.minimumf" [Commutative] on_floats(|[a, b]| minimum(a, b));
     /// The greater operand, or NaN if either is. +0 is greater than -0.
@@ -139,6 +139,14 @@ float_ops! {
 /// `a < b`, with -0 below +0.
 fn is_below(a: f64, b: f64) -> bool {
     a <= b && a.total_cmp(&b).is_lt()
+}
+
+pub(super) fn min_number(a: f64, b: f64) -> f64 {
+    if b.is_nan() || is_below(a, b) { a } else { b }
+}
+
+pub(super) fn max_number(a: f64, b: f64) -> f64 {
+    if b.is_nan() || is_below(b, a) { a } else { b }
 }
 
 pub(crate) fn minimum(a: f64, b: f64) -> f64 {

@@ -1,0 +1,85 @@
+//! Which values may be the dimensions and symbols of an affine map.
+
+use tegula_ir::{Analysis, Block, Ir, Op, Traits, Type, Value};
+
+use super::{Apply, For, Parallel};
+use crate::memref::Dim;
+
+/// Each role may stand in for those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Neither,
+    Dimension,
+    Symbol,
+}
+
+/// The role that each `index` value of a function may play. Get it from [`Ir::analysis`].
+///
+/// - A *symbol* is a value at the top level of an [affine scope](Traits::AffineScope), a constant, the result of a
+///   pure op on symbols, or a size of a top-level memref.
+/// - A *dimension* is a symbol, the index of an affine loop, or an `affine.apply` of dimensions.
+pub struct Roles(Vec<Role>);
+
+impl Roles {
+    /// Whether the value may be a symbol.
+    pub fn is_symbol(&self, value: Value) -> bool {
+        self.0[value.index()] == Role::Symbol
+    }
+
+    /// Whether the value may be a dimension.
+    pub fn is_dimension(&self, value: Value) -> bool {
+        self.0[value.index()] >= Role::Dimension
+    }
+
+    fn of_results(&self, ir: &Ir, op: Op) -> Role {
+        let weakest = ir.operands(op).iter().map(|value| self.0[value.index()]).min().unwrap_or(Role::Symbol);
+        let is_fixed_size = |dim: Dim| {
+            let is_static = || matches!(ir.fold(op).as_deref(), Some([tegula_ir::Folded::Constant(_)]));
+            is_top_level(ir, ir.defining_block(dim.source)) || is_static()
+        };
+        if ir.is::<Apply>(op) && !is_top_level(ir, ir.parent_block(op)) {
+            return weakest;
+        }
+        let is_symbol = is_top_level(ir, ir.parent_block(op))
+            || (weakest == Role::Symbol && ir.has(op, Traits::Pure))
+            || ir.get(op).is_some_and(is_fixed_size);
+        if is_symbol { Role::Symbol } else { Role::Neither }
+    }
+
+    /// Raises the roles of the values that `op` defines, and says whether any changed.
+    fn visit(&mut self, ir: &Ir, op: Op) -> bool {
+        let has_index = ir.results(op).any(|value| ir.ty(value) == Type::INDEX);
+        let role = if has_index { self.of_results(ir, op) } else { Role::Neither };
+        let mut changed = false;
+        let mut raise = |value: Value, role| {
+            if ir.ty(value) == Type::INDEX && self.0[value.index()] < role {
+                (self.0[value.index()], changed) = (role, true);
+            }
+        };
+        ir.results(op).for_each(|value| raise(value, role));
+        for &block in ir.regions(op).iter().flat_map(|&region| ir.blocks(region)) {
+            for (position, &value) in ir.arguments(block).iter().enumerate() {
+                if ir.has(op, Traits::AffineScope) {
+                    raise(value, Role::Symbol);
+                } else if ir.is::<Parallel>(op) || (ir.is::<For>(op) && position == 0) {
+                    raise(value, Role::Dimension);
+                }
+            }
+        }
+        changed
+    }
+}
+
+fn is_top_level(ir: &Ir, block: Option<Block>) -> bool {
+    block.and_then(|block| ir.block_owner(block)).is_some_and(|owner| ir.has(owner, Traits::AffineScope))
+}
+
+impl Analysis for Roles {
+    fn compute(ir: &Ir) -> Self {
+        let mut roles = Self(vec![Role::Neither; ir.value_capacity()]);
+        let ops = || std::iter::once(ir.root()).chain(ir.walk(ir.root()));
+        // One sweep settles everything unless a block is written before one that dominates it.
+        while ops().filter(|&op| roles.visit(ir, op)).count() > 0 {}
+        roles
+    }
+}

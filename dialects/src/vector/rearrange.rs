@@ -1,0 +1,205 @@
+//! Moving lanes and bits about, with no arithmetic.
+
+use tegula_ir::constraint::VECTOR;
+use tegula_ir::interp::{Datum, Scalar};
+use tegula_ir::{AttrValue, ensure, op};
+use tegula_ir::{Env, Eval, Evaluated, Fold, Folded, Ir, Op, Parser, Printer, Result, Syntax, Type, Value, Verify};
+
+use super::{POISON_INDEX, lanes, ravel};
+use crate::memref::access::unravel;
+
+/// Picks along the first axis from two vectors laid end to end. An index of -1 gives poison.
+///
+/// ```mlir
+/// %low = vector.shuffle %a, %b [0, 4, 1, 5] : vector<4xf32>, vector<4xf32>
+/// ```
+#[op("vector.shuffle", Pure)]
+pub struct Shuffle {
+    #[ty(VECTOR)]
+    pub lhs: Value,
+    #[ty(VECTOR)]
+    pub rhs: Value,
+    pub mask: Vec<i64>,
+    #[result]
+    pub result: Type,
+}
+
+/// The size of the first axis, and the shape after it. A vector of no axes counts as one lane.
+fn rows(ty: Type) -> (i64, &'static [i64]) {
+    ty.shape().split_first().map_or((1, &[]), |(&rows, rest)| (rows, rest))
+}
+
+impl Shuffle {
+    /// The shuffle by `mask`, with the type that follows from it.
+    pub fn new(ir: &Ir, lhs: Value, rhs: Value, mask: Vec<i64>) -> Self {
+        let ty = ir.ty(lhs);
+        Self { lhs, rhs, result: Type::vector(&[&[mask.len() as i64], rows(ty).1].concat(), ty.element()), mask }
+    }
+}
+
+impl Syntax for Shuffle {
+    fn parse(parser: &mut Parser) -> Result<Self> {
+        let (names, mask) = (parser.operands()?, Vec::parse(parser)?);
+        ensure!(names.len() == 2, "expected two vectors to shuffle");
+        parser.attr_dict()?;
+        parser.expect(":")?;
+        let types = parser.types()?;
+        let operands = parser.resolve_all(&names, &types)?;
+        Ok(Self::new(parser.ir(), operands[0], operands[1], mask))
+    }
+
+    fn print(&self, printer: &mut Printer, op: Op) {
+        self.mask.print(printer.text(" ").values(&[self.lhs, self.rhs]).text(" "));
+        printer.attr_dict(op, &["mask"]).text(" : ").types_of(&[self.lhs, self.rhs]);
+    }
+}
+
+impl Verify for Shuffle {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let (lhs, rhs) = (ir.ty(self.lhs), ir.ty(self.rhs));
+        let are_alike = lhs.element() == rhs.element() && lhs.rank() == rhs.rank() && rows(lhs).1 == rows(rhs).1;
+        ensure!(are_alike, "cannot shuffle {lhs} with {rhs}: only their first sizes may differ");
+        ensure!(!self.mask.is_empty(), "needs at least one index in its mask");
+        let choices = POISON_INDEX..rows(lhs).0.saturating_add(rows(rhs).0);
+        ensure!(self.mask.iter().all(|index| choices.contains(index)), "needs indices below {}", choices.end);
+        let wanted = Self::new(ir, self.lhs, self.rhs, self.mask.clone()).result;
+        ensure!(self.result == wanted, "gives {wanted}, not {}", self.result);
+        Ok(())
+    }
+}
+
+impl Eval for Shuffle {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let (both, width) =
+            ([env.get(self.lhs).lanes(), env.get(self.rhs).lanes()].concat(), lanes(rows(self.result).1));
+        let pick = |row: i64, lane| usize::try_from(row).map_or(Scalar::POISON, |row| both[row * width + lane]);
+        Ok(self.mask.iter().flat_map(|&row| (0..width).map(move |lane| pick(row, lane))).collect::<Datum>().into())
+    }
+}
+
+impl Fold for Shuffle {
+    fn fold(&self, ir: &Ir) -> Option<Folded> {
+        let counts_from = |start: i64| self.mask.iter().zip(0..).all(|(&index, step)| index - step == start);
+        let whole = [(self.lhs, 0), (self.rhs, rows(ir.ty(self.lhs)).0)];
+        whole.into_iter().find(|&(_, start)| counts_from(start)).map(|(value, _)| value.into())
+    }
+}
+
+macro_rules! casts {
+    ($($(#[$doc:meta])* $op:ident $name:literal;)*) => {$(
+        $(#[$doc])*
+        #[op($name, Pure)]
+        #[syntax("$source attr-dict `:` type($source) `to` type($result)")]
+        pub struct $op {
+            #[ty(VECTOR)]
+            pub source: Value,
+            #[result]
+            #[ty(VECTOR)]
+            pub result: Type,
+        }
+
+        impl Fold for $op {
+            fn fold(&self, ir: &Ir) -> Option<Folded> {
+                let is_unchanged = ir.ty(self.source) == self.result;
+                Some(if is_unchanged { self.source } else { ir.def::<Self>(self.source)?.source }.into())
+            }
+        }
+    )*};
+}
+
+casts! {
+    /// The same bits as lanes of another type. Only the last axis changes, and the first lane has the lowest bits.
+    ///
+    /// ```mlir
+    /// %words = vector.bitcast %halves : vector<8xf16> to vector<4xi32>
+    /// ```
+    BitCast "vector.bitcast";
+    /// The same lanes, in row-major order, in another shape.
+    ///
+    /// ```mlir
+    /// %flat = vector.shape_cast %v : vector<2x4xf32> to vector<8xf32>
+    /// ```
+    ShapeCast "vector.shape_cast";
+}
+
+impl Verify for BitCast {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let layout = |ty: Type| {
+            let (&last, outer) = ty.shape().split_last().unwrap_or((&1, &[]));
+            Some((ty.rank(), outer, i128::from(last) * i128::from(ty.element().width()?)))
+        };
+        let (source, result) = (ir.ty(self.source), self.result);
+        ensure!(layout(source).is_some() && layout(source) == layout(result), "cannot cast {source} to {result}");
+        Ok(())
+    }
+}
+
+impl Eval for BitCast {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let [from, to] = [env.ir.ty(self.source), self.result].map(|ty| ty.element().width().unwrap_or(64) as usize);
+        let source = env.get(self.source);
+        let bit = |position: usize| Some(source.lane(position / from).bits()? >> (position % from) & 1);
+        let lane = |lane: usize| (0..to).try_fold(0, |bits, place| Some(bits | bit(lane * to + place)? << place));
+        Ok((0..lanes(self.result.shape())).map(|position| lane(position).into()).collect::<Datum>().into())
+    }
+}
+
+impl Verify for ShapeCast {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let (source, result) = (ir.ty(self.source), self.result);
+        let fits = source.element() == result.element() && source.element_count() == result.element_count();
+        ensure!(fits, "cannot cast {source} to {result}");
+        Ok(())
+    }
+}
+
+impl Eval for ShapeCast {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        Ok(env.get(self.source).clone().into())
+    }
+}
+
+/// Permutes the axes: axis `n` of the result is axis `permutation[n]` of the source.
+///
+/// ```mlir
+/// %t = vector.transpose %v, [1, 0] : vector<2x4xf32> to vector<4x2xf32>
+/// ```
+#[op("vector.transpose", Pure)]
+#[syntax("$source `,` $permutation attr-dict `:` type($source) `to` type($result)")]
+pub struct Transpose {
+    #[ty(VECTOR)]
+    pub source: Value,
+    pub permutation: Vec<usize>,
+    #[result]
+    pub result: Type,
+}
+
+impl Verify for Transpose {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let (source, mut axes) = (ir.ty(self.source), self.permutation.clone());
+        axes.sort_unstable();
+        ensure!(axes.into_iter().eq(0..source.rank()), "needs each axis of {source} once");
+        let shape: Vec<i64> = self.permutation.iter().map(|&axis| source.shape()[axis]).collect();
+        let wanted = Type::vector(&shape, source.element());
+        ensure!(self.result == wanted, "gives {wanted}, not {}", self.result);
+        Ok(())
+    }
+}
+
+impl Eval for Transpose {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let (source, shape) = (env.get(self.source).lanes(), env.ir.ty(self.source).shape());
+        let mut result = source.to_vec();
+        for (position, &scalar) in source.iter().enumerate() {
+            let point = unravel(position, shape);
+            result[ravel(self.permutation.iter().map(|&axis| point[axis]), self.result.shape())] = scalar;
+        }
+        Ok(result.into_iter().collect::<Datum>().into())
+    }
+}
+
+impl Fold for Transpose {
+    fn fold(&self, _: &Ir) -> Option<Folded> {
+        self.permutation.is_sorted().then(|| self.source.into())
+    }
+}
