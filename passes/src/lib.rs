@@ -1,5 +1,6 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
+mod convert;
 mod fast_math;
 pub mod layout;
 
@@ -7,5 +8,6 @@ use tegula_ir::Registry;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
+    registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&fast_math::FAST_MATH);
 }

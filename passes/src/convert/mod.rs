@@ -1,0 +1,3 @@
+//! Conversions from one dialect to others.
+
+pub(crate) mod lower_affine;
