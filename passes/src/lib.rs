@@ -1,13 +1,20 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
 mod convert;
+mod cpu;
 mod fast_math;
 pub mod layout;
+mod pipelines;
 
 use tegula_ir::Registry;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
+    registry.pass(&cpu::buffers::LOWER_BUFFERS);
+    registry.pass(&cpu::to_affine::TILE_TO_AFFINE);
+    registry.pass(&cpu::vectorize::VECTORIZE);
     registry.pass(&fast_math::FAST_MATH);
+    registry.pass(&pipelines::CPU);
+    registry.pass(&pipelines::TILE_OPTIMIZE);
 }

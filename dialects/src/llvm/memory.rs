@@ -172,6 +172,24 @@ impl Eval for Assume {
 
 effects!(Assume, |_| [Effect::Output]);
 
+/// Stops poison: a lane that is poison becomes some fixed value, and the others are unchanged.
+///
+/// ```mlir
+/// %1 = llvm.freeze %0 : vector<8xi64>
+/// ```
+#[op("llvm.freeze", Pure, result = operand)]
+#[syntax("$operand attr-dict `:` type($operand)")]
+pub struct Freeze {
+    #[ty(LOADABLE)]
+    pub operand: Value,
+}
+
+impl Eval for Freeze {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        Ok(env.zip([self.operand], |[lane]| Ok(lane.bits().unwrap_or(0).into()))?.into())
+    }
+}
+
 /// The effects of an op that orders accesses: none may move across it.
 pub(crate) const ANYWHERE: [Effect; 2] = [Effect::Read(None), Effect::Write(None)];
 

@@ -20,7 +20,7 @@ pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Orderi
 pub(crate) use self::device::{Access, AccessKind, Device};
 pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
 pub(crate) use self::memory::ANYWHERE;
-pub use self::memory::{Assume, Load, Prefetch, Store};
+pub use self::memory::{Assume, Freeze, Load, Prefetch, Store};
 pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
 pub use self::types::{address_space, array, ptr, ptr_in};
 
@@ -34,6 +34,7 @@ pub static DIALECT: Dialect = Dialect::new(
         CmpXchg,
         ExtractValue,
         Fence,
+        Freeze,
         GetElementPtr,
         Global,
         IntToPtr,

@@ -129,7 +129,7 @@ fn greatest(b: &mut Builder, Applied { map, operands }: &Applied) -> Value {
 }
 
 /// Computes each result of a map.
-fn expand(b: &mut Builder, map: &AffineMap, operands: &[Value]) -> Vec<Value> {
+pub(crate) fn expand(b: &mut Builder, map: &AffineMap, operands: &[Value]) -> Vec<Value> {
     let (dims, symbols) = operands.split_at(map.dims());
     map.results().iter().map(|expr| compute(b, expr, dims, symbols)).collect()
 }

@@ -1,0 +1,51 @@
+//! The passes between tiles and code that MLIR can convert for a CPU, in the order that they run:
+//! [`to_affine`], [`buffers`], [`vectorize`] and `launch`.
+
+pub(crate) mod buffers;
+mod origins;
+pub(crate) mod to_affine;
+pub(crate) mod vectorize;
+
+use tegula_dialects::arith::Build as _;
+use tegula_dialects::llvm;
+use tegula_ir::{Builder, Result, Type, Value, ensure};
+
+/// Marks a `memref.alloca` that belongs in the scratch memory of the thread, not on its stack.
+const SCRATCH: &str = "tile.scratch";
+
+/// The target's vector registers.
+#[derive(Clone, Copy)]
+struct Vectors {
+    bits: u32,
+    registers: u32,
+}
+
+impl Vectors {
+    fn new(bits: u32, registers: u32) -> Result<Self> {
+        ensure!(
+            bits.is_power_of_two() && (64..=2048).contains(&bits),
+            "`vector-bits` must be a power of two from 64 to 2048"
+        );
+        ensure!((8..=64).contains(&registers), "`vector-registers` must be from 8 to 64");
+        Ok(Self { bits, registers })
+    }
+
+    /// How many scalars of this type fill a register.
+    fn lanes(self, element: Type) -> i64 {
+        (i64::from(self.bits) / 8 / alignment(element)).max(1)
+    }
+}
+
+/// The size of a scalar in bytes, which is all the alignment that any access may count on.
+fn alignment(element: Type) -> i64 {
+    element.bytes().expect("only scalars are held in a tile's memory") as i64
+}
+
+/// The number zero, or the null pointer.
+fn zero(b: &mut Builder, ty: Type) -> Value {
+    if ty != llvm::ptr() {
+        return b.zero(ty);
+    }
+    let operand = b.zero(Type::I64);
+    b.value(llvm::IntToPtr { operand, result: ty })
+}

@@ -1,0 +1,95 @@
+//! Vector loads and stores: contiguous where the address is known or found to be, and gathers and scatters otherwise.
+
+use tegula_dialects::arith::{Build as _, IntPredicate};
+use tegula_dialects::scf::Build as _;
+use tegula_dialects::{llvm, vector};
+use tegula_ir::{Builder, Type, Value};
+
+use super::strides::Stride;
+use super::widen::Widener;
+use crate::cpu::alignment;
+
+/// Where the lanes of an access are.
+#[derive(Clone, Copy)]
+enum Addresses {
+    /// One after another, from this pointer.
+    Contiguous(Value),
+    /// At this vector of pointers.
+    Scattered(Value),
+}
+
+impl Widener<'_> {
+    pub(super) fn load(&self, b: &mut Builder, load: &llvm::Load, mask: Option<Value>) -> Value {
+        let (ty, align) = (self.vector_type(load.result), alignment(load.result));
+        self.access(b, load.address, load.result, &[ty], &|b, addresses| {
+            let loaded = match (addresses, mask) {
+                (Addresses::Contiguous(first), None) => b.value(llvm::Load::new(first, ty, align)),
+                (Addresses::Contiguous(first), Some(mask)) => {
+                    let off = self.zeros(b, load.result);
+                    b.value(llvm::MaskedLoad::new(first, mask, off, align))
+                }
+                (Addresses::Scattered(each), _) => {
+                    let (mask, off) = (self.or_all(b, mask), self.zeros(b, load.result));
+                    b.value(llvm::MaskedGather::new(each, mask, off, align))
+                }
+            };
+            vec![loaded]
+        })[0]
+    }
+
+    pub(super) fn store(&self, b: &mut Builder, store: &llvm::Store, mask: Option<Value>) {
+        let (element, value) = (b.ty(store.value), self.vector(b, store.value));
+        let align = alignment(element);
+        self.access(b, store.address, element, &[], &|b, addresses| match (addresses, mask) {
+            (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
+            (Addresses::Contiguous(first), Some(mask)) => b.values(llvm::MaskedStore::new(value, first, mask, align)),
+            (Addresses::Scattered(each), _) => {
+                let mask = self.or_all(b, mask);
+                b.values(llvm::MaskedScatter::new(value, each, mask, align))
+            }
+        });
+    }
+
+    fn access(
+        &self,
+        b: &mut Builder,
+        address: Value,
+        element: Type,
+        results: &[Type],
+        emit: &dyn Fn(&mut Builder, Addresses) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (stride, size) = (self.strides.of(address), alignment(element));
+        if stride.step() == Some(size) && self.has_first_lane(address) {
+            return emit(b, Addresses::Contiguous(self.scalars.get(address)));
+        }
+        let each = self.vector(b, address);
+        if stride != Stride::Varying {
+            return emit(b, Addresses::Scattered(each));
+        }
+        // Run-time strides and offsets that wrap round are nearly always consecutive, and a test is far cheaper than a
+        // gather. Freezing keeps a lane that is masked off from making the test poison.
+        let each = b.value(llvm::Freeze { operand: each });
+        let first = vector::Extract::at(b, each, &[0]);
+        let first = b.value(first);
+        let start = b.value(llvm::PtrToInt { operand: first, result: Type::I64 });
+        let (expected, actual) =
+            (self.ramp(b, start, size), b.value(llvm::PtrToInt { operand: each, result: self.vector_type(Type::I64) }));
+        let strays = b.cmpi(IntPredicate::Ne, actual, expected);
+        let is_scattered = self.any(b, strays);
+        b.if_else(
+            is_scattered,
+            results,
+            |b| emit(b, Addresses::Scattered(each)),
+            |b| emit(b, Addresses::Contiguous(first)),
+        )
+    }
+
+    fn or_all(&self, b: &mut Builder, mask: Option<Value>) -> Value {
+        mask.unwrap_or_else(|| b.int(self.vector_type(Type::I1), 1))
+    }
+
+    fn zeros(&self, b: &mut Builder, element: Type) -> Value {
+        let zero = crate::cpu::zero(b, element);
+        self.broadcast(b, zero)
+    }
+}
