@@ -1,5 +1,6 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
+pub mod cleanup;
 mod convert;
 mod cpu;
 mod fast_math;
@@ -17,4 +18,9 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&fast_math::FAST_MATH);
     registry.pass(&pipelines::CPU);
     registry.pass(&pipelines::TILE_OPTIMIZE);
+    registry.pass(&cleanup::CANONICALIZE);
+    registry.pass(&cleanup::CSE);
+    registry.pass(&cleanup::DCE);
+    registry.pass(&cleanup::HOIST_INVARIANTS);
+    registry.pass(&cleanup::INLINE);
 }

@@ -1,10 +1,11 @@
 //! Regions that run at most once.
 
-use tegula_ir::constraint::I1;
+use tegula_ir::constraint::{I1, lane};
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Match, Op, Parser, Printer, Region, Result, Rewrite};
 use tegula_ir::{Syntax, Type, Value, Verify, bail, ensure, op};
 
 use super::{Yield, channels, check_region, check_yielded, print_region};
+use crate::arith::Build;
 
 /// Runs one of two regions. With no results, the second may have no block.
 ///
@@ -84,6 +85,7 @@ impl Canonicalize for If {
     fn canonicalize(self, mut m: Match) -> Rewrite {
         take_known_arm(m.attempt(), &self)
             .or_else(|| channels::prune(m.attempt()))
+            .or_else(|| select(m.attempt(), &self))
             .or_else(|| drop_empty_else(m, &self))
     }
 }
@@ -93,9 +95,22 @@ fn take_known_arm(m: Match, branch: &If) -> Rewrite {
     m.rewrite(|b| arm.map_or_else(Vec::new, |arm| b.inline_body(arm, &[])))
 }
 
+fn only_yields(ir: &Ir, arm: Region) -> bool {
+    ir.first_op(ir.entry(arm)) == ir.last_op(ir.entry(arm))
+}
+
+/// A choice between numbers that exist already needs no branch.
+fn select(m: Match, branch: &If) -> Rewrite {
+    let (then, otherwise) = (branch.then_region, branch.arm(&m, false)?);
+    let are_numbers = branch.results.iter().all(|&ty| lane(ty).width().is_some());
+    m.require(are_numbers && only_yields(&m, then) && only_yields(&m, otherwise))?;
+    let pairs: Vec<_> = m.yielded(then).iter().copied().zip(m.yielded(otherwise).iter().copied()).collect();
+    m.rewrite(|b| pairs.into_iter().map(|(yes, no)| b.select(branch.condition, yes, no)).collect())
+}
+
 fn drop_empty_else(m: Match, branch: &If) -> Rewrite {
-    let block = m.entry(branch.arm(&m, false)?);
-    m.require(branch.results.is_empty() && m.first_op(block) == m.last_op(block))?;
+    m.require(branch.results.is_empty() && only_yields(&m, branch.arm(&m, false)?))?;
+    let block = m.entry(branch.else_region);
     m.edit(|b| b.erase_blocks(&[block]))
 }
 

@@ -3,7 +3,7 @@
 use super::{Handle, Ir, Op, Operand, UseLink, Value, span};
 
 /// One operand of an op.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Use {
     /// The op.
     pub op: Op,

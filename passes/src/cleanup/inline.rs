@@ -1,0 +1,184 @@
+//! Inlining.
+//!
+//! It goes from the top down, starting at what can be seen from outside the module. A private function that all its
+//! callers absorb is then never worked on, so a chain of calls costs its length and not the square of that.
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tegula_dialects::{cf, func, scf};
+use tegula_ir::limits::recurse;
+use tegula_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpDef, Point, Region, Traits, Type, Value, pass};
+
+/// How many ops inlining may add to a module. Functions that each call the next twice would never fit in memory.
+const GROWTH: usize = 1 << 18;
+
+/// How deeply inlined calls may nest. Each level wraps the locations of its ops once more.
+const DEPTH: usize = 200;
+
+/// Replaces calls with their callees' bodies, and erases the private functions that are then unused.
+///
+/// Recursive functions and those marked `no_inline` stay as calls.
+#[pass("inline", isolated)]
+pub fn inline(module: &mut Ir) {
+    if !module.has(module.root(), Traits::SymbolTable) {
+        return;
+    }
+    let mut inliner = Inliner { callees: inlinable(module), allowance: GROWTH };
+    let is_removable = |op| module.is_private(op) && module.nested(op).and_then(Ir::function_body).is_some();
+    let mut unused: FxHashMap<Name, Op> = module.symbols().filter(|&(_, op)| is_removable(op)).collect();
+    let removable: FxHashSet<Op> = unused.values().copied().collect();
+    let ops = [module.root()].into_iter().chain(module.walk(module.root()));
+    let mut pending: Vec<Op> = ops.filter(|op| !removable.contains(op)).collect();
+    pending.reverse();
+    while let Some(op) = pending.pop() {
+        if let Some(function) = module.nested_mut(op).filter(|nested| nested.function_body().is_some()) {
+            inliner.inline_into(function);
+        }
+        each_reference(module, op, &mut |name| pending.extend(unused.remove(&name)));
+    }
+    let dead: Vec<Op> = module.symbols().filter_map(|(name, _)| unused.remove(&name)).collect();
+    dead.into_iter().for_each(|function| module.erase(function));
+}
+
+/// Visits the name that starts each symbol in the op's attributes and, if it is isolated, in those of its contents.
+fn each_reference(ir: &Ir, op: Op, visit: &mut dyn FnMut(Name)) {
+    let mut pending: Vec<&Attr> = ir.attrs(op).iter().map(|(_, attr)| attr).collect();
+    while let Some(attr) = pending.pop() {
+        match attr {
+            Attr::Symbol(path) => visit(path[0]),
+            Attr::Array(elements) | Attr::Dialect(_, elements) => pending.extend(elements.iter()),
+            Attr::Dictionary(entries) => pending.extend(entries.iter().map(|(_, attr)| attr)),
+            _ => {}
+        }
+    }
+    if let Some(nested) = ir.nested(op) {
+        recurse(|| nested.walk(nested.root()).for_each(|op| each_reference(nested, op, visit)));
+    }
+}
+
+fn callee_name(ir: &Ir, op: Op) -> Option<Name> {
+    if let &[name] = ir.as_call(op)?.callee().path() { Some(name) } else { None }
+}
+
+/// A copy of each function that is called and may be inlined.
+fn inlinable(module: &Ir) -> FxHashMap<Name, Callee> {
+    let mut graph = DiGraph::<(Name, &Ir), ()>::new();
+    let functions = module.symbols().filter_map(|(name, op)| Some((name, module.nested(op)?)));
+    let nodes: FxHashMap<_, _> = functions.map(|function| (function.0, graph.add_node(function))).collect();
+    for caller in graph.node_indices() {
+        let (_, ir) = graph[caller];
+        let callees = ir.walk(ir.root()).filter_map(|op| nodes.get(&callee_name(ir, op)?));
+        callees.for_each(|&callee| _ = graph.add_edge(caller, callee, ()));
+    }
+    let callee = |component: Vec<_>| {
+        let &[node] = &*component else { return None };
+        let mut callers = graph.neighbors_directed(node, petgraph::Incoming).peekable();
+        let is_wanted = callers.peek().is_some() && callers.all(|caller| caller != node);
+        is_wanted.then(|| Some((graph[node].0, Callee::new(graph[node].1)?))).flatten()
+    };
+    kosaraju_scc(&graph).into_iter().filter_map(callee).collect()
+}
+
+struct Callee {
+    ir: Ir,
+    body: Region,
+    size: usize,
+    /// Whether it may be inlined only at the top level of a function.
+    needs_own_scope: bool,
+}
+
+impl Callee {
+    fn new(ir: &Ir) -> Option<Self> {
+        let body = ir.function_body().filter(|_| ir.attr(ir.root(), "no_inline").is_none())?;
+        let returns = exits(ir, body).into_iter().all(|exit| ir.is::<func::Return>(exit));
+        let needs_own_scope = ir.walk(ir.root()).any(|op| uses_affine_symbol(ir, op));
+        returns.then(|| Self { ir: ir.clone(), body, size: ir.walk(ir.root()).count(), needs_own_scope })
+    }
+}
+
+/// A value of a function's top level is a symbol to affine ops, and would stop being one inside a loop or a branch.
+fn uses_affine_symbol(ir: &Ir, op: Op) -> bool {
+    let is_affine = |(_, attr): &(Name, Attr)| matches!(attr, Attr::AffineMap(_) | Attr::IntegerSet(_));
+    let is_top_level = |value| ir.defining_block(value).and_then(|block| ir.block_owner(block)) == Some(ir.root());
+    let is_symbol = |&value: &Value| ir.ty(value) == Type::INDEX && is_top_level(value) && ir.constant(value).is_none();
+    ir.attrs(op).iter().any(is_affine) && ir.operands(op).iter().any(is_symbol)
+}
+
+/// The terminators that leave the region.
+fn exits(ir: &Ir, region: Region) -> Vec<Op> {
+    ir.blocks(region).iter().map(|&block| ir.terminator(block)).filter(|&op| ir.successors(op).is_empty()).collect()
+}
+
+struct Inliner {
+    callees: FxHashMap<Name, Callee>,
+    allowance: usize,
+}
+
+impl Inliner {
+    fn inline_into(&mut self, ir: &mut Ir) {
+        // The last call goes first, so that no op is moved by more than one split of its block.
+        let mut pending: Vec<(Op, usize)> = ir.walk(ir.root()).map(|op| (op, 0)).collect();
+        while let Some((call, depth)) = pending.pop() {
+            let Some(callee) = callee_name(ir, call).and_then(|name| self.callees.get(&name)) else { continue };
+            let fits = !callee.needs_own_scope || ir.parent_op(call) == Some(ir.root());
+            if !fits || depth == DEPTH || callee.size > self.allowance || ir.attr(call, "no_inline").is_some() {
+                continue;
+            }
+            self.allowance -= callee.size;
+            let body = ir.import_region(&callee.ir, callee.body, &mut Mapping::default());
+            let outermost = ir.blocks(body).iter().flat_map(|&block| ir.ops(block));
+            let copies: Vec<Op> = outermost.flat_map(|op| [op].into_iter().chain(ir.walk(op))).collect();
+            for op in copies {
+                ir.set_location(op, ir.location(op).called_from(ir.location(call)));
+                pending.extend(callee_name(ir, op).map(|_| (op, depth + 1)));
+            }
+            splice(ir, call, body);
+        }
+    }
+}
+
+/// Replaces a call with a copy of its callee's body.
+fn splice(ir: &mut Ir, call: Op, body: Region) {
+    let (entry, exits) = (ir.entry(body), exits(ir, body));
+    let arguments = ir.as_call(call).expect("only calls are inlined").arguments().to_vec();
+    for (position, argument) in arguments.into_iter().enumerate().rev() {
+        ir.replace_uses(ir.arguments(entry)[position], argument);
+        ir.erase_argument(entry, position);
+    }
+    let results = match *exits {
+        [exit] if ir.blocks(body).len() == 1 => {
+            let results = ir.operands(exit).to_vec();
+            ir.erase(exit);
+            ir.inline_block(entry, Point::Before(call), &[]);
+            ir.erase_region(body);
+            results
+        }
+        _ if ir.parent_op(call) != Some(ir.root()) => {
+            exits.into_iter().for_each(|exit| ir.set_info(exit, scf::Yield::INFO));
+            let results = ir.result_types(call);
+            Builder::before(ir, call).values(scf::ExecuteRegion { body, results, no_inline: false })
+        }
+        _ => splice_blocks(ir, call, body, &exits),
+    };
+    ir.replace(call, &results);
+}
+
+/// Splits the call's block, and puts the body's blocks between the halves. Gives the second half's arguments.
+fn splice_blocks(ir: &mut Ir, call: Op, body: Region, exits: &[Op]) -> Vec<Value> {
+    let head = ir.parent_block(call).expect("a call is in a block");
+    let region = ir.parent_region(head).expect("a call's block is in a region");
+    let tail = ir.split_block(call);
+    for &exit in exits {
+        let arguments = ir.operands(exit).to_vec();
+        Builder::before(ir, exit).build(cf::Br { target: tail, arguments });
+        ir.erase(exit);
+    }
+    ir.inline_block(ir.entry(body), Point::End(head), &[]);
+    let position = ir.blocks(region).iter().position(|&block| block == tail).expect("the tail is in the region");
+    for (offset, block) in ir.blocks(body).to_vec().into_iter().enumerate() {
+        ir.move_block(block, region, position + offset);
+    }
+    ir.erase_region(body);
+    ir.result_types(call).into_iter().map(|ty| ir.add_argument(tail, ty)).collect()
+}

@@ -1,0 +1,29 @@
+//! The passes that serve every dialect. They know ops through traits and interfaces alone, but for the jumps and
+//! returns that they rewrite.
+
+mod blocks;
+mod cse;
+mod dce;
+mod inline;
+mod licm;
+
+use tegula_ir::{Greedy, Ir, PassContext, Result, pass};
+
+pub use self::cse::{CSE, cse};
+pub use self::dce::{DCE, dce};
+pub use self::inline::{INLINE, inline};
+pub use self::licm::{HOIST_INVARIANTS, hoist_invariants};
+
+/// Folds and simplifies ops, gathers constants, merges blocks and removes dead code, until nothing changes.
+#[pass("canonicalize", isolated)]
+pub fn canonicalize(ir: &mut Ir, context: &PassContext) -> Result {
+    let driver = Greedy::new([]).canonicalizing(context.registry());
+    // Unreachable code may use values before their definitions, which no pattern should have to expect.
+    blocks::erase_unreachable(ir);
+    loop {
+        driver.apply(ir)?;
+        if !(dce::erase_dead_code(ir) | blocks::merge_straight_lines(ir)) {
+            return Ok(());
+        }
+    }
+}
