@@ -13,6 +13,7 @@ pub mod memref;
 mod mixed;
 pub mod scf;
 pub mod tile;
+pub mod tt;
 pub mod ub;
 pub mod vector;
 
@@ -30,6 +31,7 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&arith::DIALECT);
     registry.dialect(&math::DIALECT);
     registry.dialect(&tile::DIALECT);
+    registry.dialect(&tt::DIALECT).dialect(&tt::GPU_DIALECT);
     registry.dialect(&ub::DIALECT);
     registry.dialect(&llvm::DIALECT);
 }

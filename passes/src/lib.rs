@@ -6,6 +6,7 @@ mod cpu;
 mod fast_math;
 pub mod layout;
 mod pipelines;
+mod triton;
 
 use tegula_ir::Registry;
 
@@ -23,4 +24,5 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cleanup::DCE);
     registry.pass(&cleanup::HOIST_INVARIANTS);
     registry.pass(&cleanup::INLINE);
+    registry.pass(&triton::IMPORT_TRITON);
 }

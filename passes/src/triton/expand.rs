@@ -1,0 +1,187 @@
+//! The `tt` ops that are built from several others.
+
+use tegula_dialects::arith::{self, Build, FloatPredicate, IntPredicate};
+use tegula_dialects::scf::{self, Build as _};
+use tegula_dialects::{math, tile, tt};
+use tegula_ir::{Builder, Match, Pattern, Rewrite, Type, Value, patterns};
+
+use super::{along, spread};
+
+/// What one try of a poll counts for against its timeout, in nanoseconds: kernels have no clock.
+const POLL_NANOSECONDS: i64 = 64;
+
+pub(super) fn patterns() -> Vec<Pattern<'static>> {
+    patterns![
+        |m, op: tt::MulHiUI| m.rewrite(|b| vec![high_product(b, op.lhs, op.rhs)]),
+        clamp,
+        convert_float,
+        concatenate,
+        histogram,
+        poll,
+        print,
+    ]
+}
+
+/// The high half of an unsigned product.
+pub(super) fn high_product(b: &mut Builder, lhs: Value, rhs: Value) -> Value {
+    let (ty, width) = (b.ty(lhs), b.ty(lhs).element().width().unwrap_or(64));
+    let wide = ty.with_element(Type::I64);
+    if width < 64 {
+        let [lhs, rhs] = [lhs, rhs].map(|factor| b.value(arith::ExtUI::new(factor, wide)));
+        let (product, width) = (b.muli(lhs, rhs), b.int(wide, width.into()));
+        let high = b.shrui(product, width);
+        return b.cast_int(high, ty);
+    }
+    // Long multiplication in base 2^32. No partial sum overflows.
+    let (mask, half) = (b.int(wide, u32::MAX.into()), b.int(wide, 32));
+    let digits = |b: &mut Builder, value| (b.andi(value, mask), b.shrui(value, half));
+    let multiply_add = |b: &mut Builder, x, y, addend| {
+        let product = b.muli(x, y);
+        b.addi(product, addend)
+    };
+    let ((x0, x1), (y0, y1)) = (digits(b, lhs), digits(b, rhs));
+    let lowest = b.muli(x0, y0);
+    let carry = b.shrui(lowest, half);
+    let middle = multiply_add(b, x1, y0, carry);
+    let (middle, first_carry) = digits(b, middle);
+    let middle = multiply_add(b, x0, y1, middle);
+    let second_carry = b.shrui(middle, half);
+    let high = multiply_add(b, x1, y1, first_carry);
+    b.addi(high, second_carry)
+}
+
+fn clamp(m: Match, op: tt::ClampF) -> Rewrite {
+    m.rewrite(|b| match op.propagate_nan {
+        tt::PropagateNan::None => vec![clamp_numbers(b, op.source, op.low, op.high)],
+        tt::PropagateNan::All => {
+            let raised = b.value(arith::MaximumF::new(op.source, op.low));
+            b.values(arith::MinimumF::new(raised, op.high))
+        }
+    })
+}
+
+/// A clamp that takes NaN to `low`.
+pub(super) fn clamp_numbers(b: &mut Builder, value: Value, low: Value, high: Value) -> Value {
+    let raised = b.value(arith::MaxNumF::new(value, low));
+    b.value(arith::MinNumF::new(raised, high))
+}
+
+fn convert_float(m: Match, op: tt::FpToFp) -> Rewrite {
+    let (from, to) = (m.ty(op.source), op.result);
+    let (from_width, to_width) = (from.element().width()?, to.element().width()?);
+    m.require(from.shape() == to.shape() && from_width != to_width)?;
+    if from_width < to_width {
+        return m.replace_with(arith::ExtF::new(op.source, to));
+    }
+    if op.rounding != Some(tt::Rounding::TowardZero) {
+        return m.replace_with(arith::TruncF::new(op.source, to));
+    }
+    // Where the nearest float is the larger in size, its predecessor is the answer.
+    m.rewrite(|b| {
+        let nearest = b.value(arith::TruncF::new(op.source, to));
+        let widened = b.value(arith::ExtF::new(nearest, from));
+        let [rounded, exact] = [widened, op.source].map(|value| b.value(math::AbsF::new(value)));
+        let (grew, integers) = (b.cmpf(FloatPredicate::Ogt, rounded, exact), to.with_element(Type::int(to_width)));
+        let (bits, step) =
+            (b.value(arith::Bitcast::new(nearest, integers)), b.value(arith::ExtUI::new(grew, integers)));
+        let bits = b.subi(bits, step);
+        b.values(arith::Bitcast::new(bits, to))
+    })
+}
+
+fn concatenate(m: Match, op: tt::Cat) -> Rewrite {
+    m.rewrite(|b| {
+        let (pairs, rank) = (b.value(tile::Join::new(b, op.lhs, op.rhs)), b.ty(op.lhs).rank());
+        let source = b.value(tile::Transpose::new(b, pairs, std::iter::once(rank).chain(0..rank).collect()));
+        b.values(tile::Reshape { source, result: op.result })
+    })
+}
+
+/// Sums a tile of integers along all its axes.
+fn sum(b: &mut Builder, mut tile: Value) -> Value {
+    for axis in (0..b.ty(tile).rank()).rev() {
+        let reduce = tile::Reduce::new(b, &[tile], axis, |b, left, right| vec![b.addi(left[0], right[0])]);
+        tile = b.value(reduce);
+    }
+    tile
+}
+
+/// Counts one bin at a time, so that no tile is larger than the source or the result.
+fn histogram(m: Match, op: tt::Histogram) -> Rewrite {
+    let (values, &[bins]) = (m.ty(op.source), op.result.shape()) else { return None };
+    m.require(values.element() == Type::I32 && op.result.element() == Type::I32)?;
+    m.rewrite(|b| {
+        let [first, end, step] = [0, bins, 1].map(|bound| b.int(Type::I32, bound));
+        let (places, empty) = (b.value(tile::Range::new(bins, Type::I32)), b.zero(op.result));
+        b.for_loop(first, end, step, &[empty], |b, bin, counts| {
+            let (wanted, place) = (spread(b, bin, values), spread(b, bin, op.result));
+            let hits = b.cmpi(IntPredicate::Eq, op.source, wanted);
+            let hits = op.mask.map_or(hits, |mask| b.andi(hits, mask));
+            let ones = b.value(arith::ExtUI::new(hits, values));
+            let count = sum(b, ones);
+            let (is_here, count) = (b.cmpi(IntPredicate::Eq, places, place), spread(b, count, op.result));
+            vec![b.select(is_here, count, counts[0])]
+        })
+    })
+}
+
+/// Loads until each lane has shown its value once, or the tries are used up.
+fn poll(m: Match, op: tt::AtomicPoll) -> Rewrite {
+    let flags = m.ty(m.result());
+    m.rewrite(|b| {
+        let inits = vec![b.zero(flags), op.timeout.unwrap_or_else(|| b.zero(Type::I64))];
+        let results = b.types(&inits);
+        let before = b.region(&results, |b, carried| {
+            let found = b.value(tile::Load { ordering: Some(op.ordering), ..tile::Load::new(op.pointer, None, None) });
+            let matches = b.cmpi(IntPredicate::Eq, found, op.expected);
+            let seen = b.ori(carried[0], matches);
+            let ones = b.value(arith::ExtUI::new(seen, flags.with_element(Type::I32)));
+            let (count, all) = (sum(b, ones), b.int(Type::I32, flags.shape().iter().product()));
+            let (waits, cost) = (b.cmpi(IntPredicate::Ne, count, all), b.int(Type::I64, POLL_NANOSECONDS));
+            let has_time = op.timeout.map(|_| b.cmpi(IntPredicate::Uge, carried[1], cost));
+            let condition = has_time.map_or(waits, |has_time| b.andi(waits, has_time));
+            let arguments = vec![seen, b.subi(carried[1], cost)];
+            b.build(scf::Condition { condition, arguments });
+        });
+        let after = b.region(&results, |b, carried| {
+            b.build(scf::Yield { operands: carried.to_vec() });
+        });
+        vec![b.values(scf::While { inits, before, after, results })[0]]
+    })
+}
+
+/// Prints as Triton does: `pid (1, 0, 0) idx (3) x: 2.5`.
+fn print(m: Match, op: tt::Print) -> Rewrite {
+    m.require(op.values.len() == op.is_signed.len())?;
+    let prefix = op.prefix.replace("{}", "{ }");
+    m.rewrite(|b| {
+        let program = [0, 1, 2].map(|axis| b.value(tile::ProgramId { axis }));
+        if op.values.is_empty() {
+            b.build(tile::Print { format: format!("pid ({{}}, {{}}, {{}}) {prefix}"), values: program.to_vec() });
+        }
+        for (position, (&value, &is_signed)) in op.values.iter().zip(&op.is_signed).enumerate() {
+            let (shape, mut values) = (b.ty(value).shape(), program.to_vec());
+            for (axis, &size) in shape.iter().enumerate() {
+                let places = b.value(tile::Range::new(size, Type::I32));
+                values.push(along(b, places, axis, shape));
+            }
+            values.push(printable(b, value, is_signed != 0));
+            let operand = if op.values.len() > 1 { format!("(operand {position}) ") } else { String::new() };
+            let index = vec!["{}"; shape.len()].join(", ");
+            b.build(tile::Print {
+                format: format!("pid ({{}}, {{}}, {{}}) idx ({index}){prefix}{operand}{{}}"),
+                values,
+            });
+        }
+        Vec::new()
+    })
+}
+
+fn printable(b: &mut Builder, value: Value, is_signed: bool) -> Value {
+    let (element, result) = (b.ty(value).element(), b.ty(value).with_element(Type::I64));
+    match () {
+        () if tile::pointee(element).is_some() => b.value(tile::Cast { source: value, result }),
+        () if element.is_int() && !is_signed && element != Type::I64 => b.value(arith::ExtUI::new(value, result)),
+        () => value,
+    }
+}
