@@ -6,10 +6,11 @@ use tegula_ir::constraint::I32;
 use tegula_ir::interp::Datum;
 use tegula_ir::{
     Canonicalize, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Match, Op, Result, Rewrite, Type, Value,
-    Verify, ensure, op, sign_extend,
+    Verify, ensure, op,
 };
 
 use super::types::{BOOLEANS, NUMBERS, lane_count};
+use crate::vector::show_number;
 
 /// The running program, which the interpreter keeps as `machine.state::<Program>()`.
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +91,7 @@ impl Eval for Barrier {
 }
 
 /// Prints a line for each element, with the values in place of the `{}`s. The tiles have one shape, and a scalar
-/// stands for a splat. Integers are read as signed, apart from `i1`. The order of the lines is unspecified.
+/// stands for a splat. Numbers are written as by `vector.print`. The order of the lines is unspecified.
 ///
 /// ```mlir
 /// tile.print "x[{}] = {}", %i, %x : tensor<8xi32>, tensor<8xf32>
@@ -145,13 +146,7 @@ impl Eval for Print {
 }
 
 fn show(datum: &Datum, lane: usize, ty: Type) -> String {
-    let Some(bits) = datum.lane(lane).bits() else { return "poison".into() };
-    match (ty.element().float_kind(), ty.element().width()) {
-        (Some(kind), Some(64)) => kind.decode(bits).to_string(),
-        (Some(kind), _) => (kind.decode(bits) as f32).to_string(),
-        (None, Some(width @ 2..)) => sign_extend(bits, width).to_string(),
-        (None, _) => bits.to_string(),
-    }
+    datum.lane(lane).bits().map_or("poison".into(), |bits| show_number(bits, ty.element()))
 }
 
 /// Ends the launch with a message unless every element is true.

@@ -22,6 +22,7 @@ pub use self::create::{Broadcast, CreateMask, FromElements, Step};
 pub(crate) use self::memory::verify_vector_access;
 pub use self::memory::{Load, MaskedLoad, MaskedStore, Store};
 pub use self::position::{Extract, Insert};
+pub(crate) use self::print::show_number;
 pub use self::print::{Print, Punctuation};
 pub use self::rearrange::{BitCast, ShapeCast, Shuffle, Transpose};
 

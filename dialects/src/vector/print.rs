@@ -114,7 +114,8 @@ fn show(lanes: &[Scalar], ty: Type) -> Result<String> {
     Ok(parts.concat())
 }
 
-fn show_number(bits: u64, ty: Type) -> String {
+/// A scalar of type `ty`, as upstream's runner prints it.
+pub(crate) fn show_number(bits: u64, ty: Type) -> String {
     match *ty.kind() {
         TypeKind::Float(kind) => {
             let sign = if bits >> (kind.width() - 1) == 1 { "-" } else { "" };
