@@ -1,7 +1,8 @@
 //! The ops that every tool has.
 
+use crate::interp::MemRef;
 use crate::{Dialect, Fold, Folded, Ir, Name, Op, Parser, Printer, Region, RegionStyle, Result, Syntax, Type, Value};
-use crate::{Verify, ensure, op, ops};
+use crate::{Env, Eval, Evaluated, TypeKind, Verify, bail, ensure, op, ops};
 
 /// The `builtin` dialect.
 pub static DIALECT: Dialect = Dialect::new("builtin", ops![Module, UnrealizedConversionCast]);
@@ -68,5 +69,21 @@ impl Fold for UnrealizedConversionCast {
         }
         let earlier: Self = ir.def(input)?;
         (earlier.inputs.len() == 1 && earlier.outputs.len() == 1).then(|| earlier.inputs[0].into())
+    }
+}
+
+impl Eval for UnrealizedConversionCast {
+    /// Only one cast has a meaning: from a memref to a pointer, which is the address of its first element.
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let is_pointer = |ty: Type| matches!(ty.kind(), TypeKind::Dialect(..)) && ty.width() == Some(64);
+        let inputs = env.ir.types(&self.inputs);
+        let bytes = match (&*inputs, &*self.outputs) {
+            (&[from], &[to]) if from.is_memref() && is_pointer(to) => from.element().bytes(),
+            _ => None,
+        };
+        let Some(bytes) = bytes else {
+            bail!("a cast from {} to {} cannot be run", Type::list(&inputs), Type::list(&self.outputs))
+        };
+        Ok(env.other::<MemRef>(self.inputs[0])?.address(&[], bytes)?.into())
     }
 }

@@ -16,6 +16,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cpu::buffers::LOWER_BUFFERS);
     registry.pass(&cpu::to_affine::TILE_TO_AFFINE);
     registry.pass(&cpu::vectorize::VECTORIZE);
+    registry.pass(&cpu::launch::LOWER_LAUNCH);
     registry.pass(&fast_math::FAST_MATH);
     registry.pass(&pipelines::CPU);
     registry.pass(&pipelines::TILE_OPTIMIZE);

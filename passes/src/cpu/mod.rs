@@ -49,3 +49,6 @@ fn zero(b: &mut Builder, ty: Type) -> Value {
     let operand = b.zero(Type::I64);
     b.value(llvm::IntToPtr { operand, result: ty })
 }
+//! The way from tiles and loops to the low-level IR that the back end compiles for a CPU.
+
+pub(crate) mod launch;
