@@ -3,6 +3,7 @@
 
 pub(crate) mod buffers;
 mod origins;
+pub(crate) mod launch;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 
@@ -49,6 +50,3 @@ fn zero(b: &mut Builder, ty: Type) -> Value {
     let operand = b.zero(Type::I64);
     b.value(llvm::IntToPtr { operand, result: ty })
 }
-//! The way from tiles and loops to the low-level IR that the back end compiles for a CPU.
-
-pub(crate) mod launch;
