@@ -59,6 +59,10 @@ impl Eval for View {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let base = env.scalar(self.base).bits();
         let (sizes, strides) = (env.indices(&self.shape, "a size"), env.indices(&self.strides, "a stride"));
+        if let Some(sizes) = sizes.as_ref().ok().filter(|sizes| sizes.iter().any(|&size| size <= 0)) {
+            // Like a pointer that is masked off, the base and strides of an empty view may be poison.
+            return Ok(MemRef { base: 0, offset: 0, sizes: sizes.to_vec(), strides: vec![0; sizes.len()] }.into());
+        }
         // The op is pure, so poison is reported only when the view is used.
         let (Some(base), Ok(sizes), Ok(strides)) = (base, sizes, strides) else { return Ok(Datum::other(()).into()) };
         Ok(MemRef { base, offset: 0, sizes: sizes.to_vec(), strides: strides.to_vec() }.into())
