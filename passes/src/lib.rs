@@ -1,5 +1,6 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
+pub mod analysis;
 pub mod cleanup;
 mod convert;
 mod cpu;
@@ -7,6 +8,7 @@ mod fast_math;
 pub mod layout;
 mod pipelines;
 mod triton;
+mod views;
 
 use tegula_ir::Registry;
 
@@ -26,4 +28,6 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cleanup::HOIST_INVARIANTS);
     registry.pass(&cleanup::INLINE);
     registry.pass(&triton::IMPORT_TRITON);
+    registry.pass(&views::SINK_INCREMENTS);
+    registry.pass(&views::INFER_VIEWS);
 }
