@@ -6,7 +6,7 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tegula_dialects::{cf, func, scf};
+use tegula_dialects::{cf, func, memref, scf};
 use tegula_ir::limits::recurse;
 use tegula_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpDef, Point, Region, Traits, Type, Value, pass};
 
@@ -92,7 +92,8 @@ impl Callee {
     fn new(ir: &Ir) -> Option<Self> {
         let body = ir.function_body().filter(|_| ir.attr(ir.root(), "no_inline").is_none())?;
         let returns = exits(ir, body).into_iter().all(|exit| ir.is::<func::Return>(exit));
-        let needs_own_scope = ir.walk(ir.root()).any(|op| uses_affine_symbol(ir, op));
+        // Stack memory lasts until the function returns, so in a caller's loop it would pile up.
+        let needs_own_scope = ir.walk(ir.root()).any(|op| ir.is::<memref::Alloca>(op) || uses_affine_symbol(ir, op));
         returns.then(|| Self { ir: ir.clone(), body, size: ir.walk(ir.root()).count(), needs_own_scope })
     }
 }
