@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod cleanup;
 mod convert;
 mod cpu;
+pub mod egraph;
 mod fast_math;
 pub mod layout;
 mod pipelines;
@@ -30,4 +31,5 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&triton::IMPORT_TRITON);
     registry.pass(&views::SINK_INCREMENTS);
     registry.pass(&views::INFER_VIEWS);
+    registry.pass(&egraph::EGRAPH);
 }
