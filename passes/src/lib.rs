@@ -33,3 +33,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&views::INFER_VIEWS);
     registry.pass(&egraph::EGRAPH);
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-passes.md")]
+struct WritingPasses;
