@@ -7,6 +7,7 @@ mod cpu;
 pub mod egraph;
 mod fast_math;
 pub mod layout;
+mod math;
 mod pipelines;
 mod triton;
 mod views;
@@ -21,6 +22,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cpu::vectorize::VECTORIZE);
     registry.pass(&cpu::launch::LOWER_LAUNCH);
     registry.pass(&fast_math::FAST_MATH);
+    registry.pass(&math::EXPAND_MATH);
     registry.pass(&pipelines::CPU);
     registry.pass(&pipelines::TILE_OPTIMIZE);
     registry.pass(&cleanup::CANONICALIZE);
