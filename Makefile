@@ -18,7 +18,7 @@ test: setup
 
 bench: build
 	@scripts/setup.sh --bench
-	$(PYTHON) benches/kernels.py
+	PYTHONPATH=examples $(PYTHON) benches/kernels.py
 
 lint: setup
 	cargo fmt --all --check

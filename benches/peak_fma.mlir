@@ -1,0 +1,18 @@
+// Nothing but fused multiply-adds: `steps` on each lane, in registers. The vector is as wide as twelve of the
+// processor's, so that they are not all waiting for one another. The benchmark tries other widths in its place.
+!Lanes = vector<192xf32>
+
+func.func @peak_fma(%lanes: memref<?x?xf32>, %factor: f32, %steps: index) {
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %id = tile.program_id 0
+  %row = arith.index_cast %id : i32 to index
+  %factors = vector.broadcast %factor : f32 to !Lanes
+  %first = vector.load %lanes[%row, %zero] : memref<?x?xf32>, !Lanes
+  %last = scf.for %step = %zero to %steps step %one iter_args(%sum = %first) -> !Lanes {
+    %next = vector.fma %factors, %factors, %sum : !Lanes
+    scf.yield %next : !Lanes
+  }
+  vector.store %last, %lanes[%row, %zero] : memref<?x?xf32>, !Lanes
+  return
+}
