@@ -295,7 +295,7 @@ def show(x, whole):
 
 
 def test_print(check):
-    lines = ["pid (0, 0, 0) starting", "pid (1, 0, 0) idx (1) x: -2.500000", "pid (1, 0, 0) idx () n: -6"]
+    lines = ["pid (0, 0, 0) starting", "pid (1, 0, 0) idx (1) x: -2.5", "pid (1, 0, 0) idx () n: -6"]
     check(show, (2,), np.array([1, -2.5], np.float32), -7, prints=lines)
 
 
