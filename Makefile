@@ -13,8 +13,10 @@ setup:
 demo: build
 	$(PYTHON) examples/demo.py
 
-test: setup
+test: build
+	@scripts/setup.sh --test
 	cargo test $(CARGO_FLAGS) --workspace
+	$(PYTHON) -m pytest --quiet test/kernels
 
 bench: build
 	@scripts/setup.sh --bench
@@ -25,4 +27,4 @@ lint: setup
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	git ls-files -z '*.py' | xargs -0 -r .venv/bin/mypy
+	git ls-files -z '*.py' ':!test/kernels' | xargs -0 -r .venv/bin/mypy

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what building and testing Tegula need and this machine lacks, and says what. With --bench, PyTorch too.
+# Installs what building and testing Tegula need and this machine lacks, and says what.
+# --test adds pytest, SciPy and Triton, and --bench adds PyTorch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -75,7 +76,8 @@ install_python_packages() {
         python3 -m venv .venv
     fi
     for package in "${wanted[@]}"; do
-        compgen -G ".venv/lib/python*/site-packages/${package//-/_}-*.dist-info" >/dev/null || missing+=("$package")
+        local name=${package%%==*}
+        compgen -G ".venv/lib/python*/site-packages/${name//-/_}-*.dist-info" >/dev/null || missing+=("$package")
     done
     if ((${#missing[@]})); then
         say "installing into .venv with pip: ${missing[*]}"
@@ -86,8 +88,9 @@ install_python_packages() {
 
 case ${1:-} in
     "") extras=() ;;
+    --test) extras=(pytest scipy "triton==3.9.*") ;;
     --bench) extras=(torch) ;;
-    *) fail "usage: scripts/setup.sh [--bench]" ;;
+    *) fail "usage: scripts/setup.sh [--test|--bench]" ;;
 esac
 command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
 install_system_packages

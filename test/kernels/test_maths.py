@@ -136,6 +136,37 @@ def test_libdevice_bits(check, rng, dtype):
     check(library_function, (1,), x, exactly(np.array(want, np.uint64), dtype), NAMES=("popc", "clz", "ffs", "brev"))
 
 
+@triton.jit
+def library_edges(x, y, to):
+    at = tl.arange(0, 64)
+    a, b = tl.load(x + at), tl.load(y + at)
+    store_rows(to, (libdevice.nextafter(a, b), libdevice.hypot(a, b), libdevice.saturatef(a)))
+    store_rows(to + 192, (libdevice.ldexp(a, at * 9 - 280), libdevice.rcp_rn(a), libdevice.finitef(a)))
+
+
+@uses_libdevice
+def test_libdevice_at_the_edges(check):
+    values = np.array([0, -0.0, 1, -1, 2.0**100, -(2.0**-100), np.inf, -np.inf], np.float32)
+    a, b = np.repeat(values, 8), np.tile(values, 8)
+    with np.errstate(all="ignore"):
+        want = [np.nextafter(a, b), np.hypot(a, b), np.clip(a, 0, 1), np.ldexp(a, np.arange(64) * 9 - 280), 1 / a]
+    check(library_edges, (1,), a, b, exactly([*want, np.isfinite(a)], np.float32))
+
+
+@triton.jit
+def signed_high_product(x, y, to):
+    at = tl.arange(0, 32)
+    tl.store(to + at, libdevice.mulhi(tl.load(x + at), tl.load(y + at)))
+
+
+@uses_libdevice
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_libdevice_high_product(check, rng, dtype):
+    a, b = any_integers(rng, dtype, 2, 32)
+    want = [int(p) * int(q) >> 8 * a.itemsize for p, q in zip(a, b, strict=True)]
+    check(signed_high_product, (1,), a, b, exactly(want, dtype))
+
+
 def philox(seed, counters):
     """The first word of Philox 4x32 with ten rounds."""
     low = np.uint64(0xFFFFFFFF)

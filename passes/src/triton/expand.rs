@@ -157,7 +157,10 @@ fn print(m: Match, op: tt::Print) -> Rewrite {
     m.rewrite(|b| {
         let program = [0, 1, 2].map(|axis| b.value(tile::ProgramId { axis }));
         if op.values.is_empty() {
-            b.build(tile::Print { format: format!("pid ({{}}, {{}}, {{}}) {prefix}"), values: program.to_vec() });
+            b.build(tile::Print {
+                format: format!("pid ({{}}, {{}}, {{}}) {}", prefix.trim_start()),
+                values: program.to_vec(),
+            });
         }
         for (position, (&value, &is_signed)) in op.values.iter().zip(&op.is_signed).enumerate() {
             let (shape, mut values) = (b.ty(value).shape(), program.to_vec());

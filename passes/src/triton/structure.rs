@@ -175,3 +175,62 @@ fn yield_jumps(b: &mut Builder, jumps: &Jumps, targets: &IndexMap<Option<Block>,
     }
     b.build(scf::Yield { operands });
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use proptest::prelude::*;
+    use tegula_dialects::func;
+    use tegula_ir::interp::Machine;
+    use tegula_ir::{OpDef, Registry};
+
+    use super::*;
+
+    /// A function whose result spells out the path taken. Block `i` tests bit `i` of the argument and skips ahead by
+    /// one of its two steps; the last block, and any whose steps are both zero, returns.
+    fn function(steps: &[(usize, usize)]) -> String {
+        let mut text = "func.func @f(%bits: i64) -> i64 {\n cf.br ^b0(%bits : i64)\n".to_owned();
+        for (i, &(yes, no)) in steps.iter().enumerate() {
+            let _ = writeln!(
+                text,
+                "^b{i}(%in{i}: i64):
+                 %i{i} = arith.constant {i} : i64
+                 %shifted{i} = arith.shrui %bits, %i{i} : i64
+                 %bit{i} = arith.trunci %shifted{i} : i64 to i1
+                 %twice{i} = arith.addi %in{i}, %in{i} : i64
+                 %out{i} = arith.addi %twice{i}, %i{i} : i64"
+            );
+            let [first, second] = [yes, no].map(|step| (i + step.max(1)).min(steps.len() - 1));
+            let _ = match (yes, no) {
+                _ if first == i || yes + no == 0 => writeln!(text, "return %out{i} : i64"),
+                (0, _) => writeln!(text, "cf.br ^b{second}(%out{i} : i64)"),
+                _ => writeln!(text, "cf.cond_br %bit{i}, ^b{first}(%out{i} : i64), ^b{second}(%twice{i} : i64)"),
+            };
+        }
+        text + "}"
+    }
+
+    fn results(module: &Ir) -> Vec<Option<u64>> {
+        let function = module.children().next().unwrap();
+        (0..256).map(|bits| Machine::new(module).call(function, &[bits.into()]).unwrap()[0].lane(0).bits()).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+
+        #[test]
+        fn every_path_keeps_its_result(steps in prop::collection::vec((0..4usize, 0..4usize), 1..9)) {
+            let mut registry = Registry::new();
+            tegula_dialects::register(&mut registry);
+            let mut module = registry.parse(&function(&steps), "paths.mlir").unwrap();
+            let before = results(&module);
+            let function = module.nested_mut(module.all::<func::Func>()[0]).unwrap();
+            let body = function.function_body().unwrap();
+            structure(function, body, func::Return::INFO, &[Type::I64]).unwrap();
+            prop_assert_eq!(function.blocks(body).len(), 1);
+            module.verify().unwrap();
+            prop_assert_eq!(results(&module), before);
+        }
+    }
+}
