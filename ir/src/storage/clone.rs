@@ -23,6 +23,11 @@ impl Mapping {
         self.values.extend(old.iter().copied().zip(new.iter().copied()));
     }
 
+    /// Whether anything was made to stand for `value`.
+    pub fn contains(&self, value: Value) -> bool {
+        self.values.contains_key(&value)
+    }
+
     /// What stands for `value`: itself, if nothing else does.
     pub fn get(&self, value: Value) -> Value {
         self.values.get(&value).copied().unwrap_or(value)

@@ -2,14 +2,15 @@
 //! [`to_affine`], [`buffers`], [`vectorize`] and `launch`.
 
 pub(crate) mod buffers;
-mod origins;
 pub(crate) mod launch;
+mod origins;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::llvm;
-use tegula_ir::{Builder, Result, Type, Value, ensure};
+use tegula_ir::limits::recurse;
+use tegula_ir::{Builder, Mapping, Op, Result, Type, Value, ensure};
 
 /// Marks a `memref.alloca` that belongs in the scratch memory of the thread, not on its stack.
 const SCRATCH: &str = "tile.scratch";
@@ -49,4 +50,18 @@ fn zero(b: &mut Builder, ty: Type) -> Value {
     }
     let operand = b.zero(Type::I64);
     b.value(llvm::IntToPtr { operand, result: ty })
+}
+
+/// Works out a value of the loop `holder` at the builder, with the variables that `mapping` gives, if that takes only
+/// arithmetic that cannot trap.
+fn recompute(b: &mut Builder, holder: Op, value: Value, mapping: &mut Mapping) -> Option<Value> {
+    if mapping.contains(value) || !b.is_defined_inside(value, holder) {
+        return Some(mapping.get(value));
+    }
+    let op = b.defining_op(value).filter(|&op| b.regions(op).is_empty() && b.is_speculatable(op))?;
+    for operand in b.operands(op).to_vec() {
+        recurse(|| recompute(b, holder, operand, mapping))?;
+    }
+    b.clone_op(op, mapping);
+    Some(mapping.get(value))
 }

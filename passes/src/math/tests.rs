@@ -189,7 +189,8 @@ fn integer_powers_are_exact() {
 fn bfloat_on_a_cpu_is_exact() {
     let (half, every) = (Type::BF16, || 0..1u64 << 16);
     assert_exact("arith.extf %0 : <bf16> to <f64>", &[half], Type::F64, &[every().collect()]);
-    let near_ties = every().step_by(5).flat_map(|high| [1, 0x7FFF, 0x8000, 0x8001].map(|low| high << 16 | low)).collect();
+    let near_ties =
+        every().step_by(5).flat_map(|high| [1, 0x7FFF, 0x8000, 0x8001].map(|low| high << 16 | low)).collect();
     assert_exact("arith.truncf %0 : <f32> to <bf16>", &[Type::F32], half, &[near_ties]);
     let pairs = inputs(FloatKind::BF16, 2);
     for op in ["addf", "mulf", "divf", "maximumf"] {

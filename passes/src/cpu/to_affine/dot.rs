@@ -9,6 +9,7 @@ use tegula_dialects::tile;
 use tegula_ir::{AffineExpr, Builder, Op, Type, Value};
 
 use super::Lowering;
+use super::lookahead::prefetch;
 use super::microkernel::{Block, Blocking, Matrix};
 use super::nest::{Index, Scope};
 use super::scratch::{Buffer, linearize};
@@ -37,6 +38,7 @@ impl Lowering {
         let working = if element.is_float() && element.width() == Some(16) { Type::F32 } else { element };
         let lhs = self.pack_lhs(b, dot.lhs, working);
         let (batch, &[rows, columns]) = total.tile.shape().split_last_chunk().expect("a dot gives a matrix");
+        let upcoming = if batch.is_empty() { self.upcoming(b, op, &[dot.lhs, dot.rhs]) } else { Vec::new() };
         let depth = lhs.tile.shape()[batch.len() + 1];
         Scope::default().repeat(b, 0..batch.first().copied().unwrap_or(1), 1, |b, scope, member| {
             let within = |index: &Index| [&[member.clone()][..batch.len()], index].concat();
@@ -46,6 +48,7 @@ impl Lowering {
                 stride: buffer.tile.shape()[batch.len() + 1],
             };
             for panels in Blocking::new(self.vectors, working, columns) {
+                let upcoming = if panels.columns.start == 0 { &upcoming[..] } else { &[] };
                 let panel = self.allocate(b, Type::tensor(&[depth, panels.width()], working));
                 scope.repeat(b, panels.columns.clone(), panels.width(), |b, scope, column| {
                     self.nest(b, scope, panel.tile.shape(), &[dot.rhs], &|b, scope, index| {
@@ -56,6 +59,8 @@ impl Lowering {
                     });
                     for (range, height) in panels.row_blocks(rows) {
                         scope.repeat(b, range, height, |b, scope, row| {
+                            let (number, blocks) = panels.number(rows, &row, &column);
+                            let number = scope.value(b, &number);
                             let block = Block {
                                 lhs: matrix(lhs, &row, &0.into()),
                                 rhs: Matrix { memref: panel.memref, corner: 0.into(), stride: panels.width() },
@@ -64,7 +69,7 @@ impl Lowering {
                                 depth,
                                 rows: height,
                             };
-                            block.emit(b, scope, &panels);
+                            block.emit(b, scope, &panels, |b| prefetch(b, upcoming, number, blocks));
                         });
                     }
                 });

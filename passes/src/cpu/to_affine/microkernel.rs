@@ -9,7 +9,7 @@ use std::ops::Range;
 use tegula_dialects::affine::{self, Build as _};
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::vector;
-use tegula_ir::{AffineExpr, Builder, Type, Value};
+use tegula_ir::{AffineExpr, AffineOperator, Builder, Type, Value};
 
 use super::dot::resize;
 use super::nest::Scope;
@@ -62,6 +62,15 @@ impl Blocking {
         let (short, tall_rows) = (rows / blocks, rows % blocks * (rows / blocks + 1));
         [(0..tall_rows, short + 1), (tall_rows..rows, short)]
     }
+
+    /// The number of the block at `row` and `column`, in the order that they run, and how many blocks there are.
+    pub(super) fn number(&self, rows: i64, row: &AffineExpr, column: &AffineExpr) -> (AffineExpr, i64) {
+        let divide = |at: &AffineExpr, by: i64| AffineExpr::binary(AffineOperator::FloorDiv, at.clone(), by.into());
+        let [(_, tall), _] = self.row_blocks(rows);
+        let in_a_panel = (rows / tall).max(1);
+        let number = divide(&(column.clone() - self.columns.start), self.width()) * in_a_panel + divide(row, tall);
+        (number, (self.columns.end - self.columns.start) / self.width() * in_a_panel)
+    }
 }
 
 /// A row-major matrix inside a flat buffer.
@@ -89,7 +98,14 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub(super) fn emit(&self, b: &mut Builder, scope: &Scope, blocking: &Blocking) {
+    /// Emits the block. `meanwhile` emits what should overlap with its arithmetic.
+    pub(super) fn emit(
+        &self,
+        b: &mut Builder,
+        scope: &Scope,
+        blocking: &Blocking,
+        meanwhile: impl FnOnce(&mut Builder),
+    ) {
         let (vector, held) = (blocking.vector, b.ty(self.total.memref).element());
         let columns = || (0..blocking.vectors).map(|position| position * blocking.lanes());
         let places = (0..self.rows).flat_map(|row| columns().map(move |column| self.total.at(row, column)));
@@ -106,6 +122,7 @@ impl Block {
             resize(b, first, vector.element())
         };
         let inits: Vec<Value> = places.iter().map(first).collect();
+        meanwhile(b);
         let sums = b.affine_for(0..self.depth, 1, &inits, |b, variable, sums| {
             let (scope, step) = scope.enter(variable);
             let right = |column| {

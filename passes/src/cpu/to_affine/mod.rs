@@ -24,6 +24,7 @@ mod access;
 mod carry;
 mod dot;
 mod element;
+mod lookahead;
 mod microkernel;
 mod nest;
 mod plan;

@@ -11,7 +11,10 @@ use super::nest::{Index, Scope};
 use super::scratch::{from_memory, in_memory, to_memory};
 
 pub(super) struct Window {
-    element: Type,
+    pub(super) element: Type,
+    /// The address of the first element, and the `i64` strides.
+    pub(super) corner: Value,
+    pub(super) strides: Vec<Value>,
     memref: Value,
     /// The same memory, with a last stride that is not known until run time taken to be one.
     whole_memref: Value,
@@ -52,6 +55,8 @@ impl Lowering {
         let memref = strided(b, corner, shape, held, &view.strides);
         let mut window = Window {
             element: tile.element(),
+            corner,
+            strides: view.strides.clone(),
             memref,
             whole_memref: memref,
             bounds,

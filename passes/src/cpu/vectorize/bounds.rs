@@ -1,11 +1,11 @@
 //! Finds the comparisons that bound a loop's variable, and how many leading iterations pass them all.
 
 use tegula_dialects::arith::{self, Build as _, IntPredicate};
-use tegula_ir::limits::recurse;
-use tegula_ir::{Builder, Ir, Mapping, Op, Type, Value};
+use tegula_ir::{Builder, Mapping, Op, Type, Value};
 
 use super::Loop;
 use super::strides::Stride;
+use crate::cpu::recompute;
 
 /// The conditions that hold on a leading run of iterations, and a run-time length of that run.
 pub(super) fn leading_run(b: &mut Builder, repeat: &Loop) -> Option<(Vec<Value>, Value)> {
@@ -44,22 +44,4 @@ fn run_length(b: &mut Builder, predicate: IntPredicate, first: Value, bound: Val
     let (holds, room, none) = (b.cmpi(predicate, first, bound), b.subi(limit, first), b.zero(ty));
     let run = b.select(holds, room, none);
     Some(if ty == Type::INDEX { run } else { b.value(arith::IndexCastUI::new(run, Type::INDEX)) })
-}
-
-/// Works out a value of the loop `holder` at the builder, with the variables that `mapping` gives, if that takes only
-/// arithmetic that cannot trap.
-pub(super) fn recompute(b: &mut Builder, holder: Op, value: Value, mapping: &mut Mapping) -> Option<Value> {
-    if mapping.get(value) != value || !b.is_defined_inside(value, holder) {
-        return Some(mapping.get(value));
-    }
-    let op = b.defining_op(value).filter(|&op| is_arithmetic(b, op))?;
-    for operand in b.operands(op).to_vec() {
-        recurse(|| recompute(b, holder, operand, mapping))?;
-    }
-    b.clone_op(op, mapping);
-    Some(mapping.get(value))
-}
-
-fn is_arithmetic(ir: &Ir, op: Op) -> bool {
-    ir.regions(op).is_empty() && ir.is_speculatable(op)
 }

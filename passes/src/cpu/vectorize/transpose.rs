@@ -9,9 +9,8 @@ use tegula_dialects::{llvm, vector};
 use tegula_ir::{Builder, Ir, Mapping, Op, Type, Value};
 
 use super::Loop;
-use super::bounds::recompute;
 use super::widen::Widener;
-use crate::cpu::alignment;
+use crate::cpu::{alignment, recompute};
 
 /// The body is emitted once a lane, so it may do only this much besides working out addresses.
 const MOST_OPS: usize = 8;

@@ -143,7 +143,7 @@ impl<'a> Widener<'a> {
 
     /// Whether `scalars` holds the value's first lane.
     pub(super) fn has_first_lane(&self, value: Value) -> bool {
-        self.is_uniform(value) || self.scalars.get(value) != value
+        self.is_uniform(value) || self.scalars.contains(value)
     }
 
     /// Gives the vectors that an `scf.if` yields.
