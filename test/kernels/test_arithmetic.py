@@ -148,6 +148,21 @@ def test_casts(check, rng, dtype):
 
 
 @triton.jit
+def through_bfloat16(x, to):
+    at = tl.arange(0, 32)
+    tl.store(to + at, tl.load(x + at).to(tl.bfloat16).to(to.dtype.element_ty))
+
+
+@pytest.mark.beyond_triton_interpreter("it computes on the bits of a bfloat16")
+@pytest.mark.parametrize(
+    ("source", "target"), [(np.float16, np.float64), (np.float64, np.int32), (np.int32, np.float16)]
+)
+def test_casts_through_bfloat16(check, rng, source, target):
+    x = integers(rng, -2000, 2000, 32).astype(source)
+    check(through_bfloat16, (1,), x, exactly(from_bfloat16(to_bfloat16(x)), target))
+
+
+@triton.jit
 def reinterpret(x, bits, halved, truncated):
     at = tl.arange(0, 64)
     v = tl.load(x + at)

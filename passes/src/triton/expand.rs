@@ -69,7 +69,17 @@ pub(super) fn clamp_numbers(b: &mut Builder, value: Value, low: Value, high: Val
 fn convert_float(m: Match, op: tt::FpToFp) -> Rewrite {
     let (from, to) = (m.ty(op.source), op.result);
     let (from_width, to_width) = (from.element().width()?, to.element().width()?);
-    m.require(from.shape() == to.shape() && from_width != to_width)?;
+    m.require(from.shape() == to.shape())?;
+    if from == to {
+        return m.replace(&[op.source]);
+    }
+    if from_width == to_width {
+        // Between f16 and bf16, by way of a type that holds both exactly.
+        return m.rewrite(|b| {
+            let source = b.value(arith::ExtF::new(op.source, from.with_element(Type::F32)));
+            b.values(tt::FpToFp { source, ..op })
+        });
+    }
     if from_width < to_width {
         return m.replace_with(arith::ExtF::new(op.source, to));
     }
