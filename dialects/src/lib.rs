@@ -12,6 +12,7 @@ pub mod math;
 pub mod memref;
 mod mixed;
 pub mod scf;
+pub mod simt;
 pub mod tile;
 pub mod tt;
 pub mod ub;
@@ -21,6 +22,7 @@ use tegula_ir::Registry;
 
 /// Adds every dialect of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
+    registry.dialect(&simt::DIALECT);
     registry.dialect(&gpu::DIALECT);
     registry.dialect(&cf::DIALECT);
     registry.dialect(&func::DIALECT);

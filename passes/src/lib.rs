@@ -6,6 +6,7 @@ mod convert;
 mod cpu;
 pub mod egraph;
 mod fast_math;
+mod gpu;
 pub mod layout;
 mod math;
 mod pipelines;
@@ -16,6 +17,7 @@ use tegula_ir::Registry;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
+    gpu::register(registry);
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);
     registry.pass(&cpu::to_affine::TILE_TO_AFFINE);
@@ -24,6 +26,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&fast_math::FAST_MATH);
     registry.pass(&math::EXPAND_MATH);
     registry.pass(&pipelines::CPU);
+    registry.pass(&pipelines::GPU);
     registry.pass(&pipelines::TILE_OPTIMIZE);
     registry.pass(&cleanup::CANONICALIZE);
     registry.pass(&cleanup::CSE);

@@ -1,7 +1,9 @@
-//! The pipelines that both targets share, and the CPU's. Each is only a list of passes, which
+//! The pipelines of the CPU and the GPU, and the start that they share. Each is only a list of passes, which
 //! `tegula-opt --dump-pass-pipeline` prints.
 
 use tegula_ir::{Result, bail, pass};
+
+use crate::gpu::Target;
 
 /// Imports Triton's ops, if there are any, and simplifies a kernel while it is still in tiles.
 #[pass("tile-optimize", pipeline)]
@@ -37,4 +39,28 @@ pub(crate) fn cpu(
         Some(other) => bail!("`until` must be `affine` or `vector`, not `{other}`"),
     };
     Ok(stages[..count].join(","))
+}
+
+/// Takes a kernel from any earlier stage to the code of one thread, which the back end can compile to PTX.
+#[pass("gpu", pipeline)]
+pub(crate) fn gpu(
+    /// The GPU.
+    #[default(Target::Sm80)]
+    target: Target,
+    /// The warps in a block. By default, as many as the largest tile calls for.
+    num_warps: Option<u32>,
+    /// Stops early: at `gpu`, where tiles have layouts.
+    until: Option<String>,
+) -> Result<String> {
+    let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
+    let laid_out = format!(
+        "tile-optimize,tile-expand-views,canonicalize,cse,loop-invariant-code-motion,\
+         simt-assign-layouts{{{warps}}},simt-allocate-shared{{target={}}},simt-place-barriers",
+        target.name()
+    );
+    match until.as_deref() {
+        Some("gpu") => Ok(laid_out),
+        None => Ok(laid_out + ",convert-tile-to-gpu,expand-math{target=gpu},canonicalize,cse"),
+        Some(other) => bail!("`until` must be `gpu`, not `{other}`"),
+    }
 }

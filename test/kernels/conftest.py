@@ -10,8 +10,9 @@ import pytest
 def pytest_addoption(parser):
     parser.addoption(
         "--on",
-        default="interp,cpu,sm_80,sm_90",
+        default="interp,cpu,interp:sm_80,sm_80,sm_90",
         help="devices of `tegula run` and targets of `tegula compile`, separated by commas; "
+        "`interp:sm_80` interprets the threads that a GPU would run; "
         "or `triton` alone, to hold the references against Triton's interpreter (needs PyTorch)",
     )
 

@@ -32,7 +32,9 @@ def check(destination, folder, kernel, grid, *args, capability=80, prints=(), fa
         assemble(source, destination)
         return
     words = [spell(arg, folder / f"in{position}.npy") for position, arg in enumerate(args)]
-    flags = ["--device", destination, "--grid", ",".join(map(str, grid)), "--save", folder / "out"]
+    device, _, target = destination.partition(":")
+    flags = ["--device", device, "--target", target or "cpu", "--grid", ",".join(map(str, grid))]
+    flags += ["--save", folder / "out"]
     finished = run(TEGULA, "run", source, *flags, "--", *words, status=1 if fails else 0)
     if fails:
         assert fails in finished.stderr

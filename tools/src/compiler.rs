@@ -61,7 +61,7 @@ impl<'r> Compiler<'r> {
         Kernel::load(&object, entry.signature().clone(), kind).map_err(diagnostic)
     }
 
-    fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
+    pub(crate) fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
         let (name, options) = self.target.pipeline();
         let pipeline = match (stage, self.target.is_gpu()) {
             (Stage::Tile, _) => "tile-optimize".to_owned(),

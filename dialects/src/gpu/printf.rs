@@ -3,8 +3,9 @@
 use tegula_ir::{Effect, Env, Eval, Evaluated, Flow, Value, bail, op};
 
 use crate::llvm::effects;
+use crate::vector::show_number;
 
-/// Prints as C does. The interpreter knows `%d`, `%u`, `%x` and `%f`, with `ll` and with a width.
+/// Prints as C does. The interpreter knows `%d`, `%u`, `%x`, `%f` and `%g`, with `ll` and with a width.
 ///
 /// ```mlir
 /// gpu.printf "x[%d] = %f\n", %i, %x : i32, f32
@@ -47,6 +48,7 @@ fn show(env: &Env, letter: Option<char>, argument: Option<Value>) -> tegula_ir::
         (Some('u'), None) => bits.to_string(),
         (Some('x'), None) => format!("{bits:x}"),
         (Some('f'), Some(kind)) => format!("{:.6}", kind.decode(bits)).to_lowercase(),
+        (Some('g'), Some(_)) => show_number(bits, env.ir.ty(argument)),
         _ => bail!("the format cannot print a value of type {}", env.ir.ty(argument)),
     })
 }

@@ -2,6 +2,7 @@
 //! [`to_affine`], [`buffers`], [`vectorize`] and `launch`.
 
 pub(crate) mod buffers;
+pub(crate) mod origins;
 pub(crate) mod launch;
 mod origins;
 pub(crate) mod to_affine;

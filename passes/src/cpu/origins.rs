@@ -9,10 +9,10 @@ use tegula_ir::{Ir, Traits, Value};
 const MAY_ALIAS: &str = "tile.may_alias";
 
 /// For each pointer, a parameter's position, or nothing if it may point anywhere.
-pub(super) struct Origins(FxHashMap<Value, Option<usize>>);
+pub(crate) struct Origins(FxHashMap<Value, Option<usize>>);
 
 impl Origins {
-    pub(super) fn new(ir: &Ir, is_entry_point: bool) -> Self {
+    pub(crate) fn new(ir: &Ir, is_entry_point: bool) -> Self {
         let mut origins = FxHashMap::default();
         let Some(body) = ir.function_body().filter(|_| is_entry_point && ir.attr(ir.root(), MAY_ALIAS).is_none())
         else {
@@ -47,7 +47,7 @@ impl Origins {
     }
 
     /// The position of the one parameter whose buffer `pointer` is in, if that is known.
-    pub(super) fn parameter(&self, pointer: Value) -> Option<usize> {
+    pub(crate) fn parameter(&self, pointer: Value) -> Option<usize> {
         *self.0.get(&pointer)?
     }
 }

@@ -24,16 +24,10 @@ impl Layout {
         self.map(shape.clone(), |index| shape.index(|axis| self.shape().coordinate(index, axis)))
     }
 
-    /// A layout of the tile broadcast to `shape`. Threads that held copies share out the new elements, and new
-    /// registers take the rest.
-    pub fn broadcast(&self, shape: &Shape) -> Self {
-        let widened = self.map(shape.clone(), |index| shape.index(|axis| self.shape().coordinate(index, axis)));
-        let held = widened.bases(Input::Register).support() | widened.threads().support();
-        let mut missing = (0..shape.bits()).map(|bit| 1 << bit).filter(|basis| held & basis == 0);
-        let mut fill = |basis| if basis == 0 { missing.next().unwrap_or(0) } else { basis };
-        let (lanes, warps) = (widened.bases(Input::Lane).map(&mut fill), widened.bases(Input::Warp).map(&mut fill));
-        let registers = widened.bases(Input::Register).beside(&missing.collect());
-        Self::distributed(shape.clone(), registers, lanes, warps)
+    /// The layout of what is left when the elements that differ in the index `bits` have been combined. It keeps the
+    /// shape, and holds only the indices without those bits.
+    pub fn cleared(&self, bits: u32) -> Self {
+        self.map(self.shape().clone(), |index| index & !bits)
     }
 
     /// The layout of the tile reduced along `axis`, or split along it. Threads that differed along it hold copies.

@@ -18,7 +18,8 @@ pub enum Input {
 }
 
 impl Input {
-    const ALL: [Self; 4] = [Self::Register, Self::Lane, Self::Warp, Self::Offset];
+    /// Every input, from the innermost outwards.
+    pub const ALL: [Self; 4] = [Self::Register, Self::Lane, Self::Warp, Self::Offset];
 }
 
 /// A linear map from places to the elements of a tile.
@@ -85,7 +86,8 @@ impl Layout {
     pub fn is_well_formed(&self) -> bool {
         let bits = self.shape.bits();
         let places = self.places();
-        let covers = places.support() >> bits == 0 && places.bits() <= 32 && places.right_inverse(bits).is_some();
+        let covers =
+            places.bits() < 32 && places.support().checked_shr(bits) == Some(0) && places.right_inverse(bits).is_some();
         if self.is_shared() {
             return covers && self.bases(Input::Offset).bits() == bits && places.bits() == bits;
         }
@@ -108,11 +110,10 @@ impl Layout {
         1 << held.trailing_ones()
     }
 
-    /// How many elements a thread can move at once to or from the `shared` layout: the longest aligned run of offsets
-    /// that lies in its registers, in the same order in every thread.
-    pub fn contiguity_in(&self, shared: &Self) -> u32 {
-        let offsets = shared.inverse();
-        let (registers, threads) = (self.bases(Input::Register).then(&offsets), self.threads().then(&offsets));
+    /// How many elements a thread can move at once to or from a buffer that maps indices to `offsets`: the longest
+    /// aligned run of offsets that lies in its registers, in the same order in every thread.
+    pub fn contiguity_in(&self, offsets: &Matrix) -> u32 {
+        let (registers, threads) = (self.bases(Input::Register).then(offsets), self.threads().then(offsets));
         let is_register_alone = |&bit: &u32| {
             let users = registers.columns().chain(threads.columns()).filter(|column| column >> bit & 1 == 1);
             registers.position(1 << bit).is_some() && users.count() == 1
@@ -120,12 +121,19 @@ impl Layout {
         1 << (0..self.shape.bits()).take_while(is_register_alone).count()
     }
 
-    /// The axes, from the one that neighbouring places move along to the one that they move along last.
+    /// The axes, first those along which a thread holds the most neighbours, and of those the ones along which
+    /// neighbouring threads lie.
     pub fn order(&self) -> Vec<usize> {
-        let places = self.places();
+        let threads = self.threads();
+        let first_thread = |axis| threads.columns().take_while(|basis| basis & self.shape.mask(axis) == 0).count();
         let mut order: Vec<usize> = (0..self.shape.rank()).rev().collect();
-        order.sort_by_key(|&axis| places.columns().take_while(|basis| basis & self.shape.mask(axis) == 0).count());
+        order.sort_by_key(|&axis| (std::cmp::Reverse(self.contiguity(axis)), first_thread(axis)));
         order
+    }
+
+    /// The bits of an index that some place sets.
+    pub fn support(&self) -> u32 {
+        self.places().support()
     }
 
     /// The layout of a tile of `shape` whose index at each place is a linear `function` of this one's. Registers that

@@ -123,7 +123,7 @@ proptest! {
         prop_assert!(blocked.is_well_formed() && blocked.contiguity(order[0]) >= vector);
         for shared in [Layout::dense(&shape, &order), Layout::swizzled(&shape, &order, vector, 8)] {
             prop_assert!(shared.is_shared() && shared.is_well_formed());
-            prop_assert!(blocked.contiguity_in(&shared) >= vector);
+            prop_assert!(blocked.contiguity_in(&shared.inverse()) >= vector);
         }
     }
 
@@ -139,7 +139,7 @@ proptest! {
             prop_assert!(holds_runs(layout.contiguity(axis)) && !holds_runs(2 * layout.contiguity(axis)));
         }
         let shared = Layout::swizzled(shape, &layout.order(), 2, 8);
-        let (width, offsets) = (layout.contiguity_in(&shared), shared.inverse());
+        let (width, offsets) = (layout.contiguity_in(&shared.inverse()), shared.inverse());
         let stored: BTreeSet<u32> = indices.iter().map(|&index| offsets.apply(index)).collect();
         prop_assert!(stored.iter().all(|offset| (0..width).all(|step| stored.contains(&(offset ^ step)))));
         prop_assert_eq!(offsets.apply(layout.threads().apply(thread)) % width, 0);
@@ -158,7 +158,6 @@ proptest! {
         let replaced = |all: &[u32], new: u32| [&all[..axis], &[new], &all[axis + 1..]].concat();
         let narrow = layout.collapsed(&Shape::from_iter(replaced(shape.sizes(), 1)));
         check_image(&layout, &narrow, |at| replaced(&at, 0));
-        check_image(&narrow.broadcast(shape), &narrow, |at| replaced(&at, 0));
         prop_assert_eq!(narrow.reshaped(layout.without(axis).shape()), Some(layout.without(axis)));
     }
 

@@ -13,6 +13,7 @@ use tegula_runtime::cpu::{self, Kernel, Launch};
 use tegula_runtime::{Argument, Buffer, Scalar, npy};
 
 use super::{ProgramFlags, create_folder, unsupported, wrong_usage};
+use crate::Stage;
 use crate::console::{self, Source, diagnostic};
 use crate::{Compiler, Entry, Target, interpret};
 
@@ -24,7 +25,7 @@ pub(super) struct Flags {
     /// Where to run
     #[arg(long, default_value = "cpu")]
     device: Device,
-    /// The processor to compile for
+    /// The processor to compile for; with a GPU, `interp` runs the code of its threads
     #[arg(long, default_value = "cpu")]
     target: Target,
     #[command(flatten)]
@@ -86,8 +87,9 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     ];
     if let Some((feature, _)) = requested.iter().find(|(_, is_requested)| *is_requested) {
         return unsupported(feature);
-    } else if flags.target.is_gpu() {
-        return wrong_usage(format!("`--target {}` needs a GPU device; `tegula compile` writes its PTX", flags.target));
+    } else if flags.target.is_gpu() && flags.device == Device::Cpu {
+        let advice = "`--device interp` runs its threads, and `tegula compile` writes its PTX";
+        return wrong_usage(format!("`--target {}` cannot run on the CPU; {advice}", flags.target));
     }
     match Source::read(&flags.file) {
         Ok(source) => console::finish(run(registry, flags, &source), Some(&source)),
@@ -126,6 +128,10 @@ fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result {
     let mut arguments = entry.parse_arguments(&flags.arguments)?;
     let start = Instant::now();
     let executable = match flags.device {
+        Device::Interp if flags.target.is_gpu() => {
+            Compiler::new(registry, flags.target).lower(&mut module, Stage::Mlir)?;
+            Executable::Interpreted(Box::new(module))
+        }
         Device::Interp => Executable::Interpreted(Box::new(module)),
         _ => Executable::Native(Compiler::new(registry, flags.target).load(module, &entry)?),
     };

@@ -1,0 +1,86 @@
+//! Turning the functions of a module into the kernels of a `gpu.module`.
+
+use tegula_dialects::gpu::{self, Resources};
+use tegula_dialects::{func, llvm, tile};
+use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Type, pass};
+
+use super::super::encoding::laid_out;
+use super::thread::{SHARED_MEMORY, Thread};
+use super::{Distributor, scalar_type};
+
+/// Replaces the public functions of a module, whose layouts have been assigned, with a `gpu.module` of kernels that say
+/// what one thread does.
+#[pass("convert-tile-to-gpu", module)]
+pub(in crate::gpu) fn convert_tile_to_gpu(ir: &mut Ir) -> Result {
+    let functions: Vec<Op> = ir.walk(ir.root()).filter(|&op| ir.is::<func::Func>(op)).collect();
+    let public = functions.iter().filter(|&&op| !ir.is_private(op)).filter_map(|&op| ir.nested(op));
+    let kernels: Vec<Ir> = public.map(distribute).collect::<Result<_>>()?;
+    let Some(&first) = functions.first() else { return Ok(()) };
+    let module = Ir::build(ir.location(first).clone(), |b| {
+        let body = b.region(&[], |b, _| {
+            if kernels.iter().filter_map(Resources::of).any(|resources| resources.shared_bytes > 0) {
+                declare_shared_memory(b);
+            }
+            kernels.into_iter().for_each(|kernel| _ = b.insert(kernel));
+        });
+        gpu::Module { sym_name: Name::new("kernels"), body }
+    });
+    Builder::before(ir, first).insert(module);
+    functions.into_iter().for_each(|op| ir.erase(op));
+    Ok(())
+}
+
+/// An external array of no length is how PTX names the shared memory that a launch provides.
+fn declare_shared_memory(b: &mut Builder) {
+    let initializer = b.new_region();
+    let global = b.build(llvm::Global {
+        sym_name: Name::new(SHARED_MEMORY),
+        global_type: llvm::array(0, Type::I8),
+        initializer,
+    });
+    b.set_attr(global, "addr_space", Attr::int(Type::I32, gpu::SHARED_SPACE.into()));
+    b.set_attr(global, "alignment", Attr::int(Type::I64, 16));
+}
+
+fn distribute(ir: &Ir) -> Result<Ir> {
+    let function: func::Func = ir.get(ir.root()).expect("only functions are distributed");
+    let parameters = check_signature(ir, &function)?;
+    let Some(resources) = laid_out(ir)? else {
+        return Err(ir.error(ir.root(), "this function has no layouts").help("run `simt-assign-layouts` first"));
+    };
+    let types: Vec<Type> = parameters.iter().copied().map(scalar_type).collect();
+    let mut outcome = Ok(());
+    let mut kernel = Ir::build(ir.location(ir.root()).clone(), |b| {
+        let body = b.new_region();
+        let entry = b.add_block(body, &types);
+        let thread = Thread::new(&mut b.at(Point::End(entry)));
+        let (values, blocks) = Default::default();
+        outcome = Distributor { ir, resources, thread, values, blocks }.region(b, function.body, body);
+        let function_type = Type::function(types.clone(), Vec::new());
+        gpu::Func { sym_name: function.sym_name, function_type, arg_attrs: function.arg_attrs, kernel: true, body }
+    });
+    outcome?;
+    resources.set(&mut kernel);
+    for (position, &ty) in parameters.iter().enumerate() {
+        kernel.set_parameter_attr(position, "tile.pointee", tile::pointee(ty).map(scalar_type).map(Attr::Type));
+    }
+    Ok(kernel)
+}
+
+/// The parameters of a function that can be launched.
+fn check_signature(ir: &Ir, function: &func::Func) -> Result<&'static [Type]> {
+    let (parameters, results) = function.function_type.signature().unwrap_or_default();
+    let is_scalar = |ty: Type| ty.is_int_or_index() || ty.is_float() || tile::pointee(ty).is_some();
+    let is_plain = |(position, letter): (usize, char)| {
+        letter == '_' || letter.is_ascii_alphabetic() || (position > 0 && letter.is_ascii_digit())
+    };
+    let problem = match parameters.iter().find(|&&ty| !is_scalar(ty)) {
+        Some(ty) => format!("a GPU kernel takes numbers and pointers, not {ty}"),
+        None if !results.is_empty() => "a GPU kernel cannot return a value".into(),
+        None if function.sym_name.chars().enumerate().all(is_plain) && *function.sym_name != *SHARED_MEMORY => {
+            return Ok(parameters);
+        }
+        None => format!("PTX cannot have a kernel named `{}`", function.sym_name),
+    };
+    Err(ir.error(ir.root(), problem))
+}
