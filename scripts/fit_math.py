@@ -54,7 +54,9 @@ def solve(fit: Fit, terms: int, precision: int) -> tuple[list[Real], list[Real],
     # The residual `P - target * Q` is linear in the coefficients. These are its columns, as (is of Q, power).
     unknowns = sorted([(False, n) for n in range(terms)] + [(True, n) for n in range(fit.denominator_terms)],
                       key=lambda unknown: unknown[1])  # fmt: skip
-    columns = {(of_q, n): [(-y if of_q else 1) * x**n for x, y in zip(nodes, targets)] for of_q, n in unknowns}
+    columns = {
+        (of_q, n): [(-y if of_q else 1) * x**n for x, y in zip(nodes, targets, strict=True)] for of_q, n in unknowns
+    }
     values = {(True, 0): mp.mpf(1)}
     if fit.denominator_terms:
         values[False, 0] = mp.mpf(fit.target(mp.mpf(1e-40)), prec=precision)
@@ -65,20 +67,26 @@ def solve(fit: Fit, terms: int, precision: int) -> tuple[list[Real], list[Real],
     def measure() -> tuple[list[Real], list[Real], list[Real]]:
         p, q = ([values[key] for key in sorted(values) if key[0] == of_q] for of_q in (False, True))
         divisors[:] = [horner(q, x) for x in nodes]
-        return p, q, [abs(horner(p, x) / d - y) * w for x, d, y, w in zip(nodes, divisors, targets, weights)]
+        return (
+            p,
+            q,
+            [abs(horner(p, x) / d - y) * w for x, d, y, w in zip(nodes, divisors, targets, weights, strict=True)],
+        )
 
     def refit() -> None:
-        scales = [share * (weight / divisor) ** 2 for share, weight, divisor in zip(shares, weights, divisors)]
+        scales = [
+            share * (weight / divisor) ** 2 for share, weight, divisor in zip(shares, weights, divisors, strict=True)
+        ]
         fixed = [key for key in values if key not in free]
         rest = [-mp.fdot((values[key], columns[key][k]) for key in fixed) for k in range(len(nodes))]
-        rows = [[scale * entry for scale, entry in zip(scales, columns[key])] for key in free]
+        rows = [[scale * entry for scale, entry in zip(scales, columns[key], strict=True)] for key in free]
         gram = mp.matrix([[mp.fdot(row, columns[key]) for key in free] for row in rows])
-        values.update(zip(free, mp.lu_solve(gram, mp.matrix([mp.fdot(row, rest) for row in rows]))))
+        values.update(zip(free, mp.lu_solve(gram, mp.matrix([mp.fdot(row, rest) for row in rows])), strict=True))
 
     for _ in range(20):
         refit()
         errors = measure()[2]
-        shares[:NODES] = [share * error / max(errors) for share, error in zip(shares, errors[:NODES])]
+        shares[:NODES] = [share * error / max(errors) for share, error in zip(shares, errors[:NODES], strict=False)]
     while free:
         refit()
         lowest = free.pop(0)
@@ -154,14 +162,16 @@ def literals(values: list[Real], precision: int) -> str:
 
 
 def print_fit(fit: Fit) -> None:
-    solved = [solve(fit, terms, precision) for terms, precision in zip(fit.terms, PRECISIONS.values())]
+    solved = [solve(fit, terms, precision) for terms, precision in zip(fit.terms, PRECISIONS.values(), strict=False)]
     errors = " and ".join(f"2^{float(mp.log(error, 2)):.1f}" for _, _, error in solved)
     print(f"\n/// {fit.doc}\n/// The fit's error: {errors}.")
     if fit.denominator_terms:
         p, q, _ = solved[0]
         print(f"pub(super) const {fit.name}: [&[f32]; 2] = [{literals(p, 24)}, {literals(q, 24)}];")
     else:
-        fields = (f"{name}: {literals(p, bits)}" for (name, bits), (p, _, _) in zip(PRECISIONS.items(), solved))
+        fields = (
+            f"{name}: {literals(p, bits)}" for (name, bits), (p, _, _) in zip(PRECISIONS.items(), solved, strict=False)
+        )
         print(f"pub(super) const {fit.name}: Polynomial = Polynomial {{ {', '.join(fields)} }};")
 
 

@@ -9,6 +9,7 @@
 
 mod atomic;
 mod device;
+mod intrinsic;
 mod masked;
 mod memory;
 mod pointer;
@@ -18,6 +19,7 @@ use tegula_ir::{Dialect, ops};
 
 pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Ordering};
 pub(crate) use self::device::{Access, AccessKind, Device};
+pub use self::intrinsic::CallIntrinsic;
 pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
 pub(crate) use self::memory::ANYWHERE;
 pub use self::memory::{Assume, Freeze, Load, Prefetch, Store};
@@ -31,6 +33,7 @@ pub static DIALECT: Dialect = Dialect::new(
         AddressOf,
         Assume,
         AtomicRmw,
+        CallIntrinsic,
         CmpXchg,
         ExtractValue,
         Fence,

@@ -6,8 +6,10 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
+use tegula_dialects::llvm::CallIntrinsic;
+
 use super::coefficients::{ERF, ERF_RATIO, ERFC, EXP, EXP2, EXPM1, SINH, TANH_RATIO};
-use super::formula::{Float, Polynomial, Precise};
+use super::formula::{Float, Operand, Polynomial, Precise};
 
 /// Brings `x`, in units of which `octave` doubles the result, into the range where `2^m` can be made. Where the result
 /// is zero it picks the `m` whose power has all bits zero, since a product that underflows is slow on many CPUs.
@@ -51,6 +53,18 @@ pub(super) fn exp2(x: Float) -> Float {
     let shifted = x + shifter;
     let scale = scale_from(shifted);
     near_one(x - (shifted - shifter), &EXP2) * scale * scale
+}
+
+/// `exp2` of a scalar `f32`, for which a GPU has an instruction.
+pub(super) fn exp2_on_gpu(x: Float) -> Float {
+    x.build(CallIntrinsic::approximate_exp2(x.value))
+}
+
+/// `exp` from [`exp2_on_gpu`]. Rounding `x log2 e` alone would cost up to 64 ULP, so what it loses is multiplied back.
+pub(super) fn exp_on_gpu(x: Float) -> Float {
+    let x = x.clamp((-128.0).like(x), 128.0.like(x));
+    let (power, (high, low)) = (x * LOG2_E, Precise::LN_2.split(-1.0, x));
+    exp2_on_gpu(power) * (power.fma(low, power.fma(high, x)) + 1.0)
 }
 
 pub(super) fn expm1(x: Float) -> Float {

@@ -248,6 +248,12 @@ impl<'f> Float<'f> {
         self.lt(limit).select(limit, self)
     }
 
+    /// Keeps NaN, and orders the two zeros.
+    pub(super) fn clamp(self, min: Self, max: Self) -> Self {
+        let capped: Self = self.build(arith::MinimumF::new(self.value, max.value));
+        self.build(arith::MaximumF::new(capped.value, min.value))
+    }
+
     /// The polynomial at this point.
     pub(super) fn evaluate(self, polynomial: &Polynomial) -> Self {
         if self.is_single() { self.horner(polynomial.single) } else { self.horner(polynomial.double) }

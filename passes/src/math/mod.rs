@@ -65,7 +65,7 @@ pub(crate) fn expand_math(
 
 fn expand(ir: &mut Ir, target: Target) -> Result {
     for op in ir.all_ops() {
-        match Formula::of(ir.info(op)) {
+        match Formula::of(ir, op, target) {
             Some(_) if target == Target::Cpu && is_left_to_libm(ir, op) => {}
             Some(formula) => formula.replace(ir, op)?,
             None if target == Target::Cpu && is_bfloat_arithmetic(ir, op) => compute_in_single(ir, op),
@@ -129,8 +129,15 @@ formulas! {
 }
 
 impl Formula {
-    fn of(kind: &OpInfo) -> Option<Self> {
-        FORMULAS.iter().find(|(known, _)| *known == kind).map(|&(_, formula)| formula)
+    fn of(ir: &Ir, op: Op, target: Target) -> Option<Self> {
+        let &(_, portable) = FORMULAS.iter().find(|(kind, _)| *kind == ir.info(op))?;
+        let has_instruction =
+            target == Target::Gpu && [Type::F32, Type::F16, Type::BF16].contains(&ir.ty(ir.result(op)));
+        Some(match () {
+            () if has_instruction && ir.is::<math::Exp>(op) => Self::Unary(exponential::exp_on_gpu),
+            () if has_instruction && ir.is::<math::Exp2>(op) => Self::Unary(exponential::exp2_on_gpu),
+            () => portable,
+        })
     }
 
     fn replace(self, ir: &mut Ir, op: Op) -> Result {
@@ -147,18 +154,13 @@ impl Formula {
         let value = match self {
             Self::Unary(formula) => formula(float(0)).convert(element).value,
             Self::Binary(formula) => formula(float(0), float(1)).convert(element).value,
-            Self::Clamp => clamp(float(0), float(1), float(2)).convert(element).value,
+            Self::Clamp => float(0).clamp(float(1), float(2)).convert(element).value,
             Self::FloatToInteger => power::fpowi(float(0), integer(1)).convert(element).value,
             Self::IntegerToInteger => power::ipowi(integer(0), integer(1)).value,
         };
         builder.borrow_mut().replace(op, &[value]);
         Ok(())
     }
-}
-
-fn clamp<'f>(x: Float<'f>, min: Float<'f>, max: Float<'f>) -> Float<'f> {
-    let capped: Float = x.build(arith::MinimumF::new(x.value, max.value));
-    x.build(arith::MaximumF::new(capped.value, min.value))
 }
 
 /// A constant needs a static shape.

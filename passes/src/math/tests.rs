@@ -14,22 +14,28 @@ fn sample_count() -> usize {
     std::env::var("MATH_SAMPLES").map_or(500, |count| count.parse().expect("MATH_SAMPLES is a number"))
 }
 
+/// A module of one function, and that function expanded.
+fn parse_and_expand(text: &str, target: Target) -> (Ir, Ir) {
+    let mut registry = Registry::new();
+    tegula_dialects::register(&mut registry);
+    let module = registry.parse(text, "test").unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let original = module.children().next().unwrap();
+    let mut expanded = original.clone();
+    expand(&mut expanded, target).unwrap();
+    assert_ne!(expanded.to_string(), original.to_string(), "it is not expanded");
+    expanded.verify().unwrap();
+    (module, expanded)
+}
+
 /// The results of `op` on columns of bits, before and after expansion. In `op`, `<` is followed by the lane count.
 fn run(op: &str, types: &[Type], result: Type, columns: &[Vec<u64>], target: Target) -> [Vec<Option<u64>>; 2] {
     let shaped = |element: Type| Type::tensor(&[columns[0].len() as i64], element);
     let parameters: Vec<_> = types.iter().enumerate().map(|(n, &ty)| format!("%{n}: {}", shaped(ty))).collect();
     let (op, result) = (op.replace('<', &format!("tensor<{}x", columns[0].len())), shaped(result));
     let text = format!("func.func @f({}) -> {result} {{ %r = {op}\nreturn %r : {result} }}", parameters.join(", "));
-    let mut registry = Registry::new();
-    tegula_dialects::register(&mut registry);
-    let module = registry.parse(&text, "test").unwrap_or_else(|error| panic!("{error}\n{text}"));
-    let original = module.children().next().unwrap();
-    let mut expanded = original.clone();
-    expand(&mut expanded, target).unwrap();
-    assert_ne!(expanded.to_string(), original.to_string(), "it is not expanded");
-    expanded.verify().unwrap();
+    let (module, expanded) = parse_and_expand(&text, target);
     let arguments: Vec<Datum> = columns.iter().map(|column| column.iter().map(|&bits| bits.into()).collect()).collect();
-    [original, &expanded].map(|function: &Ir| {
+    [module.children().next().unwrap(), &expanded].map(|function: &Ir| {
         let results = Machine::new(&module).call(function, &arguments).unwrap();
         results[0].lanes().iter().map(|lane| lane.bits()).collect()
     })
@@ -176,6 +182,23 @@ fn landmarks_are_exact() {
             let column = numbers.iter().map(|&x| ty.float_kind().unwrap().encode(x)).collect();
             assert_exact(&format!("math.{name} %0 : <{ty}>"), &[ty], ty, &[column]);
         }
+    }
+}
+
+/// The interpreter rounds the instruction correctly, so this bounds what the rest of the formula adds.
+#[test]
+fn scalar_exponentials_use_the_instruction_of_the_gpu() {
+    for (name, bound) in [("exp", 2), ("exp2", 0)] {
+        let text = format!("func.func @f(%x: f32) -> f32 {{ %r = math.{name} %x : f32\nreturn %r : f32 }}");
+        let (module, expanded) = parse_and_expand(&text, Target::Gpu);
+        assert!(expanded.to_string().contains("ex2.approx"));
+        let column = inputs(FloatKind::F32, 1).remove(0);
+        let results = [module.children().next().unwrap(), &expanded].map(|function| {
+            let mut machine = Machine::new(&module);
+            column.iter().map(|&x| machine.call(function, &[x.into()]).unwrap()[0].lane(0).bits()).collect()
+        });
+        let (distance, lane) = worst_distance(&results, Type::F32);
+        assert!(distance <= bound, "{name} is off by {distance} at {:#x}", column[lane]);
     }
 }
 
