@@ -27,7 +27,7 @@ use std::cell::RefCell;
 use tegula_dialects::{arith, math};
 use tegula_ir::{Builder, Diagnostic, Ir, Op, OpDef, OpInfo, OptionValue, Result, Type, ops, pass};
 
-use self::formula::{Float, Integer};
+use self::formula::{Float, Integer, Mask};
 
 /// The kind of device that expanded code will run on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +82,7 @@ fn expand(ir: &mut Ir, target: Target) -> Result {
 enum Formula {
     Unary(for<'f> fn(Float<'f>) -> Float<'f>),
     Binary(for<'f> fn(Float<'f>, Float<'f>) -> Float<'f>),
+    Class(for<'f> fn(Float<'f>, f64) -> Mask<'f>),
     Clamp,
     FloatToInteger,
     IntegerToInteger,
@@ -125,6 +126,10 @@ formulas! {
     arith::RemF => Binary(power::remf),
     math::FPowI => FloatToInteger,
     math::IPowI => IntegerToInteger,
+    math::IsNaN => Class(|x, _| x.ne(x)),
+    math::IsInf => Class(|x, _| x.abs().eq(f64::INFINITY)),
+    math::IsFinite => Class(|x, _| x.abs().lt(f64::INFINITY)),
+    math::IsNormal => Class(|x, least_normal| x.abs().ge(least_normal) & x.abs().lt(f64::INFINITY)),
     math::ClampF => Clamp,
 }
 
@@ -146,7 +151,8 @@ impl Formula {
             let message = format!("`{}` can be expanded only on static shapes of at most 64-bit numbers", ir.name(op));
             return Err(ir.error(op, message));
         }
-        let (operands, element) = (ir.operands(op).to_vec(), ir.ty(ir.result(op)).element());
+        let operands = ir.operands(op).to_vec();
+        let element = ir.ty(operands[0]).element();
         let builder = RefCell::new(Builder::before(ir, op));
         let working = if element == Type::F64 { Type::F64 } else { Type::F32 };
         let float = |n: usize| Float::new(&builder, operands[n]).convert(working);
@@ -155,6 +161,10 @@ impl Formula {
             Self::Unary(formula) => formula(float(0)).convert(element).value,
             Self::Binary(formula) => formula(float(0), float(1)).convert(element).value,
             Self::Clamp => float(0).clamp(float(1), float(2)).convert(element).value,
+            Self::Class(test) => {
+                let format = element.float_kind().expect("only floats have classes");
+                test(float(0), format.decode(1 << (format.precision() - 1))).value
+            }
             Self::FloatToInteger => power::fpowi(float(0), integer(1)).convert(element).value,
             Self::IntegerToInteger => power::ipowi(integer(0), integer(1)).value,
         };
