@@ -2,9 +2,8 @@
 //! [`to_affine`], [`buffers`], [`vectorize`] and `launch`.
 
 pub(crate) mod buffers;
-pub(crate) mod origins;
 pub(crate) mod launch;
-mod origins;
+pub(crate) mod origins;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 
