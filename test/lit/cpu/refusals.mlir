@@ -9,7 +9,7 @@ func.func @takes_a_tile(%x: tensor<4xf32>) {
 
 func.func @too_large() {
   // expected-error @+1 {{outside the tile size limit}}
-  %0 = tile.range : tensor<2097152xi32>
+  %0 = arith.constant dense<0> : tensor<2097152xi32>
   return
 }
 
