@@ -68,9 +68,13 @@ pub(super) const TILE: Constraint = Constraint::new(
 pub(super) const VALUE: Constraint =
     Constraint::new("a number, a pointer, or a tile of them within the tile size limit of 2^20 elements", is_value);
 pub(super) const NUMBERS: Constraint =
-    Constraint::new("a number or a tile of numbers", |ty| is_value(ty) && is_number(ty.element()));
+    Constraint::new("a number, or a tile of them within the tile size limit of 2^20 elements", |ty| {
+        is_value(ty) && is_number(ty.element())
+    });
 pub(super) const INTEGERS: Constraint =
-    Constraint::new("an integer or a tile of integers", |ty| is_value(ty) && ty.element().is_int());
+    Constraint::new("an integer, or a tile of them within the tile size limit of 2^20 elements", |ty| {
+        is_value(ty) && ty.element().is_int()
+    });
 pub(super) const BOOLEANS: Constraint =
     Constraint::new("i1 or a tile of i1", |ty| is_value(ty) && ty.element() == Type::I1);
 pub(super) const POINTERS: Constraint =

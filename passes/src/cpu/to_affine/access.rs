@@ -5,6 +5,7 @@ use tegula_dialects::tile::{self, RmwKind};
 use tegula_dialects::{arith, cf};
 use tegula_ir::{Builder, Ir, Op, Type, Value};
 
+use super::lookahead::prefetch_rows;
 use super::nest::{Index, Scope, long_axes, loop_order};
 use super::scratch::{from_memory, in_memory, to_memory};
 use super::window::{guarded, when};
@@ -61,12 +62,14 @@ impl Lowering {
         }
     }
 
-    fn write(&self, b: &mut Builder, op: Op, tile: Value, shape: &[i64]) {
+    fn write(&mut self, b: &mut Builder, op: Op, tile: Value, shape: &[i64]) {
+        let rows = self.take_rows(b, op, shape);
         let window = &self.windows[&op];
         let axes = loop_order(shape, window.contiguous);
         let accesses = [self.windows_under(b, &[tile]), vec![op]].concat();
         self.versions(b, &Scope::default(), &accesses, axes.len(), &|b, scope| {
             scope.loops(b, shape, &axes, true, &|b, scope, index| {
+                prefetch_rows(b, scope, &rows, index);
                 window.write(b, scope, index, |b, scope| self.element(b, scope, tile, index));
             });
         });

@@ -1,19 +1,25 @@
-//! Prefetching what the next iteration of a loop will read, while a dot keeps the multipliers busy.
+//! Prefetching what the next iteration, or the next program, will read.
 //!
-//! The rows of a tile are far apart in memory and each is only a few cache lines long, so the hardware does not see
-//! them coming. The compiler can: it works out the next iteration's address from the loop's own arithmetic.
+//! The hardware fetches ahead only while a stream is being read, so memory stands idle during a dot or between the
+//! passes over a row. The compiler knows better: it works out the next address from the kernel's own arithmetic.
 
+use rustc_hash::FxHashSet;
 use tegula_dialects::arith::Build as _;
-use tegula_dialects::{llvm, scf};
-use tegula_ir::{Builder, Mapping, Op, Type, Value};
+use tegula_dialects::{llvm, scf, tile};
+use tegula_ir::{Block, Builder, Ir, Mapping, Op, Type, Value};
 
 use super::Lowering;
+use super::nest::{Index, Scope, long_axes};
+use super::scratch::linearize;
 use crate::cpu::{alignment, recompute};
 
 const CACHE_LINE: i64 = 64;
 
 /// The most cache lines that one register block asks for. More would fill the queue of misses and stall it.
 const LINES_A_BLOCK: i64 = 48;
+
+/// A row shorter than this is over before a prefetch could arrive.
+const SHORTEST_ROW_BYTES: i64 = 1024;
 
 /// The matrix that a `tile.read` will cover next time round.
 pub(super) struct Upcoming {
@@ -24,17 +30,22 @@ pub(super) struct Upcoming {
     row_bytes: i64,
 }
 
-impl Lowering {
-    /// What the reads under `tiles` will cover in the next iteration of the `scf.for` that `op` is directly in.
-    pub(super) fn upcoming(&self, b: &mut Builder, op: Op, tiles: &[Value]) -> Vec<Upcoming> {
-        let Some((holder, repeat)) = b.parent_op(op).and_then(|holder| Some((holder, b.get::<scf::For>(holder)?)))
-        else {
-            return Vec::new();
-        };
-        let (mut next, mut current, variable) = (Mapping::default(), Mapping::default(), repeat.induction_variable(b));
-        next.insert(variable, b.addi(variable, repeat.step));
-        let arguments = b.arguments(b.entry(repeat.body)).to_vec();
+/// The row that a `tile.read` will cover next time round, waiting for a nest of its shape to prefetch it.
+pub(super) struct Row {
+    block: Block,
+    start: Value,
+    tile: Type,
+}
+
+/// Where a window will start in the next iteration of the `scf.for` that `op` is directly in or, at the top level, in
+/// the program that this thread most likely runs next.
+fn next_corner(b: &mut Builder, op: Op, corner: Value) -> Option<Value> {
+    let (holder, block) = (b.parent_op(op)?, b.parent_block(op)?);
+    let (arguments, mut next) = (b.arguments(block).to_vec(), Mapping::default());
+    if let Some(repeat) = b.get::<scf::For>(holder) {
+        let mut current = Mapping::default();
         current.zip(&arguments, &arguments);
+        next.insert(arguments[0], b.addi(arguments[0], repeat.step));
         for (&carried, yielded) in arguments[1..].iter().zip(b.yielded(repeat.body).to_vec()) {
             if b.ty(carried).width().is_some()
                 && let Some(value) = recompute(b, holder, yielded, &mut current)
@@ -42,23 +53,81 @@ impl Lowering {
                 next.insert(carried, value);
             }
         }
+    } else if holder == b.root() {
+        let is_id = |&op: &Op| b.get::<tile::ProgramId>(op).is_some_and(|id| id.axis == 0);
+        let id = b.result(b.ops(block).take_while(|&earlier| earlier != op).find(is_id)?);
+        let one = b.int(Type::I32, 1);
+        next.zip(&arguments, &arguments);
+        next.insert(id, b.addi(id, one));
+    }
+    let moves = depends_on(b, holder, corner, |value| next.get(value) != value);
+    moves.then(|| recompute(b, holder, corner, &mut next))?
+}
+
+fn depends_on(ir: &Ir, holder: Op, value: Value, is_changed: impl Fn(Value) -> bool) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::default(), vec![value]);
+    while let Some(value) = pending.pop() {
+        if is_changed(value) {
+            return true;
+        }
+        if seen.insert(value) && ir.is_defined_inside(value, holder) {
+            pending.extend(ir.defining_op(value).into_iter().flat_map(|op| ir.operands(op)));
+        }
+    }
+    false
+}
+
+impl Lowering {
+    /// What the reads under `tiles`, which the dot `op` uses, will cover next time round.
+    pub(super) fn upcoming(&self, b: &mut Builder, op: Op, tiles: &[Value]) -> Vec<Upcoming> {
         let reads = self.windows_under(b, tiles);
         let upcoming = |read: Op| {
             let (window, shape) = (&self.windows[&read], b.ty(b.result(read)).shape());
             let along = window.contiguous.unwrap_or(shape.len() - 1);
             let across = (0..shape.len()).rfind(|&axis| axis != along && shape[axis] > 1)?;
-            let corner = recompute(b, holder, window.corner, &mut next).filter(|&corner| corner != window.corner)?;
-            let (element, row_stride) = (window.element, window.strides[across]);
-            Some(Upcoming {
-                corner,
-                element,
-                rows: shape[across],
-                row_stride,
-                row_bytes: shape[along] * alignment(element),
-            })
+            let (corner, element) = (next_corner(b, op, window.corner)?, window.element);
+            let row_bytes = shape[along] * alignment(element);
+            Some(Upcoming { corner, element, rows: shape[across], row_stride: window.strides[across], row_bytes })
         };
         reads.into_iter().filter_map(upcoming).collect()
     }
+
+    /// Notes the next row of a read that is not streamed straight to a write, and so leaves memory idle.
+    pub(super) fn expect_row(&mut self, b: &mut Builder, read: Op) {
+        let (window, result) = (&self.windows[&read], b.result(read));
+        let (tile, axis) = (b.ty(result), window.contiguous);
+        let is_row = axis.is_some_and(|axis| {
+            long_axes(tile.shape()) == [axis] && tile.shape()[axis] * alignment(tile.element()) >= SHORTEST_ROW_BYTES
+        });
+        let is_streamed =
+            !self.plan.is_stored(result) && self.plan.sites(result).iter().all(|&site| b.is::<tile::Write>(site));
+        if is_row
+            && !is_streamed
+            && let Some((start, block)) = next_corner(b, read, window.corner).zip(b.parent_block(read))
+        {
+            self.rows.push(Row { block, start, tile });
+        }
+    }
+
+    /// Takes the expected rows that the nest of `op`, over `shape`, can prefetch.
+    pub(super) fn take_rows(&mut self, ir: &Ir, op: Op, shape: &[i64]) -> Vec<Row> {
+        self.rows.extract_if(.., |row| Some(row.block) == ir.parent_block(op) && row.tile.shape() == shape).collect()
+    }
+}
+
+/// Prefetches the element of each row at `index`. The vectoriser keeps one prefetch a vector.
+pub(super) fn prefetch_rows(b: &mut Builder, scope: &Scope, rows: &[Row], index: &Index) {
+    for row in rows {
+        let position = scope.value(b, &linearize(row.tile.shape(), index));
+        let position = b.cast_int(position, Type::I64);
+        let address = advance(b, row.start, position, row.tile.element());
+        fetch(b, address);
+    }
+}
+
+/// Prefetches into the second-level cache, since the first is full of what is being worked on.
+fn fetch(b: &mut Builder, address: Value) {
+    b.build(llvm::Prefetch { hint: 2, ..llvm::Prefetch::read(address) });
 }
 
 /// Prefetches the share of each matrix that falls to register block number `block`, an `index`, of `blocks`.
@@ -80,8 +149,7 @@ pub(super) fn prefetch(b: &mut Builder, matrices: &[Upcoming], block: Value, blo
             for line in 0..lines {
                 let offset = b.int(Type::I64, line * CACHE_LINE);
                 let address = advance(b, row, offset, Type::I8);
-                // Into the second-level cache: the first is full of the panel.
-                b.build(llvm::Prefetch { hint: 2, ..llvm::Prefetch::read(address) });
+                fetch(b, address);
             }
             row = advance(b, row, matrix.row_stride, matrix.element);
         }

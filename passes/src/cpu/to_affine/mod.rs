@@ -37,6 +37,7 @@ use tegula_dialects::{llvm, tile};
 use tegula_ir::limits::{TILE_ELEMENTS, recurse};
 use tegula_ir::{Attr, Block, Builder, Channel, Conversion, Ir, Op, Result, Traits, Type, Value, pass};
 
+use self::lookahead::Row;
 use self::plan::Plan;
 use self::scratch::Buffer;
 use self::window::Window;
@@ -77,9 +78,9 @@ fn lower_function(ir: &mut Ir, vectors: Vectors, is_called: bool) -> Result {
     let plan = Plan::new(ir, &Origins::new(ir, !is_called));
     let pointees = erase_pointees(ir)?;
     let Some(body) = ir.function_body() else { return Ok(()) };
-    let (buffers, windows, passed, channels, spent) = Default::default();
+    let (buffers, windows, rows, passed, channels, spent) = Default::default();
     let mut lowering =
-        Lowering { plan, pointees, vectors, entry: ir.entry(body), buffers, windows, passed, channels, spent };
+        Lowering { plan, pointees, vectors, entry: ir.entry(body), buffers, windows, rows, passed, channels, spent };
     for block in ir.blocks(body).to_vec() {
         lowering.block(ir, block)?;
     }
@@ -142,6 +143,8 @@ struct Lowering {
     buffers: FxHashMap<Value, Buffer>,
     /// The memory behind each `tile.read` and `tile.write`.
     windows: FxHashMap<Op, Window>,
+    /// The rows that are waiting to be prefetched.
+    rows: Vec<Row>,
     /// The tiles that each op is yet to copy into the buffers of channels.
     passed: FxHashMap<Op, Vec<(Value, Buffer)>>,
     channels: Vec<Channel>,
@@ -176,6 +179,9 @@ impl Lowering {
         if b.is::<tile::Read>(op) || b.is::<tile::Write>(op) {
             let window = self.open_window(b, op)?;
             self.windows.insert(op, window);
+        }
+        if b.is::<tile::Read>(op) {
+            self.expect_row(b, op);
         }
         if is_any!(b, op, tile::Reduce | tile::Scan) {
             self.lower_combiner(b, op)?;

@@ -5,6 +5,7 @@ use tegula_dialects::{affine, memref};
 use tegula_ir::{AffineExpr, Attr, Builder, Point, Type, Value, row_major_strides};
 
 use super::Lowering;
+use super::lookahead::prefetch_rows;
 use super::nest::{Index, Scope};
 
 /// A scratch buffer, seen as a tile.
@@ -73,7 +74,12 @@ impl Lowering {
     /// Emits the nest of a stored tile that a fusible op defines.
     pub(super) fn store(&mut self, b: &mut Builder, tile: Value) {
         let buffer = self.destination(b, tile, &[tile], &[]);
+        // Only a nest that is slow by itself can hide a prefetch. Otherwise it is left to overlap with a write.
+        let is_slow = self.expression(b, &[tile]).into_iter().any(|op| crate::math::is_expanded(b, op));
+        let op = b.defining_op(tile).expect("a fusible op defines the tile");
+        let rows = if is_slow { self.take_rows(b, op, buffer.tile.shape()) } else { Vec::new() };
         self.nest(b, &Scope::default(), buffer.tile.shape(), &[tile], &|b, scope, index: &Index| {
+            prefetch_rows(b, scope, &rows, index);
             let value = self.compute(b, scope, tile, index);
             buffer.store(b, scope, index, value);
         });

@@ -82,6 +82,7 @@ impl Loop {
                     || ir.has(inner, Traits::Constant)
                     || ir.has(inner, Traits::Terminator)
                     || ir.is::<scf::If>(inner)
+                    || ir.is::<llvm::Prefetch>(inner)
                     || ir.get::<llvm::Load>(inner).is_some_and(|load| is_plain(load.volatile, load.ordering))
                     || ir.get::<llvm::Store>(inner).is_some_and(|store| is_plain(store.volatile, store.ordering)))
         };

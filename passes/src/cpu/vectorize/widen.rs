@@ -102,6 +102,11 @@ impl<'a> Widener<'a> {
             self.vectors.extend(b.results(op).zip(results));
         } else if let Some(store) = b.get(op) {
             self.store(b, &store, mask);
+        } else if let Some(prefetch) = b.get::<llvm::Prefetch>(op) {
+            // A prefetch is only a hint, so one for the first lane will do, or none.
+            if self.has_first_lane(prefetch.address) {
+                b.clone_op(op, &mut self.scalars);
+            }
         } else if is_uniform && (mask.is_none() || b.is_speculatable(op)) {
             b.clone_op(op, &mut self.scalars);
             self.settled.extend(b.results(op).filter(|&result| self.strides.of(result) != Stride::Uniform));
