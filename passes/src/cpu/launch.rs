@@ -19,8 +19,7 @@ use tegula_dialects::{cf, func, llvm, memref, tile, vector};
 use tegula_ir::builtin::UnrealizedConversionCast;
 use tegula_ir::{Attr, Builder, Ir, Op, Result, Type, Value, pass};
 
-/// Marks a `memref.alloca` whose only uses are casts to `!llvm.ptr`.
-const SCRATCH: &str = "tile.scratch";
+use super::SCRATCH;
 
 /// On a function, the scratch memory that it and its callees need. It also says that the function has been lowered.
 const SCRATCH_BYTES: &str = "tile.scratch_bytes";
