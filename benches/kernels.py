@@ -142,9 +142,10 @@ def peak_flops(repeat: int) -> float:
     """The highest rate of fused multiply-adds, counted as two operations each, over the usual widths of vector."""
     programs, steps, rates = 16 * (os.cpu_count() or 1), 200_000, []
     with tempfile.TemporaryDirectory() as folder:
-        for lanes in (48, 96, 192):
-            kernel = Path(folder) / "peak_fma.mlir"
-            kernel.write_text((BENCHES / kernel.name).read_text().replace("vector<192x", f"vector<{lanes}x"))
+        for width in (4, 8, 16):
+            kernel, lanes = Path(folder) / "peak_fma.mlir", 12 * width
+            text = (BENCHES / kernel.name).read_text()
+            kernel.write_text(text.replace("<12x16x", f"<12x{width}x").replace("<192x", f"<{lanes}x"))
             run = launch(kernel, [programs], [random(programs, lanes), 0.5, steps], "--repeat", repeat)
             rates.append(2 * lanes * steps * programs / min(run.run_seconds))
     return max(rates)
