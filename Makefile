@@ -27,4 +27,4 @@ lint: setup
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	git ls-files -z '*.py' ':!test/' ':!test/kernels' | xargs -0 -r .venv/bin/mypy
+	git ls-files -z '*.py' ':!test/' | xargs -0 -r .venv/bin/mypy
