@@ -14,6 +14,7 @@ mod masked;
 mod memory;
 mod pointer;
 mod types;
+mod undef;
 
 use tegula_ir::{Dialect, ops};
 
@@ -25,6 +26,7 @@ pub(crate) use self::memory::ANYWHERE;
 pub use self::memory::{Assume, Freeze, Load, Prefetch, Store};
 pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
 pub use self::types::{address_space, array, ptr, ptr_in};
+pub use self::undef::Undef;
 
 /// The `llvm` dialect.
 pub static DIALECT: Dialect = Dialect::new(
@@ -49,6 +51,7 @@ pub static DIALECT: Dialect = Dialect::new(
         Prefetch,
         PtrToInt,
         Store,
+        Undef,
     ],
 )
 .types(&[&types::POINTER_TYPE, &types::ARRAY_TYPE, &types::STRUCT_TYPE]);
