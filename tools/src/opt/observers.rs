@@ -100,9 +100,12 @@ impl RoundTrip<'_> {
             let got = self.registry.parse_with(text, "<printed>", &reading).map_err(|error| {
                 failure("does not parse").note(&Location::Unknown, error.render(false, |_| Some(text.clone())))
             })?;
+            // Subscripts such as `[%i, %i]` do not say how their map numbers its operands, nor how often it takes each.
+            let may_renumber = form == "custom" && got.to_string() == *text;
+            let is_kept = |(was, now): &(&str, &str)| was == now || (may_renumber && was.contains("\"affine."));
             let got = got.print(&generic);
-            if got != wanted {
-                let (before, after) = wanted.lines().zip(got.lines()).find(|(a, b)| a != b).unwrap_or_default();
+            let lines = |text| str::lines(text).chain([""]);
+            if let Some((before, after)) = lines(&wanted).zip(lines(&got)).find(|pair| !is_kept(pair)) {
                 let change = format!("was: {}\nnow: {}", before.trim(), after.trim());
                 return Err(failure("changes when it is read back").note(&Location::Unknown, change));
             }
