@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use tegula_ir::constraint::INDEX;
 use tegula_ir::interp::{Data, Datum};
 use tegula_ir::{
@@ -9,6 +10,7 @@ use tegula_ir::{
 };
 use tegula_ir::{Parser, Printer, Region, RegionStyle, Result, Rewrite, Syntax, Type, Value, Verify, ensure, op};
 
+use super::applied::substitute;
 use super::{Applied, Groups, Reductions, Span, Steps, Yield, verify_body};
 use crate::arith::{AtomicKind, Build as _, Constant};
 
@@ -84,14 +86,14 @@ impl Parallel {
 
 /// One map with the results of all the `parts`, and how many each gave.
 fn join<'a>(parts: impl Iterator<Item = &'a Applied>) -> (Applied, Groups) {
-    let (mut dims, mut symbols) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
+    let (mut dims, mut symbols) = (IndexSet::new(), IndexSet::new());
     let (mut results, mut groups) = (Vec::new(), Vec::new());
     for Applied { map, operands } in parts {
         let renumber = |(position, &value): (usize, &Value)| match position < map.dims() {
             true => AffineExpr::Dim(dims.insert_full(value).0),
             false => AffineExpr::Symbol(symbols.insert_full(value).0),
         };
-        results.extend(super::applied::substitute(map, &operands.iter().enumerate().map(renumber).collect::<Vec<_>>()));
+        results.extend(substitute(map, &operands.iter().enumerate().map(renumber).collect::<Vec<_>>()));
         groups.push(map.results().len());
     }
     let map = AffineMap::new(dims.len(), symbols.len(), results);
@@ -201,6 +203,9 @@ impl Eval for Parallel {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let mut totals: Data = self.identities().map(|attr| Datum::from_attr(&attr)).collect::<Result<_>>()?;
         let axes: Vec<_> = self.spans().iter().map(|span| span.indices(env)).collect::<Result<_>>()?;
+        if axes.iter().any(|axis| axis.clone().next().is_none()) {
+            return Ok(Flow::Next(totals));
+        }
         // An odometer: `point` holds an index from each of the first few of `rest`.
         let (mut point, mut rest) = (Data::new(), axes.clone());
         loop {

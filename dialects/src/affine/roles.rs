@@ -1,6 +1,6 @@
 //! Which values may be the dimensions and symbols of an affine map.
 
-use tegula_ir::{Analysis, Block, Ir, Op, Traits, Type, Value};
+use tegula_ir::{Analysis, Block, Fold, Folded, Ir, Op, Traits, Type, Value};
 
 use super::{Apply, For, Parallel};
 use crate::memref::Dim;
@@ -16,7 +16,7 @@ enum Role {
 /// The role that each `index` value of a function may play. Get it from [`Ir::analysis`].
 ///
 /// - A *symbol* is a value at the top level of an [affine scope](Traits::AffineScope), a constant, the result of a
-///   pure op on symbols, or a size of a top-level memref.
+///   pure op on symbols, or a `memref.dim` of a top-level memref or of a size that is a symbol.
 /// - A *dimension* is a symbol, the index of an affine loop, or an `affine.apply` of dimensions.
 pub struct Roles(Vec<Role>);
 
@@ -33,9 +33,10 @@ impl Roles {
 
     fn of_results(&self, ir: &Ir, op: Op) -> Role {
         let weakest = ir.operands(op).iter().map(|value| self.0[value.index()]).min().unwrap_or(Role::Symbol);
-        let is_fixed_size = |dim: Dim| {
-            let is_static = || matches!(ir.fold(op).as_deref(), Some([tegula_ir::Folded::Constant(_)]));
-            is_top_level(ir, ir.defining_block(dim.source)) || is_static()
+        let is_fixed_size = |dim: Dim| match dim.fold(ir) {
+            Some(Folded::Constant(_)) => true,
+            Some(Folded::Value(size)) if self.is_symbol(size) => true,
+            _ => is_top_level(ir, ir.defining_block(dim.source)),
         };
         if ir.is::<Apply>(op) && !is_top_level(ir, ir.parent_block(op)) {
             return weakest;

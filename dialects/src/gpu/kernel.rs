@@ -48,7 +48,7 @@ impl Verify for Module {
 /// ```mlir
 /// gpu.func @scale(%x: !llvm.ptr<1>, %by: f32) kernel attributes {nvvm.reqntid = array<i32: 128, 1, 1>} { ... }
 /// ```
-#[op("gpu.func", Function)]
+#[op("gpu.func", Function, AffineScope)]
 pub struct Func {
     pub sym_name: Name,
     pub function_type: Type,

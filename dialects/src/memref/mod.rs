@@ -16,7 +16,7 @@ mod subview;
 mod view;
 
 use tegula_ir::constraint::Constraint;
-use tegula_ir::{Attr, Dialect, Type, TypeKind, ops};
+use tegula_ir::{Attr, DYNAMIC, Dialect, Type, TypeKind, ops};
 
 pub use self::access::{Copy, Load, Store};
 pub use self::allocation::{Alloc, Alloca, Dealloc};
@@ -43,6 +43,5 @@ fn space(ty: Type) -> Option<&'static Attr> {
 
 /// Whether two lists of sizes or strides could be the same at run time.
 fn may_agree(first: &[i64], second: &[i64]) -> bool {
-    use tegula_ir::DYNAMIC;
     first.len() == second.len() && first.iter().zip(second).all(|(&a, &b)| a == b || a == DYNAMIC || b == DYNAMIC)
 }

@@ -10,8 +10,9 @@ use super::view::{may_describe, typed};
 use super::{ANY_MEMREF, space};
 use crate::mixed::Mixed;
 
+/// Declares ops of one shape. `$tokens` is what is read before each list, and `$labels` what is written there.
 macro_rules! strided_views {
-    ($($(#[$doc:meta])* $op:ident $name:literal, $source:ident, $parse_label:expr, $labels:expr;)*) => {$(
+    ($($(#[$doc:meta])* $op:ident $name:literal, $source:ident, $tokens:expr, $labels:expr;)*) => {$(
         $(#[$doc])*
         #[op($name, Pure)]
         pub struct $op {
@@ -33,17 +34,20 @@ macro_rules! strided_views {
 
         impl $op {
             fn lists(&self) -> [Mixed<'_>; 3] {
-                let (offsets, sizes) = (Mixed(&self.static_offsets, &self.offsets), Mixed(&self.static_sizes, &self.sizes));
-                [offsets, sizes, Mixed(&self.static_strides, &self.strides)]
+                [
+                    Mixed(&self.static_offsets, &self.offsets),
+                    Mixed(&self.static_sizes, &self.sizes),
+                    Mixed(&self.static_strides, &self.strides),
+                ]
             }
         }
 
         impl Syntax for $op {
             fn parse(parser: &mut Parser) -> Result<Self> {
                 let source = parser.operand()?;
-                let labels: [&[&str]; 3] = $parse_label;
+                let tokens: [&[&str]; 3] = $tokens;
                 let mut list = |position: usize| {
-                    labels[position].iter().try_for_each(|token| parser.expect(token))?;
+                    tokens[position].iter().try_for_each(|token| parser.expect(token))?;
                     Mixed::parse(parser)
                 };
                 let ((static_offsets, offsets), (static_sizes, sizes)) = (list(0)?, list(1)?);
@@ -75,7 +79,8 @@ strided_views! {
     /// A view with a whole new layout. Its offset counts from the start of the buffer, not from that of the source.
     ///
     /// ```mlir
-    /// %matrix = memref.reinterpret_cast %m to offset: [0], sizes: [2, 4], strides: [4, 1] : memref<8xf32> to memref<2x4xf32>
+    /// %matrix = memref.reinterpret_cast %m to offset: [0], sizes: [2, 4], strides: [4, 1]
+    ///   : memref<8xf32> to memref<2x4xf32>
     /// ```
     ReinterpretCast "memref.reinterpret_cast", ANY_MEMREF,
         [&["to", "offset", ":"], &[",", "sizes", ":"], &[",", "strides", ":"]],

@@ -13,7 +13,7 @@ use crate::memref::access::unravel;
 const INDEX_VECTOR: Constraint = Constraint::new("a vector of index with one axis", |ty| {
     ty.is_vector() && ty.rank() == 1 && ty.element() == Type::INDEX
 });
-pub(super) const MASK: Constraint = Constraint::new("a vector of i1", |ty| ty.is_vector() && ty.element() == Type::I1);
+const MASK: Constraint = Constraint::new("a vector of i1", |ty| ty.is_vector() && ty.element() == Type::I1);
 
 /// Repeats a scalar, or repeats a vector along new leading axes and along its axes of size 1.
 ///
