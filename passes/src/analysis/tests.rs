@@ -78,8 +78,13 @@ impl Generator {
         let visible: Vec<Value> = self.visible.iter().copied().filter(|&value| b.ty(value) == ty).collect();
         match self.dice.below(4) {
             0..=2 if !visible.is_empty() => self.dice.pick(&visible),
-            0 | 1 if ty.rank() == 1 && INTEGERS.contains(&ty.element()) => {
-                b.value(tile::Range { start: self.dice.pick(&[0, 0, 0, 16, 2, -8, 64]), result: ty })
+            0 | 1 if ty.rank() == 1 && ty.shape()[0] <= 256 && INTEGERS.contains(&ty.element()) => {
+                // The elements of a range must fit their type, which may be `i8`.
+                let start = self.dice.pick(&[0, 0, 0, 16, 2, -8, 127]).min(128 - ty.shape()[0]);
+                let range = b.value(tile::Range { start, result: ty });
+                let value = self.leaf(b, ty.element());
+                let shift = b.value(tile::Splat { value, result: ty });
+                if self.dice.below(2) == 0 { range } else { b.addi(range, shift) }
             }
             choice if ty.element().is_int() && (choice == 3 || !ty.is_tensor()) => b.int(ty, self.dice.pick(&NUMBERS)),
             _ if ty.is_tensor() => rearrange(b, ty, 1 + self.dice.below(2), |b, ty| self.value(b, ty, 0)),
@@ -149,7 +154,7 @@ impl Generator {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, cases: 4 * ProptestConfig::default().cases, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 4 * ProptestConfig::default().cases, ..Default::default() })]
 
     #[test]
     fn facts_hold_for_every_value_computed(mut dice in Dice::any()) {

@@ -1,7 +1,7 @@
 //! Single elements of a tile, computed by the tile's own arithmetic on scalars.
 //!
 //! A scalar is built on demand, just before the op that makes its tile. So it is there wherever the tile is, and stays
-//! out of the loops that the tile is out of. One that turns out not to be needed is left for [`sweep`].
+//! out of the loops that the tile is out of. One that turns out not to be needed is left for `dce`.
 
 use rustc_hash::FxHashMap;
 use tegula_dialects::arith::{Build, Constant};
@@ -137,13 +137,4 @@ pub(super) fn folded(b: &mut Builder, build: impl FnOnce(&mut Builder) -> Value)
 /// Sign-extends or truncates a scalar to the element type of `ty`.
 pub(super) fn resize(b: &mut Builder, value: Value, ty: Type) -> Value {
     folded(b, |b| b.cast_int(value, ty))
-}
-
-/// Erases the arithmetic that nothing uses: the tiles that were replaced, and the scalars of attempts that failed.
-pub(super) fn sweep(ir: &mut Ir) {
-    for op in ir.all_ops().into_iter().rev() {
-        if ir.has(op, Traits::NoEffects) && ir.regions(op).is_empty() && ir.is_dead(op) {
-            ir.erase(op);
-        }
-    }
 }

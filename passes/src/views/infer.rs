@@ -5,8 +5,9 @@ use tegula_dialects::tile::{Load, Read, Store, View, Write};
 use tegula_ir::{Builder, Ir, Op, Result, Type, Value, pass};
 
 use super::bounds::{Bounds, Interval, Masks};
-use super::elements::{folded, resize, sweep};
+use super::elements::{folded, resize};
 use super::strides::{Fit, Stride, Strides};
+use crate::cleanup::dce;
 
 /// Turns loads and stores through tiles of pointers into reads and writes of views.
 ///
@@ -21,11 +22,11 @@ pub(crate) fn infer_views(ir: &mut Ir) -> Result {
     }
     let mut inference = Inference { strides: Strides::new(ir), masks: Masks::default() };
     let views = accesses.into_iter().filter_map(|op| Some((op, inference.access(&mut Builder::before(ir, op), op)?)));
-    // The loads go last, so that every tile that is looked at is one that the analysis has seen.
+    // Loads are replaced last, so that every tile that is looked at is one that the analysis has seen.
     for (old, new) in views.collect::<Vec<_>>() {
         ir.replace(old, &ir.results(new).to_vec());
     }
-    sweep(ir);
+    dce(ir);
     Ok(())
 }
 

@@ -16,7 +16,8 @@ use tegula_dialects::tile::{Offset, Splat, pointee};
 use tegula_ir::limits::recurse;
 use tegula_ir::{Builder, Channel, Definition, Ir, Op, Point, Result, Type, Use, Value, pass};
 
-use super::elements::{Elements, folded, resize, sweep};
+use super::elements::{Elements, folded, resize};
+use crate::cleanup::dce;
 
 /// Replaces each carried tile of pointers or integers that only advances uniformly by a fixed tile and a carried scalar.
 #[pass("tile-sink-increments")]
@@ -24,7 +25,7 @@ pub(crate) fn sink_increments(ir: &mut Ir) -> Result {
     let carries_tile = |op| ir.channels(op).iter().any(|channel| amount_type(ir.ty(channel.targets[0])).is_some());
     if ir.walk(ir.root()).any(carries_tile) {
         Sinker::default().visit(ir, ir.root());
-        sweep(ir);
+        dce(ir);
     }
     Ok(())
 }

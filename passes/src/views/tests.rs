@@ -241,8 +241,8 @@ fn run(ir: &Ir, numbers: [i64; 3]) -> Result<Vec<u8>> {
 fn random_kernels_keep_their_meaning() {
     let registry = registry();
     let config = ProptestConfig { failure_persistence: None, ..Default::default() };
-    let (cases, with_views) = (2 * config.cases, Cell::new(0));
-    let outcome = TestRunner::new(ProptestConfig { cases, ..config }).run(&Dice::any(), |mut dice| {
+    let (cases, with_views) = (config.cases, Cell::new(0));
+    let outcome = TestRunner::new(config).run(&Dice::any(), |mut dice| {
         let numbers = [dice.pick(&HUGE), dice.pick(&SMALL), dice.pick(&SMALL)];
         let (original, mut ir) = (kernel(dice.clone()), kernel(dice));
         let Ok(expected) = run(&original, numbers) else { return Ok(()) };

@@ -1,7 +1,7 @@
 // RUN: tegula-opt %s --tile-infer-views | grep -E "tile.(load|store|read|write)"
 
 // Only the first of these accesses can be a view.
-func.func @kept(%x: !tile.ptr<i32>, %start: i32, %far: i64, %values: tensor<8xi32>) {
+func.func @kept(%x: !tile.ptr<i32>, %start: i32, %far: i64, %values: tensor<8xi32>) -> tensor<8xi32> {
   %base = tile.splat %x : tensor<8x!tile.ptr<i32>>
   %range = tile.range : tensor<8xi32>
   %starts = tile.splat %start : tensor<8xi32>
@@ -34,5 +34,5 @@ func.func @kept(%x: !tile.ptr<i32>, %start: i32, %far: i64, %values: tensor<8xi3
 
   %padded = tile.load %row mask %box other %values : tensor<8x!tile.ptr<i32>>
   %watched = tile.load %row volatile : tensor<8x!tile.ptr<i32>>
-  return
+  return %padded : tensor<8xi32>
 }
