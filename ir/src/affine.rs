@@ -38,6 +38,16 @@ impl AffineOperator {
             Self::CeilDiv => Some(lhs.div_euclid(rhs) + i64::from(lhs.rem_euclid(rhs) != 0)),
         }
     }
+
+    /// The result, unless it would wrap or be the one number that upstream cannot read. Such a term stays as written.
+    fn exact(self, lhs: i64, rhs: i64) -> Option<i64> {
+        let result = match self {
+            Self::Add => lhs.checked_add(rhs),
+            Self::Mul => lhs.checked_mul(rhs),
+            _ => self.apply(lhs, rhs),
+        };
+        result.filter(|&result| result != i64::MIN)
+    }
 }
 
 /// An expression over dimensions and symbols. The arithmetic operators build one, folding constants as they go.
@@ -59,7 +69,7 @@ impl AffineExpr {
         use AffineOperator::{Add, CeilDiv, FloorDiv, Mod, Mul};
         let commutes = matches!(operator, Add | Mul);
         match (operator, lhs.as_constant(), rhs.as_constant()) {
-            (_, Some(a), Some(b)) if let Some(result) = operator.apply(a, b) => return result.into(),
+            (_, Some(a), Some(b)) if let Some(result) = operator.exact(a, b) => return result.into(),
             (_, Some(_), None) if commutes => return Self::binary(operator, rhs, lhs),
             (Add, _, Some(0)) | (Mul | FloorDiv | CeilDiv, _, Some(1)) => return lhs,
             (Mul, _, Some(0)) | (Mod, _, Some(1)) => return 0.into(),
@@ -68,10 +78,10 @@ impl AffineExpr {
         if let Self::Binary(inner, operands) = &lhs
             && commutes
             && *inner == operator
-            && operands.1.as_constant().is_some()
-            && rhs.as_constant().is_some()
+            && let Some(merged) =
+                operands.1.as_constant().zip(rhs.as_constant()).and_then(|(a, b)| operator.exact(a, b))
         {
-            return Self::binary(operator, operands.0.clone(), Self::binary(operator, operands.1.clone(), rhs));
+            return Self::binary(operator, operands.0.clone(), merged.into());
         }
         Self::Binary(operator, Arc::new((lhs, rhs)))
     }

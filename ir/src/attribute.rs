@@ -23,10 +23,23 @@ pub enum Attr {
     Dictionary(Arc<[(Name, Attr)]>),
     /// `@outer::@inner`
     Symbol(Arc<[Name]>),
-    /// `array<i32: 1, 2>`: the element type, and each element's bits.
+    /// `array<i32: 1, 2>`: the element type, and each element's bits, in as many words as it takes.
     DenseArray(Type, Arc<[u64]>),
     /// `dense<[1, 2]> : tensor<2xi32>`: the type, and each element's bits in row-major order. A splat has one element.
     Dense(Type, Arc<[u64]>),
+    /// `1 : i128`, or `dense<(1.0, 2.0)> : tensor<complex<f32>>`: a number or a `dense` constant whose element is not
+    /// [computable](Type::is_computable). Each number fills whole words, low word first. A splat has one element.
+    Words(Type, Arc<[u64]>),
+    /// `"\FF"` or `"text" : i32`: a string that is not UTF-8, or that has a type.
+    Bytes(Arc<[u8]>, Option<Type>),
+    /// `dense<["a", "b"]> : tensor<2x!other.string>`. A splat has one element.
+    DenseStrings(Type, Arc<[Box<[u8]>]>),
+    /// `sparse<[[0, 1]], [5]> : tensor<2x2xi32>`: the type, and the indices and values as `dense` constants.
+    Sparse(Type, Arc<(Attr, Attr)>),
+    /// `dense_resource<name> : tensor<2xi32>`: elements that are kept at the end of the file, or nowhere.
+    Resource(Type, Name),
+    /// `distinct[0]<attribute>`: equal only to one with the same number.
+    Distinct(u64, Arc<Attr>),
     /// `affine_map<(d0)[s0] -> (d0 + s0)>`
     AffineMap(AffineMap),
     /// `affine_set<(d0) : (d0 - 1 >= 0)>`
@@ -54,22 +67,60 @@ pub fn sign_extend(bits: u64, width: u32) -> i64 {
     (bits << spare) as i64 >> spare
 }
 
+/// The words of `value` as a number of type `ty`: cut to its width, or with its sign extended.
+fn extend(value: i128, ty: Type) -> impl Iterator<Item = u64> {
+    let width = ty.width().unwrap_or(64);
+    (0..ty.words() as u32)
+        .map(move |word| truncate((value >> (64 * word).min(127)) as u64, width.saturating_sub(64 * word)))
+}
+
 impl Attr {
     /// An integer of type `ty`, wrapped to its width. For a tensor or vector type, a splat of it.
     pub fn int(ty: Type, value: i64) -> Attr {
-        Attr::bits(ty, value as u64)
+        if ty.element().is_computable() { Attr::bits(ty, value as u64) } else { Attr::extended(ty, value.into()) }
     }
 
     /// The float of type `ty` nearest to `value`. For a tensor or vector type, a splat of it.
     pub fn float(ty: Type, value: f64) -> Attr {
         let kind = ty.element().float_kind().unwrap_or_else(|| panic!("a float attribute cannot have type {ty}"));
-        Attr::bits(ty, kind.encode(value))
+        if kind.is_computable() {
+            return Attr::bits(ty, kind.encode(value));
+        }
+        Attr::extended(ty, kind.encode_wide(value) as i128)
     }
 
     /// The number of type `ty` with these bits. For a tensor or vector type, a splat of it.
     pub fn bits(ty: Type, bits: u64) -> Attr {
+        if !ty.element().is_computable() {
+            return Attr::extended(ty, bits.into());
+        }
         let bits = truncate(bits, ty.element().width().unwrap_or(64));
         if ty.element() == ty { Attr::Number(ty, bits) } else { Attr::Dense(ty, [bits].into()) }
+    }
+
+    /// The `highest`, or else the lowest, signed integer of type `ty`. For a tensor or vector type, a splat of it.
+    pub fn signed_limit(ty: Type, highest: bool) -> Attr {
+        let mut words: Vec<u64> = extend(-i128::from(highest), ty.element()).collect();
+        if let Some(sign) = ty.element().width().unwrap_or(64).checked_sub(1) {
+            words[sign as usize / 64] ^= 1 << (sign % 64);
+        }
+        Attr::from_words(ty, &words)
+    }
+
+    fn extended(ty: Type, value: i128) -> Attr {
+        Attr::Words(ty, extend(value, ty.element()).collect())
+    }
+
+    /// A number or a `dense` constant from its [words](Attr::Words), held as a splat if its elements are all equal.
+    pub(crate) fn from_words(ty: Type, words: &[u64]) -> Attr {
+        let first = &words[..ty.element().words().min(words.len())];
+        let is_splat = words.chunks(first.len().max(1)).all(|element| element == first);
+        let words = if is_splat { first } else { words };
+        match words {
+            _ if !ty.element().is_computable() => Attr::Words(ty, words.into()),
+            &[bits] if ty.element() == ty => Attr::Number(ty, bits),
+            _ => Attr::Dense(ty, words.into()),
+        }
     }
 
     /// `true` or `false`.
@@ -84,6 +135,10 @@ impl Attr {
 
     /// A tensor or vector constant from its elements' bits, held as a splat if they are all equal.
     pub fn dense(ty: Type, elements: &[u64]) -> Attr {
+        if !ty.element().is_computable() {
+            let words: Vec<u64> = elements.iter().flat_map(|&bits| extend(bits.into(), ty.element())).collect();
+            return Attr::from_words(ty, &words);
+        }
         let is_splat = elements.len() > 1 && elements.iter().all(|&bits| bits == elements[0]);
         Attr::Dense(ty, if is_splat { &elements[..1] } else { elements }.into())
     }
@@ -100,12 +155,32 @@ impl Attr {
         Attr::Dictionary(entries.into())
     }
 
-    /// The type of a number or of a `dense` constant.
+    /// The type of a number, or of the [elements](Self::is_elements) of a shape.
     pub fn ty(&self) -> Option<Type> {
-        if let Attr::Number(ty, _) | Attr::Dense(ty, _) = self { Some(*ty) } else { None }
+        match *self {
+            Attr::Number(ty, _) | Attr::Dense(ty, _) | Attr::Words(ty, _) => Some(ty),
+            Attr::DenseStrings(ty, _) | Attr::Sparse(ty, _) | Attr::Resource(ty, _) => Some(ty),
+            _ => None,
+        }
     }
 
-    /// The bits of a number, or of every element of a splat.
+    /// Whether this is a `dense`, `sparse` or `dense_resource` constant.
+    pub fn is_elements(&self) -> bool {
+        self.ty().is_some_and(|ty| ty.element() != ty)
+    }
+
+    /// Whether this is a `dense` constant whose elements are all equal.
+    pub fn is_splat(&self) -> bool {
+        match self {
+            Attr::Dense(ty, words) | Attr::Words(ty, words) => {
+                self.is_elements() && words.len() == ty.element().words()
+            }
+            Attr::DenseStrings(_, strings) => strings.len() == 1,
+            _ => false,
+        }
+    }
+
+    /// The bits of a [computable](Type::is_computable) number, or of every element of a splat of one.
     pub fn as_bits(&self) -> Option<u64> {
         match self {
             Attr::Number(_, bits) => Some(*bits),

@@ -24,6 +24,8 @@ pub enum Location {
     Unknown,
     /// `"file":line:column`
     File(Position),
+    /// `"file":line:column to line:column`: the start, and the line and column of the end.
+    Range(Arc<(Position, u32, u32)>),
     /// `"name"(location)`
     Named(Name, Arc<Location>),
     /// `callsite(callee at caller)`
@@ -43,6 +45,7 @@ impl Location {
         match self {
             Location::Unknown => None,
             Location::File(position) => Some(*position),
+            Location::Range(range) => Some(range.0),
             Location::Named(_, inner) => inner.position(),
             Location::CallSite(site) => site.0.position().or_else(|| site.1.position()),
             Location::Fused(fused) => fused.1.iter().find_map(Location::position),

@@ -20,6 +20,7 @@ pub struct Dialect {
     types: &'static [&'static Parametric],
     attributes: &'static [&'static Parametric],
     materialize: Option<Materialize>,
+    is_partial: bool,
 }
 
 /// Lists the declarations of op structs, for [`Dialect::new`].
@@ -31,7 +32,7 @@ macro_rules! ops {
 impl Dialect {
     /// A dialect of these ops.
     pub const fn new(name: &'static str, ops: &'static [&'static OpInfo]) -> Self {
-        Self { name, ops, types: &[], attributes: &[], materialize: None }
+        Self { name, ops, types: &[], attributes: &[], materialize: None, is_partial: false }
     }
 
     /// Gives it types.
@@ -47,6 +48,11 @@ impl Dialect {
     /// Gives it a way to turn folded attributes back into ops. It gives nothing for those that it has no op for.
     pub const fn constants(self, materialize: Materialize) -> Self {
         Self { materialize: Some(materialize), ..self }
+    }
+
+    /// Says that it is only part of upstream's dialect. The rest is treated as an unregistered dialect is.
+    pub const fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
     }
 
     /// The prefix.
@@ -129,6 +135,12 @@ impl Registry {
 
     pub(crate) fn has_dialect(&self, name: &str) -> bool {
         self.dialects().any(|dialect| dialect.name == name)
+    }
+
+    /// Whether the dialect of `name` is declared in full, so that what it does not declare is a mistake.
+    pub(crate) fn is_closed(&self, name: &str) -> bool {
+        let prefix = name.split_once('.').map_or(name, |(prefix, _)| prefix);
+        self.dialects().any(|dialect| dialect.name == prefix && !dialect.is_partial)
     }
 
     pub(crate) fn op_names(&self) -> impl Iterator<Item = &'static str> + '_ {

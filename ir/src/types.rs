@@ -51,8 +51,8 @@ pub enum TypeKind {
     Tuple(Vec<Type>),
     /// `(i32, f32) -> f32`
     Function { inputs: Vec<Type>, results: Vec<Type> },
-    /// `vector<4x8xf32>`
-    Vector { shape: Vec<i64>, element: Type },
+    /// `vector<4x[8]xf32>`. `scalable` lists the axes in brackets, in rising order.
+    Vector { shape: Vec<i64>, element: Type, scalable: Vec<usize> },
     /// `tensor<4x?xf32, encoding>`
     Tensor { shape: Vec<i64>, element: Type, encoding: Option<Attr> },
     /// `tensor<*xf32>`
@@ -121,7 +121,13 @@ impl Type {
 
     /// A vector.
     pub fn vector(shape: &[i64], element: Type) -> Type {
-        Type::new(TypeKind::Vector { shape: shape.to_vec(), element })
+        Type::new(TypeKind::Vector { shape: shape.to_vec(), element, scalable: Vec::new() })
+    }
+
+    /// A vector whose size along each `scalable` axis is multiplied by a number that the hardware chooses.
+    pub fn scalable_vector(shape: &[i64], scalable: &[bool], element: Type) -> Type {
+        let scalable = (0..shape.len()).filter(|&axis| scalable.get(axis) == Some(&true)).collect();
+        Type::new(TypeKind::Vector { shape: shape.to_vec(), element, scalable })
     }
 
     /// A row-major memref.
@@ -175,6 +181,39 @@ impl Type {
         matches!(self.0, TypeKind::Vector { .. })
     }
 
+    /// Whether this is a vector with a scalable axis.
+    pub fn is_scalable(self) -> bool {
+        matches!(self.0, TypeKind::Vector { scalable, .. } if !scalable.is_empty())
+    }
+
+    /// For each axis of the [shape](Self::shape), whether it is scalable.
+    pub fn scalable_axes(self) -> Vec<bool> {
+        let mut flags = vec![false; self.rank()];
+        if let TypeKind::Vector { scalable, .. } = self.0 {
+            scalable.iter().for_each(|&axis| flags[axis] = true);
+        }
+        flags
+    }
+
+    /// Whether the type is free of what is only read and written, and never run, folded or compiled: scalable
+    /// vectors, complex numbers, integers of over 64 bits, and the [unusual floats](FloatKind::is_computable).
+    pub fn is_computable(self) -> bool {
+        match self.0 {
+            TypeKind::Integer { width, .. } => *width <= 64,
+            TypeKind::Float(kind) => kind.is_computable(),
+            TypeKind::Complex(_) => false,
+            _ => !self.is_scalable() && (self.element() == self || self.element().is_computable()),
+        }
+    }
+
+    /// How many 64-bit words a constant takes for one number of this type.
+    pub(crate) fn words(self) -> usize {
+        match self.0 {
+            TypeKind::Complex(part) => 2 * part.words(),
+            _ => self.width().unwrap_or(64).div_ceil(64).max(1) as usize,
+        }
+    }
+
     /// Whether this is a ranked memref.
     pub fn is_memref(self) -> bool {
         matches!(self.0, TypeKind::MemRef { .. })
@@ -204,7 +243,8 @@ impl Type {
         }
     }
 
-    /// The sizes of a vector, or of a ranked tensor or memref. Any other type has none.
+    /// The sizes of a vector, or of a ranked tensor or memref. Any other type has none. A scalable axis gives its
+    /// least size.
     pub fn shape(self) -> &'static [i64] {
         match self.0 {
             TypeKind::Vector { shape, .. } | TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape,
@@ -217,8 +257,12 @@ impl Type {
         self.shape().len()
     }
 
-    /// The product of the [shape](Self::shape), if it is static and fits.
+    /// The product of the [shape](Self::shape), if it is static, fits, and is not scalable.
     pub fn element_count(self) -> Option<usize> {
+        self.least_element_count().filter(|_| !self.is_scalable())
+    }
+
+    pub(crate) fn least_element_count(self) -> Option<usize> {
         self.shape().iter().try_fold(1usize, |count, &size| count.checked_mul(size.try_into().ok()?))
     }
 

@@ -1,6 +1,8 @@
 //! The text of types, attributes and locations.
 
-use tegula_ir::{Attr, Dialect, FloatKind, Parametric, ParseOptions, Registry, Result, Type, ensure, limits};
+use tegula_ir::{
+    Attr, Dialect, FloatKind, Parametric, ParseOptions, PrintOptions, Registry, Result, Type, ensure, limits,
+};
 
 static POINTER: Parametric = Parametric::new("demo.ptr", |parameters| {
     ensure!(matches!(parameters, [Attr::Type(_), ..]), "a pointer needs a type to point to");
@@ -103,6 +105,24 @@ const CANONICAL: &[&str] = &[
     r#"loc("x")"#,
     r#"loc(callsite("x"("a.py":1:2) at "b.py":3:4))"#,
     r#"loc(fused<"why">["a", "b"])"#,
+    r#"loc(fused["a":1:2 to 3:4, "b":1:2 to :9])"#,
+    "tuple<f80, f128, tf32, f8E4M3FN, f6E3M2FN, f4E2M1FN>",
+    "vector<2x[4]x[8]xf32>",
+    "-170141183460469231731687303715884105728 : i128",
+    "36893488147419103231 : ui65",
+    "[4.480000e+02 : f8E4M3FN, 0x80 : f8E5M2FNUZ, -6.000000e+00 : f4E2M1FN, 2.500000e-01 : f8E8M0FNU]",
+    "[1.500000e+00 : f80, 0x7FFF8000000000000000 : f80, -2.000000e+00 : f128]",
+    "array<i128: -1, 2>",
+    "dense<1> : vector<[4]xi8>",
+    "dense<[1, -2]> : tensor<2xi100>",
+    "dense<(1.000000e+00, 2.000000e+00)> : tensor<2xcomplex<f32>>",
+    r#"dense<[["a"], ["\FF"]]> : tensor<2x1x!other.string>"#,
+    "sparse<[[0, 0], [1, 2]], [1, 5]> : tensor<3x4xi32>",
+    "sparse<> : tensor<3xf32>",
+    "dense_resource<weights> : tensor<2xi32>",
+    "[distinct[0]<1 : i32>, distinct[1]<>]",
+    r#"["\FF\00", "text" : i32]"#,
+    "#other.spaced<a,  b >",
     "#other.flag",
     "#other<dim x> : i32",
     "#other.nested<a = <b = [1, {c}]>>",
@@ -115,6 +135,11 @@ const NORMALISED: &[(&str, &str)] = &[
     ("memref<4xf32, affine_map<(i) -> (i)>, 0>", "memref<4xf32>"),
     ("strided<[1], offset: 0>", "strided<[1]>"),
     ("0xFF", "255 : i64"),
+    ("0xFFFFFFFFFFFFFFFFFF : i72", "-1 : i72"),
+    ("[1.0e3 : f8E4M3FN, -0.0 : f8E4M3FNUZ]", "[0x7F : f8E4M3FN, 0.000000e+00 : f8E4M3FNUZ]"),
+    ("[9.0 : f4E2M1FN, 2.5 : f4E2M1FN]", "[6.000000e+00 : f4E2M1FN, 2.000000e+00 : f4E2M1FN]"),
+    (r#"dense<["a", "a"]> : tensor<2x!other.string>"#, r#"dense<"a"> : tensor<2x!other.string>"#),
+    (r#"dense<"0x0000000000000000FF"> : tensor<2xi72>"#, "dense<-18446744073709551616> : tensor<2xi72>"),
     ("255 : i8", "-1 : i8"),
     ("-1 : i1", "true"),
     ("2.", "2.000000e+00 : f64"),
@@ -144,11 +169,53 @@ fn text_is_upstreams() {
 }
 
 #[test]
-fn long_floats_print_shortest_and_ranges_keep_their_start() {
+fn long_floats_print_shortest() {
     check("0.123456789 : f32", "0.12345679 : f32");
     check("123456789.0 : f32", "123456790.0 : f32");
     check("3.40282347E+38 : f32", "3.4028235e38 : f32");
-    check(r#"loc(fused["a":1:2 to 3:4, "b":1:2 to :9])"#, r#"loc(fused["a":1:2, "b":1:2])"#);
+}
+
+#[test]
+fn unusual_numbers_are_built_right_but_never_read_as_plain_bits() {
+    let (wide, Ok(Attr::Type(narrow))) = (Type::int(72), parse("f8E4M3FNUZ")) else { panic!("f8E4M3FNUZ is a type") };
+    for (attr, text) in [
+        (Attr::int(wide, -2), "-2 : i72"),
+        (Attr::bits(wide, u64::MAX), "18446744073709551615 : i72"),
+        (Attr::signed_limit(wide, false), "-2361183241434822606848 : i72"),
+        (Attr::signed_limit(wide, true), "2361183241434822606847 : i72"),
+        (Attr::dense(Type::vector(&[2], wide), &[1, 2]), "dense<[1, 2]> : vector<2xi72>"),
+        (Attr::float(narrow, 0.5), "0.5 : f8E4M3FNUZ"),
+    ] {
+        assert_eq!(attr.as_bits(), None);
+        assert_eq!(parse(text), Ok(attr));
+    }
+}
+
+#[test]
+fn resources_and_argument_locations_are_kept() {
+    let text = r#"module {
+  "other.op"() ({
+  ^bb0(%arg0: i32 loc("x")):
+  }) : () -> () loc(unknown)
+} loc(unknown)
+
+{-#
+  dialect_resources: {
+    builtin: {
+      weights: "0x0400000001000000"
+    }
+  },
+  external_resources: {
+    reproducer: {
+      pipeline: "cse",
+      verify: true
+    }
+  }
+#-}
+"#;
+    let ir =
+        Registry::new().parse_with(text, "in.mlir", &ParseOptions { allow_unregistered: true, ..Default::default() });
+    assert_eq!(ir.unwrap().print(&PrintOptions { locations: true, ..Default::default() }), text);
 }
 
 #[test]
@@ -171,15 +238,26 @@ fn floats_keep_their_bits() {
 }
 
 #[test]
+fn unusual_floats_keep_their_bits() {
+    for name in ["f8E5M2", "f8E4M3", "f8E3M4", "f8E4M3FN", "f8E8M0FNU", "f8E5M2FNUZ", "f8E4M3B11FNUZ", "f80", "f128"] {
+        let ty = parse(name).unwrap().as_type().unwrap();
+        for byte in 0..=255u128 {
+            let bits = byte << (ty.width().unwrap() - 8) | if ty.width() > Some(8) { 0x3F << 60 } else { 0 };
+            let attr = parse(&format!("0x{bits:X} : {ty}")).unwrap();
+            assert_eq!(parse(&attr.to_string()), Ok(attr));
+        }
+    }
+}
+
+#[test]
 fn errors_say_what_and_where() {
     for (text, column, message) in [
-        ("f8E4M3FN", 1, "the type `f8E4M3FN` is not supported"),
         ("tensor<4xf33>", 10, "expected a type, found `f33`"),
         ("tensor<4f32>", 9, "expected `x` after a size, found `f32`"),
         ("tensor<99999999999999999999xf32>", 8, "the size is too large"),
         ("tensor<2xtensor<f32>>", 10, "tensor<f32> cannot be the element of a tensor"),
         ("i99999999999", 1, "an integer type has at most 16777215 bits"),
-        ("vector<2x[4]xf32>", 10, "scalable vectors are not supported"),
+        ("vector<[0]xf32>", 8, "the sizes of a vector must be positive constants"),
         ("vector<?xf32>", 8, "the sizes of a vector must be positive constants"),
         ("memref<4xf32, strided<[1, 1]>>", 15, "the layout has rank 2, but the memref has rank 1"),
         ("memref<4xf32, 1.0>", 15, "expected a layout or a memory space"),
@@ -188,13 +266,13 @@ fn errors_say_what_and_where() {
         ("256 : i8", 1, "the integer 256 is out of range for i8"),
         ("128 : si8", 1, "the integer 128 is out of range for si8"),
         ("-1 : ui8", 1, "the integer -1 is out of range for ui8"),
-        ("1 : i128", 1, "integer constants wider than 64 bits are not supported"),
+        ("0x20000000000000000 : i65", 1, "the integer is out of range for i65"),
         ("1 : f32", 1, "expected a float, found `1`"),
         ("1.5 : i32", 1, "expected an integer, found `1.5`"),
         ("0x10000 : f16", 1, "0x10000 has too many bits for f16"),
         ("\"open", 1, "the string has no closing quote"),
         (r#""\q""#, 1, "unknown escape in a string"),
-        (r#""\FF""#, 1, "strings that are not UTF-8 are not supported"),
+        (r#"@"\FF""#, 2, "this string must be UTF-8"),
         ("“a”", 1, "expected an attribute, found the character U+201C"),
         ("[1 2]", 4, "expected `,` or `]`, found `2`"),
         ("{a, b, a}", 8, "the attribute `a` is given twice"),
@@ -203,8 +281,8 @@ fn errors_say_what_and_where() {
         ("dense<[[1], [2, 3]]> : tensor<2x1xi8>", 13, "the list has length 2, but the type needs 1"),
         ("dense<1> : tensor<?xi8>", 1, "a dense constant needs a type of static shape, not tensor<?xi8>"),
         (r#"dense<"0x0102"> : tensor<3xi8>"#, 7, "2 bytes are not the size of tensor<3xi8> or of its element"),
-        ("dense<(1.0, 2.0)> : tensor<complex<f32>>", 1, "complex constants are not supported"),
-        ("dense_resource<a> : tensor<1xi8>", 1, "`dense_resource` attributes are not supported"),
+        ("sparse<[[3]], [1]> : tensor<3xi8>", 8, "the index 3 is outside tensor<3xi8>"),
+        ("[distinct[0]<1>, distinct[0]<2>]", 26, "`distinct[0]` holds another attribute elsewhere"),
         ("affine_map<(i, i) -> ()>", 16, "`i` is declared twice"),
         ("affine_map<(i) -> (j)>", 20, "`j` is not a declared dimension or symbol"),
         ("affine_map<(i) -> (i * i)>", 22, "not affine: one side of `*` must have no dimensions"),
@@ -259,7 +337,7 @@ fn bad_aliases_are_refused() {
 
 #[test]
 fn encoding_details_change_nothing() {
-    let plain = file_with("[1,\n#other.x<a,\nb>]");
+    let plain = file_with("[1,\n#other.x<a>\n]");
     let fancy = format!("\u{feff}{}", plain.replace('\n', "\t// naïve > \"\r\n\t"));
     assert_eq!(parse_file(&fancy).unwrap(), parse_file(&plain).unwrap());
 }

@@ -1,7 +1,7 @@
 //! From a module to code: a target's pipeline, and then the back end.
 
 use tegula_ir::{
-    Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure,
+    Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure, limits,
 };
 use tegula_runtime::cpu::{Kernel, Kind};
 use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
@@ -62,6 +62,7 @@ impl<'r> Compiler<'r> {
     }
 
     pub(crate) fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
+        check_types(module)?;
         let (name, options) = self.target.pipeline();
         let pipeline = match (stage, self.target.is_gpu()) {
             (Stage::Tile, _) => "tile-optimize".to_owned(),
@@ -89,6 +90,17 @@ impl<'r> Compiler<'r> {
         self.backend = Some(backend);
         reply.code.ok_or_else(|| first_error(&reply.log))
     }
+}
+
+/// Refuses the types that passes may carry along, but that no pipeline makes code for.
+fn check_types(ir: &Ir) -> Result {
+    ir.walk(ir.root()).try_for_each(|op| {
+        let mut types = ir.operands(op).iter().copied().chain(ir.results(op)).map(|value| ir.ty(value));
+        match types.find(|ty| !ty.is_computable()) {
+            Some(ty) => Err(ir.error(op, format!("values of type {ty} cannot be compiled"))),
+            None => ir.nested(op).map_or(Ok(()), |nested| limits::recurse(|| check_types(nested))),
+        }
+    })
 }
 
 /// The first error of a build log, with the entries after it as notes.

@@ -83,7 +83,6 @@ impl AtomicKind {
     /// The constant `e`, of a type that the kind [accepts](Self::accepts), for which combining `e` with any `x` gives
     /// `x`. So it is -0 for `addf`, and NaN for `maxnumf` and `minnumf`.
     pub fn identity(self, ty: Type) -> Attr {
-        let lowest = 1u64 << (ty.element().width().unwrap_or(64).clamp(1, 64) - 1);
         match self {
             Self::AddF => Attr::float(ty, -0.0),
             Self::MulF => Attr::float(ty, 1.0),
@@ -93,8 +92,8 @@ impl AtomicKind {
             Self::AddI | Self::OrI | Self::XOrI | Self::MaxU | Self::Assign => Attr::bits(ty, 0),
             Self::MulI => Attr::int(ty, 1),
             Self::AndI | Self::MinU => Attr::int(ty, -1),
-            Self::MaxS => Attr::bits(ty, lowest),
-            Self::MinS => Attr::bits(ty, lowest - 1),
+            Self::MaxS => Attr::signed_limit(ty, false),
+            Self::MinS => Attr::signed_limit(ty, true),
         }
     }
 }

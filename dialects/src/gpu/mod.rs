@@ -29,7 +29,7 @@ pub use self::thread::{Barrier, BlockId, Dimension, GridDim, Shuffle, ShuffleMod
 
 /// The `gpu` dialect.
 pub static DIALECT: Dialect =
-    Dialect::new("gpu", ops![Barrier, BlockId, Func, GridDim, Module, Printf, Return, Shuffle, ThreadId]);
+    Dialect::new("gpu", ops![Barrier, BlockId, Func, GridDim, Module, Printf, Return, Shuffle, ThreadId]).partial();
 
 /// The number of threads in a warp.
 pub const WARP_SIZE: u32 = 32;

@@ -54,7 +54,8 @@ pub static DIALECT: Dialect = Dialect::new(
         Undef,
     ],
 )
-.types(&[&types::POINTER_TYPE, &types::ARRAY_TYPE, &types::STRUCT_TYPE]);
+.types(&[&types::POINTER_TYPE, &types::ARRAY_TYPE, &types::STRUCT_TYPE])
+.partial();
 
 /// Declares that an op has the listed effects, given its fields.
 macro_rules! effects {

@@ -112,7 +112,9 @@ impl Datum {
     pub fn from_attr(attr: &Attr) -> Result<Self> {
         match (attr, attr.ty().zip(attr.as_bits())) {
             (_, Some((ty, bits))) => Self::splat(ty, bits.into()),
-            (Attr::Dense(_, elements), _) => Ok(elements.iter().map(|&bits| bits.into()).collect()),
+            (Attr::Dense(ty, elements), _) if ty.is_computable() => {
+                Ok(elements.iter().map(|&bits| bits.into()).collect())
+            }
             _ => bail!("the constant {attr} cannot be run"),
         }
     }
@@ -150,7 +152,7 @@ impl Datum {
 /// The number of elements of a type that the interpreter can hold as scalars.
 pub(super) fn lane_count(ty: Type) -> Result<usize> {
     match ty.element_count() {
-        _ if ty.element().width().is_none_or(|width| width > 64) || ty.is_memref() => {
+        _ if !ty.is_computable() || ty.element().width().is_none_or(|width| width > 64) || ty.is_memref() => {
             bail!("values of type {ty} cannot be run")
         }
         Some(count) if count <= TILE_ELEMENTS => Ok(count),

@@ -158,6 +158,10 @@ impl<'run, 'ir> Env<'run, 'ir> {
 
 /// The semantics of an op, or nothing for a plain terminator. Its results are known to be small enough to hold.
 pub(super) fn prepare(ir: &Ir, op: Op) -> Result<Option<Box<dyn Eval>>> {
+    let mut types = ir.operands(op).iter().copied().chain(ir.results(op)).map(|value| ir.ty(value));
+    if let Some(ty) = types.find(|ty| !ty.is_computable()) {
+        bail!("values of type {ty} cannot be run");
+    }
     for ty in ir.results(op).map(|value| ir.ty(value)) {
         if ty.is_tensor() || ty.is_vector() || ty.width().is_some() {
             lane_count(ty)?;

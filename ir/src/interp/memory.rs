@@ -98,7 +98,7 @@ impl Memory {
 }
 
 fn scalar_size(ty: Type) -> Result<(usize, u32)> {
-    let Some(size) = ty.bytes().zip(ty.width()).filter(|&(_, width)| width <= 64) else {
+    let Some(size) = ty.bytes().zip(ty.width()).filter(|&(_, width)| width <= 64 && ty.is_computable()) else {
         bail!("memory accesses of type {ty} cannot be run")
     };
     Ok(size)

@@ -1,7 +1,7 @@
 //! Blocks, and the placing of ops in them.
 
 use super::{Block, BlockData, Definition, Ir, Op, Region, RegionData, Value, ValueData};
-use crate::Type;
+use crate::{Location, Type};
 
 /// A place to put ops. Several ops that a [`Builder`](crate::Builder) makes at one point end up in that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,16 @@ impl Ir {
         self.blocks[block].arguments.push(value);
         self.touch(None);
         value
+    }
+
+    /// Where a block's argument came from, if that is known apart from the op that holds the block.
+    pub fn argument_location(&self, argument: Value) -> Option<&Location> {
+        self.argument_locations.get(&argument)
+    }
+
+    /// Says where a block's argument came from.
+    pub fn set_argument_location(&mut self, argument: Value, location: Location) {
+        self.argument_locations.insert(argument, location);
     }
 
     /// Erases an argument that nothing uses.

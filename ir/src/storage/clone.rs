@@ -76,6 +76,11 @@ impl Copier<'_> {
             let new = self.target.add_block(copy, &types);
             self.mapping.blocks.insert(block, new);
             self.mapping.zip(&arguments, self.target.arguments(new));
+            for argument in arguments {
+                if let Some(location) = self.source().argument_location(argument).cloned() {
+                    self.target.set_argument_location(self.mapping.get(argument), location);
+                }
+            }
         }
         for block in blocks {
             let mut next = self.source().first_op(block);

@@ -24,12 +24,14 @@ use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::blocks::Point;
 pub use self::clone::Mapping;
 pub use self::create::OpState;
 pub use self::uses::Use;
+use crate::text::Resources;
 use crate::{Attr, Location, Name, OpInfo, Type};
 
 trait Handle: Copy + fmt::Debug {
@@ -243,6 +245,10 @@ pub struct Ir {
     /// The ops that edits may have given a new chance to be rewritten, while a driver is listening.
     journal: Option<Vec<Op>>,
     analyses: Analyses,
+    /// The few block arguments that were given a location.
+    argument_locations: FxHashMap<Value, Location>,
+    /// The `{-# ... #-}` section of the file that this IR is the whole of.
+    pub(crate) resources: Option<Arc<Resources>>,
 }
 
 /// A fact about an [`Ir`] that is worth keeping until the IR changes.
@@ -273,6 +279,8 @@ impl Ir {
             links: Vec::new(),
             journal: None,
             analyses: Analyses::default(),
+            argument_locations: FxHashMap::default(),
+            resources: None,
         }
     }
 

@@ -60,6 +60,11 @@ impl<'a> Cursor<'a> {
         &self.text[self.offset..]
     }
 
+    /// The text from `offset` up to the cursor.
+    pub(super) fn since(&self, offset: usize) -> &'a str {
+        &self.text[offset..self.offset]
+    }
+
     /// How far ahead the first byte is, from `ahead` on, that `accept` refuses.
     #[inline]
     pub(super) fn scan(&self, ahead: usize, accept: impl Fn(u8) -> bool) -> usize {
@@ -325,6 +330,17 @@ impl<'a> Parser<'a> {
 
     /// Reads a quoted string, and copies it only if it has escapes.
     pub(super) fn borrowed_string(&mut self) -> Result<Cow<'a, str>> {
+        let start = self.mark();
+        self.text_or_bytes()?.map_err(|_| self.error_at(start, "this string must be UTF-8"))
+    }
+
+    /// Reads a quoted string of any bytes.
+    pub(super) fn bytes(&mut self) -> Result<Box<[u8]>> {
+        Ok(self.text_or_bytes()?.map_or_else(Box::from, |text| text.as_bytes().into()))
+    }
+
+    /// Reads a quoted string: its text, or its bytes if they are not UTF-8.
+    pub(super) fn text_or_bytes(&mut self) -> Result<Result<Cow<'a, str>, Vec<u8>>> {
         if self.cursor.byte(0) != b'"' {
             return Err(self.expected("a string"));
         }
@@ -332,9 +348,10 @@ impl<'a> Parser<'a> {
         let length = self.cursor.string_length().ok_or_else(|| self.error("the string has no closing quote"))?;
         let text = &self.cursor.take(length)[1..length - 1];
         if !text.contains('\\') {
-            return Ok(text.into());
+            return Ok(Ok(text.into()));
         }
-        unescape(text).map(Cow::Owned).map_err(|message| self.error_at(start, message))
+        let bytes = unescape(text).ok_or_else(|| self.error_at(start, "unknown escape in a string"))?;
+        Ok(String::from_utf8(bytes).map(Cow::Owned).map_err(|error| error.into_bytes()))
     }
 
     /// Runs `level` one level deeper. Every recursion of the parser goes through here.
@@ -362,17 +379,17 @@ pub(super) fn hexadecimal_byte(high: u8, low: u8) -> Option<u8> {
     Some((char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8)
 }
 
-fn unescape(text: &str) -> Result<String, &'static str> {
+fn unescape(text: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(text.len());
     let mut rest = text.as_bytes();
     loop {
         let (byte, length) = match *rest {
-            [] => return String::from_utf8(bytes).map_err(|_| "strings that are not UTF-8 are not supported"),
+            [] => return Some(bytes),
             [b'\\', byte @ (b'"' | b'\\'), ..] => (byte, 2),
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b't', ..] => (b'\t', 2),
             [b'\\', high, low, ..] if let Some(byte) = hexadecimal_byte(high, low) => (byte, 3),
-            [b'\\', ..] => return Err("unknown escape in a string"),
+            [b'\\', ..] => return None,
             [byte, ..] => (byte, 1),
         };
         bytes.push(byte);

@@ -4,10 +4,8 @@ use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use super::cursor::{continues_keyword, starts_keyword};
 pub(super) use super::display_affine::write_affine_expr;
-use crate::{
-    Attr, DYNAMIC, FloatKind, Location, Name, Parametric, Position, Signedness, Symbol, Type, TypeKind, limits,
-    sign_extend,
-};
+use super::display_number::{write_literal, write_number, write_sparse};
+use crate::{Attr, DYNAMIC, Location, Name, Parametric, Position, Signedness, Symbol, Type, TypeKind, limits};
 
 /// Writes `items` with commas between them, from `open` to `close`.
 pub(super) fn write_list<W: Write, T>(
@@ -45,9 +43,9 @@ pub(super) fn write_symbol_name(out: &mut impl Write, name: &str) -> fmt::Result
 }
 
 /// Writes `text` in quotes, with an escape for each byte that is not printable ASCII.
-pub(super) fn write_string(out: &mut impl Write, text: &str) -> fmt::Result {
+pub(super) fn write_string(out: &mut impl Write, text: &(impl AsRef<[u8]> + ?Sized)) -> fmt::Result {
     out.write_char('"')?;
-    for byte in text.bytes() {
+    for &byte in text.as_ref() {
         match byte {
             b'\\' => out.write_str("\\\\")?,
             b' '..=b'~' if byte != b'"' => out.write_char(byte.into())?,
@@ -66,7 +64,7 @@ pub(super) fn write_results(out: &mut impl Write, results: &[Type]) -> fmt::Resu
 }
 
 /// Writes `name` bare if it is a keyword, and in quotes otherwise.
-fn write_name(out: &mut impl Write, name: &str) -> fmt::Result {
+pub(super) fn write_name(out: &mut impl Write, name: &str) -> fmt::Result {
     let is_keyword = name.bytes().next().is_some_and(starts_keyword) && name.bytes().all(continues_keyword);
     if is_keyword { out.write_str(name) } else { write_string(out, name) }
 }
@@ -86,8 +84,8 @@ fn write_size(f: &mut Formatter, size: i64) -> fmt::Result {
 /// Writes a shaped type up to the end of its element, such as `tensor<4x?xf32`.
 fn write_shaped(f: &mut Formatter, open: &str, ty: Type) -> fmt::Result {
     f.write_str(open)?;
-    for &size in ty.shape() {
-        write_size(f, size)?;
+    for (&size, is_scalable) in ty.shape().iter().zip(ty.scalable_axes()) {
+        if is_scalable { write!(f, "[{size}]") } else { write_size(f, size) }?;
         f.write_char('x')?;
     }
     write_type(f, ty.element())
@@ -143,60 +141,40 @@ fn write_memref(f: &mut Formatter, open: &str, ty: Type, attrs: &[&Option<Attr>]
     f.write_char('>')
 }
 
-/// Writes a number without its type.
-fn write_number(f: &mut Formatter, ty: Type, bits: u64) -> fmt::Result {
-    match *ty.kind() {
-        TypeKind::Float(kind) => write_float(f, kind, bits),
-        _ if ty == Type::I1 => f.write_str(if bits == 0 { "false" } else { "true" }),
-        TypeKind::Integer { signedness: Signedness::Unsigned, .. } => write!(f, "{bits}"),
-        _ => write!(f, "{}", sign_extend(bits, ty.width().unwrap_or(64))),
-    }
-}
-
-/// Writes upstream's six significant digits if they read back as `bits`, and else the shortest decimal that does.
-/// An infinity or a NaN is its bits in hexadecimal.
-fn write_float(f: &mut Formatter, kind: FloatKind, bits: u64) -> fmt::Result {
-    let value = kind.decode(bits);
-    if !value.is_finite() {
-        return write!(f, "0x{bits:X}");
-    }
-    let is_exact = |text: &String| text.parse().is_ok_and(|value| kind.encode(value) == bits);
-    let six_digits = format!("{value:.5e}");
-    if is_exact(&six_digits) {
-        let (digits, exponent) = six_digits.split_once('e').expect("the format has an exponent");
-        let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |exponent| ('-', exponent));
-        return write!(f, "{digits}0e{sign}{exponent:0>2}");
-    }
-    // It has more than six digits, and so has the decimal point that a float needs.
-    let single = (kind != FloatKind::F64).then(|| format!("{:?}", value as f32)).filter(is_exact);
-    f.write_str(&single.unwrap_or_else(|| format!("{value:?}")))
-}
-
-/// Writes the `elements` of a `shape` as lists of lists.
-fn write_elements(f: &mut Formatter, ty: Type, shape: &[i64], elements: &[u64]) -> fmt::Result {
-    let Some((&size, inner)) = shape.split_first() else { return write_number(f, ty, elements[0]) };
-    let rows = elements.chunks((elements.len() / size.max(1) as usize).max(1));
-    limits::recurse(|| write_list(f, "[", rows, "]", |f, row| write_elements(f, ty, inner, row)))
-}
-
 /// Writes an attribute where a number's type is left out if it would be inferred.
 fn write_element(f: &mut Formatter, attr: &Attr) -> fmt::Result {
     match *attr {
         Attr::Number(ty, bits) if ty == Type::I64 || (ty == Type::F64 && f64::from_bits(bits).is_finite()) => {
-            write_number(f, ty, bits)
+            write_number(f, ty, &[bits])
         }
         _ => Display::fmt(attr, f),
     }
+}
+
+/// Writes `kind<body> : type`.
+fn write_elements(
+    f: &mut Formatter,
+    kind: &str,
+    ty: Type,
+    body: impl Fn(&mut Formatter) -> fmt::Result,
+) -> fmt::Result {
+    write!(f, "{kind}<")?;
+    body(f)?;
+    write!(f, "> : {ty}")
 }
 
 fn write_attr(f: &mut Formatter, attr: &Attr) -> fmt::Result {
     match attr {
         Attr::Unit => f.write_str("unit"),
         Attr::Number(ty, bits) => {
-            write_number(f, *ty, *bits)?;
+            write_number(f, *ty, &[*bits])?;
             if *ty == Type::I1 { Ok(()) } else { write!(f, " : {ty}") }
         }
-        Attr::String(text) => write_string(f, text),
+        Attr::Words(ty, words) if !attr.is_elements() => {
+            write_number(f, *ty, words).and_then(|()| write!(f, " : {ty}"))
+        }
+        Attr::String(text) => write_string(f, &**text),
+        Attr::Bytes(bytes, ty) => write_string(f, &**bytes).and_then(|()| ty.map_or(Ok(()), |ty| write!(f, " : {ty}"))),
         Attr::Type(ty) => write_type(f, *ty),
         Attr::Array(elements) => write_list(f, "[", elements.iter(), "]", write_element),
         Attr::Dictionary(entries) => write_dictionary(f, entries.iter()),
@@ -204,17 +182,15 @@ fn write_attr(f: &mut Formatter, attr: &Attr) -> fmt::Result {
         Attr::DenseArray(ty, elements) => {
             write!(f, "array<{ty}")?;
             let open = if elements.is_empty() { "" } else { ": " };
-            write_list(f, open, elements.iter(), ">", |f, &bits| write_number(f, *ty, bits))
+            write_list(f, open, elements.chunks(ty.words()), ">", |f, words| write_number(f, *ty, words))
         }
-        Attr::Dense(ty, elements) => {
-            f.write_str("dense<")?;
-            match **elements {
-                [] => {}
-                [splat] => write_number(f, ty.element(), splat)?,
-                _ => write_elements(f, ty.element(), ty.shape(), elements)?,
-            }
-            write!(f, "> : {ty}")
+        Attr::Dense(ty, _) | Attr::Words(ty, _) | Attr::DenseStrings(ty, _) => {
+            write_elements(f, "dense", *ty, |f| write_literal(f, attr))
         }
+        Attr::Sparse(ty, parts) => write_elements(f, "sparse", *ty, |f| write_sparse(f, parts)),
+        Attr::Resource(ty, name) => write_elements(f, "dense_resource", *ty, |f| write_name(f, name)),
+        Attr::Distinct(number, held) if **held == Attr::Unit => write!(f, "distinct[{number}]<>"),
+        Attr::Distinct(number, held) => write!(f, "distinct[{number}]<{held}>"),
         Attr::AffineMap(map) => write!(f, "affine_map<{map}>"),
         Attr::IntegerSet(set) => write!(f, "affine_set<{set}>"),
         Attr::Strided(strides, offset) => {
@@ -238,11 +214,16 @@ fn write_location(f: &mut Formatter, open: &str, location: &Location, close: &st
     limits::recurse(|| match location {
         Location::Unknown => f.write_str("unknown"),
         Location::File(Position { file, line, column }) => {
-            write_string(f, file)?;
+            write_string(f, file.as_str())?;
             write!(f, ":{line}:{column}")
         }
+        Location::Range(range) => {
+            let (start, line, column) = **range;
+            write_location(f, "", &Location::File(start), " to ")?;
+            if line == start.line { write!(f, ":{column}") } else { write!(f, "{line}:{column}") }
+        }
         Location::Named(name, inner) => {
-            write_string(f, name)?;
+            write_string(f, name.as_str())?;
             if **inner == Location::Unknown { Ok(()) } else { write_location(f, "(", inner, ")") }
         }
         Location::CallSite(site) => {

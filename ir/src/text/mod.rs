@@ -14,36 +14,43 @@ mod aliases;
 mod cursor;
 mod display;
 mod display_affine;
+mod display_number;
 mod format;
 mod format_parse;
 mod format_print;
 mod names;
 mod parse_affine;
 mod parse_attr;
+mod parse_elements;
 mod parse_number;
 mod parse_op;
 mod parse_region;
 mod parse_type;
 mod printer;
+mod resources;
 mod scope;
 mod signature;
 
 use std::fmt;
+
+use rustc_hash::FxHashMap;
 
 use self::aliases::Aliases;
 use self::cursor::Cursor;
 pub(crate) use self::format::Format;
 use self::parse_op::Frame;
 pub use self::printer::{Printer, RegionStyle};
+pub(crate) use self::resources::Resources;
 use self::scope::Scope;
 pub use self::scope::Unresolved;
 pub use self::signature::FunctionSignature;
-use crate::{Ir, Name, Registry, Result};
+use crate::{Attr, Ir, Name, Registry, Result};
 
 /// How to read text.
 #[derive(Clone, Debug)]
 pub struct ParseOptions {
-    /// Accepts the ops, types and attributes of dialects that the registry does not know. Ops must be in generic form.
+    /// Accepts the ops, types and attributes of dialects that the registry does not know, or knows only
+    /// [in part](crate::Dialect::partial). Ops must be in generic form.
     pub allow_unregistered: bool,
     /// The number of the text's first line, for text that was cut from a larger file.
     pub first_line: u32,
@@ -60,7 +67,7 @@ impl Default for ParseOptions {
 pub struct PrintOptions {
     /// Writes every op in generic form, which is safe even for IR that does not verify.
     pub generic: bool,
-    /// Writes `loc(...)` after each op.
+    /// Writes `loc(...)` after each op, and after each block argument that has one.
     pub locations: bool,
 }
 
@@ -68,6 +75,8 @@ pub struct PrintOptions {
 pub struct Parser<'a> {
     cursor: Cursor<'a>,
     aliases: Aliases<'a>,
+    /// What each `distinct[number]` holds.
+    distinct: FxHashMap<u64, Attr>,
     registry: &'a Registry,
     options: &'a ParseOptions,
     /// The innermost isolated op that is being read.
@@ -87,6 +96,7 @@ impl Registry {
         let parser = Parser {
             cursor: Cursor::new(text, Name::new(file), options.first_line),
             aliases: Aliases::default(),
+            distinct: FxHashMap::default(),
             registry: self,
             options,
             scope: Scope::new(),

@@ -4,9 +4,22 @@ use std::sync::Arc;
 
 use super::Parser;
 use super::parse_type::is_type_keyword;
-use crate::{Attr, DYNAMIC, Location, Name, Parametric, Position, Result, Type};
+use crate::{Attr, DYNAMIC, Location, Name, Parametric, Position, Result, Type, TypeKind};
 
-const KEYWORDS: [&str; 9] = ["affine_map", "affine_set", "array", "dense", "false", "loc", "strided", "true", "unit"];
+const KEYWORDS: [&str; 12] = [
+    "affine_map",
+    "affine_set",
+    "array",
+    "dense",
+    "dense_resource",
+    "distinct",
+    "false",
+    "loc",
+    "sparse",
+    "strided",
+    "true",
+    "unit",
+];
 
 impl Parser<'_> {
     /// Reads an attribute.
@@ -31,9 +44,12 @@ impl Parser<'_> {
     pub fn attr_of_type(&mut self, ty: Type) -> Result<Attr> {
         if self.peek_integer() {
             self.check_number_type(ty, self.mark())?;
-            return Ok(Attr::Number(ty, self.number_bits(ty)?));
+            return self.number_of_type(ty);
         }
-        if self.peek("dense") { self.dense(Some(ty)) } else { self.attr() }
+        match self.peek_keyword() {
+            Some("dense" | "dense_resource" | "sparse") => self.elements(Some(ty)),
+            _ => self.attr(),
+        }
     }
 
     /// Reads `{name = attribute, flag, ...}`.
@@ -70,10 +86,8 @@ impl Parser<'_> {
             "array" => |parser| parser.angled(Self::dense_array_body),
             "strided" => |parser| parser.angled(Self::strided_body),
             "loc" => |parser| parser.parenthesized_location().map(Attr::Location),
-            "dense" => return self.dense(None),
-            "dense_resource" | "distinct" | "sparse" => {
-                return Err(self.error(format!("`{word}` attributes are not supported")));
-            }
+            "distinct" => Self::distinct,
+            "dense" | "dense_resource" | "sparse" => return self.elements(None),
             _ if is_type_keyword(word) => return self.ty().map(Attr::Type),
             _ => return Err(self.expected("an attribute").suggest(word, KEYWORDS)),
         };
@@ -82,8 +96,26 @@ impl Parser<'_> {
     }
 
     fn string_attr(&mut self) -> Result<Attr> {
-        let text = self.borrowed_string()?;
-        if self.peek(":") { Err(self.error("strings with a type are not supported")) } else { Ok(Attr::string(&text)) }
+        let string = self.text_or_bytes()?;
+        let ty = self.eat(":").then(|| self.ty()).transpose()?.filter(|ty| *ty.kind() != TypeKind::None);
+        Ok(match string {
+            Ok(text) if ty.is_none() => Attr::string(&text),
+            Ok(text) => Attr::Bytes(text.as_bytes().into(), ty),
+            Err(bytes) => Attr::Bytes(bytes.into(), ty),
+        })
+    }
+
+    /// Reads `[number]<attribute>`.
+    fn distinct(&mut self) -> Result<Attr> {
+        let start = self.mark();
+        self.expect("[")?;
+        let number = self.integer()?;
+        self.expect("]")?;
+        let held = self.angled(|parser| if parser.peek(">") { Ok(Attr::Unit) } else { parser.attr() })?;
+        if *self.distinct.entry(number).or_insert_with(|| held.clone()) != held {
+            return Err(self.error_at(start, format!("`distinct[{number}]` holds another attribute elsewhere")));
+        }
+        Ok(Attr::Distinct(number, Arc::new(held)))
     }
 
     fn symbol(&mut self) -> Result<Attr> {
@@ -135,8 +167,8 @@ impl Parser<'_> {
         checked.map_err(|error| error.at(&location))
     }
 
-    /// Reads a type or an attribute that nothing declares, as text that can stand alone: aliases in it are replaced,
-    /// and each run of space and comments becomes one space.
+    /// Reads a type or an attribute that nothing declares, as text that can stand alone: aliases in it are replaced.
+    /// The rest is kept to the letter, since upstream compares such text.
     pub(super) fn opaque_text(&mut self) -> Result<String> {
         let (start, name) = (self.mark(), self.peek_sigil_name());
         let has_body = self.cursor.byte(name.len()) == b'<';
@@ -177,9 +209,7 @@ impl Parser<'_> {
             if closers.is_empty() {
                 return Ok(text);
             }
-            if self.mark().offset > offset + length {
-                text.push(' ');
-            }
+            text.push_str(self.cursor.since(offset + length));
         }
     }
 
@@ -216,7 +246,6 @@ impl Parser<'_> {
         })
     }
 
-    /// Of a range, `"file":1:2 to 3:4` or `"file":1:2 to :4`, only the start is kept.
     fn file_or_named_location(&mut self) -> Result<Location> {
         let name = Name::new(&self.borrowed_string()?);
         if !self.eat(":") {
@@ -225,13 +254,12 @@ impl Parser<'_> {
         }
         let line = self.integer()?;
         let column = if self.eat(":") { self.integer()? } else { 0 };
-        if self.eat("to") {
-            if !self.peek(":") {
-                self.integer::<u32>()?;
-            }
-            self.expect(":")?;
-            self.integer::<u32>()?;
+        let start = Position { file: name, line, column };
+        if !self.eat("to") {
+            return Ok(Location::File(start));
         }
-        Ok(Location::File(Position { file: name, line, column }))
+        let end_line = if self.peek(":") { line } else { self.integer()? };
+        self.expect(":")?;
+        Ok(Location::Range(Arc::new((start, end_line, self.integer()?))))
     }
 }

@@ -98,8 +98,7 @@ impl Parser<'_> {
             return Ok(info);
         }
         ensure!(!name.is_empty(), "an op's name cannot be empty");
-        let dialect = name.split_once('.').map_or("", |(dialect, _)| dialect);
-        if self.options.allow_unregistered && !self.registry.has_dialect(dialect) {
+        if self.options.allow_unregistered && !(name.contains('.') && self.registry.is_closed(&name)) {
             return Ok(OpInfo::unregistered(&name));
         }
         Err(self.unknown_op(&name))

@@ -1,7 +1,9 @@
 //! Reading regions, their blocks, and the file that holds them all.
 
+use std::sync::Arc;
+
 use super::scope::{Binding, Scope};
-use super::{Parser, Unresolved};
+use super::{Parser, Resources, Unresolved};
 use crate::builtin::Module;
 use crate::{Block, Ir, OpDef, Point, Region, Result, Traits, Type, declare};
 
@@ -12,19 +14,26 @@ impl Parser<'_> {
         let body = self.empty_region();
         let block = self.scope.ir.add_block(body, &[]);
         let outer = self.open_region();
+        let mut resources = Resources::default();
         while !self.at_end() {
-            if !self.alias_definition()? {
+            if self.peek("{-#") {
+                self.resources(&mut resources)?;
+            } else if !self.alias_definition()? {
                 self.operation(block)?;
             }
         }
         self.close_region(outer)?;
         let mut ir = self.close_scope(Scope::new())?;
         let only_module = ir.first_op(block).filter(|&op| ir.next_op(op).is_none() && ir.is::<Module>(op));
-        if let Some(module) = only_module.and_then(|op| ir.nested_mut(op)) {
-            return Ok(std::mem::replace(module, Ir::empty()));
-        }
-        let state = declare::write(&ir, Module { sym_name: None, body });
-        Ok(ir.with_root(state, location))
+        let mut module = match only_module.and_then(|op| ir.nested_mut(op)) {
+            Some(module) => std::mem::replace(module, Ir::empty()),
+            None => {
+                let state = declare::write(&ir, Module { sym_name: None, body });
+                ir.with_root(state, location)
+            }
+        };
+        module.resources = (!resources.is_empty()).then(|| Arc::new(resources));
+        Ok(module)
     }
 
     /// A region with no blocks, for one that the text leaves out.
@@ -71,7 +80,7 @@ impl Parser<'_> {
         if self.peek("(") {
             self.delimited("(", ")", |parser| {
                 let (name, ty) = (parser.argument()?, parser.colon_type()?);
-                parser.optional_location()?;
+                parser.argument_location(name)?;
                 parser.add_argument(block, name, ty)
             })?;
         }
@@ -79,8 +88,20 @@ impl Parser<'_> {
         Ok(block)
     }
 
+    /// Reads the `loc(...)` that may follow the type of the argument `name`. It is given to the argument once a
+    /// [region](Self::region) defines it.
+    pub fn argument_location(&mut self, name: Unresolved) -> Result {
+        if let Some(location) = self.optional_location()? {
+            self.scope.argument_locations.insert(name.mark.offset, location);
+        }
+        Ok(())
+    }
+
     fn add_argument(&mut self, block: Block, name: Unresolved, ty: Type) -> Result {
         let value = self.scope.ir.add_argument(block, ty);
+        if let Some(location) = self.scope.argument_locations.remove(&name.mark.offset) {
+            self.scope.ir.set_argument_location(value, location);
+        }
         self.bind(name, Binding::Argument(value))
     }
 

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::cursor::Mark;
-use crate::{AffineExpr, Attr, DYNAMIC, Result, Signedness, Type, TypeKind};
+use crate::{AffineExpr, Attr, DYNAMIC, FloatKind, Result, Signedness, Type, TypeKind};
 
 /// The widest integer type that upstream has.
 const WIDEST_INTEGER: u32 = (1 << 24) - 1;
@@ -22,13 +22,9 @@ fn split_integer(word: &str) -> Option<(Signedness, &str)> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some((signedness, digits))
 }
 
-fn is_unsupported_float(word: &str) -> bool {
-    matches!(word, "tf32" | "f80" | "f128") || ["f4E", "f6E", "f8E"].iter().any(|prefix| word.starts_with(prefix))
-}
-
 /// Whether a type starts with `word`.
 pub(super) fn is_type_keyword(word: &str) -> bool {
-    KEYWORDS.contains(&word) || split_integer(word).is_some() || is_unsupported_float(word)
+    KEYWORDS.contains(&word) || split_integer(word).is_some() || FloatKind::from_keyword(word).is_some()
 }
 
 impl Parser<'_> {
@@ -57,8 +53,9 @@ impl Parser<'_> {
             "complex" => self.angled(Self::complex_body).map(Type::new),
             "memref" => self.angled(Self::memref_body).map(Type::new),
             "tensor" => self.angled(Self::tensor_body).map(Type::new),
-            "vector" => self.angled(Self::vector_body).map(Type::new),
+            "vector" => self.angled(Self::vector_body),
             "tuple" => Ok(Type::new(TypeKind::Tuple(self.nested(|parser| parser.delimited("<", ">", Self::ty))?))),
+            _ if let Some(kind) = FloatKind::from_keyword(word) => Ok(Type::new(TypeKind::Float(kind))),
             _ => self.integer_type(word, start),
         }
     }
@@ -91,6 +88,22 @@ impl Parser<'_> {
                     self.cursor.take(digits).parse().map_err(|_| self.error_at(start, "the size is too large"))?
                 }
             });
+            self.times()?;
+        }
+    }
+
+    /// Reads the `4x[8]x` of a vector: the sizes, and whether each is scalable.
+    pub fn vector_shape(&mut self) -> Result<(Vec<i64>, Vec<bool>)> {
+        let (mut shape, mut scalable) = (Vec::new(), Vec::new());
+        loop {
+            shape.append(&mut self.shape()?);
+            scalable.resize(shape.len(), false);
+            if !self.eat("[") {
+                return Ok((shape, scalable));
+            }
+            shape.push(self.integer()?);
+            scalable.push(true);
+            self.expect("]")?;
             self.times()?;
         }
     }
@@ -131,9 +144,6 @@ impl Parser<'_> {
         match split_integer(word).map(|(signedness, digits)| (signedness, digits.parse())) {
             Some((signedness, Ok(width @ ..=WIDEST_INTEGER))) => Ok(Type::new(TypeKind::Integer { width, signedness })),
             Some(_) => Err(self.error_at(start, format!("an integer type has at most {WIDEST_INTEGER} bits"))),
-            None if is_unsupported_float(word) => Err(self
-                .error_at(start, format!("the type `{word}` is not supported"))
-                .help("the float types are f16, bf16, f32 and f64")),
             None => Err(self.error_at(start, format!("expected a type, found `{word}`")).suggest(word, KEYWORDS)),
         }
     }
@@ -152,20 +162,17 @@ impl Parser<'_> {
         self.element_type("complex number", |_| false).map(TypeKind::Complex)
     }
 
-    fn vector_body(&mut self) -> Result<TypeKind> {
+    fn vector_body(&mut self) -> Result<Type> {
         let start = self.mark();
-        let shape = self.shape()?;
-        if self.peek("[") {
-            return Err(self.error("scalable vectors are not supported"));
-        }
+        let (shape, scalable) = self.vector_shape()?;
         if shape.iter().any(|&size| size <= 0) {
             return Err(self.error_at(start, "the sizes of a vector must be positive constants"));
         }
         let element = self.element_type("vector", |kind| match kind {
             TypeKind::Dialect(declaration, _) => declaration.width.is_some(),
-            _ => matches!(kind, TypeKind::Index),
+            _ => matches!(kind, TypeKind::Index | TypeKind::Opaque(_)),
         })?;
-        Ok(TypeKind::Vector { shape, element })
+        Ok(Type::scalable_vector(&shape, &scalable, element))
     }
 
     fn tensor_body(&mut self) -> Result<TypeKind> {
@@ -180,11 +187,11 @@ impl Parser<'_> {
     }
 
     fn memref_body(&mut self) -> Result<TypeKind> {
-        use TypeKind::{Complex, Dialect, Index, MemRef, UnrankedMemRef, Vector};
+        use TypeKind::{Complex, Dialect, Index, MemRef, Opaque, UnrankedMemRef, Vector};
         let shape = self.ranked_shape()?;
         let element = self.element_type("memref", |kind| match kind {
             Dialect(declaration, _) => declaration.width.is_some(),
-            _ => matches!(kind, Index | Complex(_) | Vector { .. } | MemRef { .. } | UnrankedMemRef { .. }),
+            _ => matches!(kind, Index | Complex(_) | Vector { .. } | MemRef { .. } | UnrankedMemRef { .. } | Opaque(_)),
         })?;
         let (mut layout, mut space) = (None, None);
         while space.is_none() && self.eat(",") {
@@ -216,8 +223,7 @@ impl Parser<'_> {
         if let Some(declaration) = self.registry.type_declaration(name) {
             return Ok(declaration.ty(self.parameters(declaration)?));
         }
-        let dialect = name.split_once('.').map_or(name, |(dialect, _)| dialect);
-        if self.options.allow_unregistered && !self.registry.has_dialect(dialect) {
+        if self.options.allow_unregistered && !self.registry.is_closed(name) {
             return Ok(Type::new(TypeKind::Opaque(self.opaque_text()?.into())));
         }
         Err(self.error(format!("unknown type `!{name}`")).suggest(name, self.registry.type_names()))

@@ -53,6 +53,9 @@ impl<'a> Printer<'a> {
             type_text: FxHashMap::default(),
         };
         printer.operation(ir.root());
+        if let Some(resources) = &ir.resources {
+            printer.text("\n\n").display(resources);
+        }
         printer.out + "\n"
     }
 
@@ -136,6 +139,15 @@ impl<'a> Printer<'a> {
     /// Writes `%arg0: i32`.
     pub fn argument(&mut self, value: Value) -> &mut Self {
         self.value(value).text(": ").type_of(value)
+    }
+
+    /// Writes the ` loc(...)` that [`Parser::argument_location`](super::Parser::argument_location) reads, if the
+    /// argument has one and locations are wanted.
+    pub fn argument_location(&mut self, argument: Value) -> &mut Self {
+        match self.ir.argument_location(argument).filter(|_| self.options.locations) {
+            Some(location) => self.text(" ").display(location),
+            None => self,
+        }
     }
 
     /// Writes a type.
@@ -270,7 +282,9 @@ impl<'a> Printer<'a> {
         self.successor(block);
         let arguments = self.ir.arguments(block);
         if !arguments.is_empty() {
-            self.text("(").list(arguments, |printer, &argument| _ = printer.argument(argument)).text(")");
+            self.text("(")
+                .list(arguments, |printer, &argument| _ = printer.argument(argument).argument_location(argument))
+                .text(")");
         }
         self.text(":");
     }

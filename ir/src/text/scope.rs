@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::cursor::Mark;
-use crate::{Block, Diagnostic, Ir, Op, Region, Result, Type, Value};
+use crate::{Block, Diagnostic, Ir, Location, Op, Region, Result, Type, Value};
 
 /// A `%name` that has been read, but not yet [resolved](Parser::resolve) to a value or bound to one.
 #[derive(Clone, Copy)]
@@ -60,12 +60,14 @@ pub(super) struct Scope<'a> {
     stand_ins: Option<Block>,
     /// Each stand-in with its value. They are swapped late, since an op that is still being read may hold one.
     replacements: Vec<(Value, Value)>,
+    /// The locations of arguments that are yet to be made, by the offsets of their names.
+    pub(super) argument_locations: FxHashMap<usize, Location>,
 }
 
 impl Scope<'_> {
     pub(super) fn new() -> Self {
-        let (slot_of, slots, region, stand_ins, replacements) = Default::default();
-        Self { ir: Ir::empty(), slot_of, slots, region, stand_ins, replacements }
+        let (slot_of, slots, region, stand_ins, replacements, argument_locations) = Default::default();
+        Self { ir: Ir::empty(), slot_of, slots, region, stand_ins, replacements, argument_locations }
     }
 
     fn defines(&self, name: &str) -> bool {

@@ -30,7 +30,10 @@ impl Parser<'_> {
                 parser.expect(":")?;
             }
             let (ty, attrs) = parser.type_with_attrs()?;
-            parser.optional_location()?;
+            match name {
+                Some(name) => parser.argument_location(name)?,
+                None => _ = parser.optional_location()?,
+            }
             arguments.extend(name.map(|name| (name, ty)));
             Ok((ty, attrs))
         })?;
@@ -79,6 +82,9 @@ impl Printer<'_> {
                 printer.value(argument).text(": ");
             }
             printer.type_with_attrs(ty, attrs_at(arg_attrs, position));
+            if let Some(&argument) = arguments.get(position) {
+                printer.argument_location(argument);
+            }
         });
         self.text(")");
         if (0..results.len()).all(|position| attrs_at(res_attrs, position).is_none()) {

@@ -146,8 +146,8 @@ impl Formula {
     }
 
     fn replace(self, ir: &mut Ir, op: Op) -> Result {
-        let is_too_wide = |&operand| ir.ty(operand).element().width() > Some(64);
-        if !has_static_shape(ir, op) || ir.operands(op).iter().any(is_too_wide) {
+        let is_unusual = |&operand| !ir.ty(operand).is_computable();
+        if !has_static_shape(ir, op) || ir.operands(op).iter().any(is_unusual) {
             let message = format!("`{}` can be expanded only on static shapes of at most 64-bit numbers", ir.name(op));
             return Err(ir.error(op, message));
         }
