@@ -19,6 +19,8 @@ mod encoding;
 mod propagate;
 mod rules;
 mod scratch;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use tegula_ir::{Diagnostic, OptionValue, Registry, Result};
