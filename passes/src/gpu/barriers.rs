@@ -109,7 +109,8 @@ impl Placer {
     }
 
     fn buffer(&self, ir: &Ir, op: Op) -> Option<Place> {
-        offset(ir, op).map(|start| Place::Shared(start, start + buffer_bytes(ir, op, self.warps)))
+        let (start, bytes) = (offset(ir, op)?, buffer_bytes(ir, op, self.warps));
+        (bytes > 0).then_some(Place::Shared(start, start + bytes))
     }
 
     fn accesses(&self, ir: &Ir, op: Op) -> Vec<Access> {

@@ -78,9 +78,9 @@ fn longest_run(ir: &Ir, op: Op, facts: &BlockFacts) -> Option<Run> {
     };
     let bytes = u64::from(element_bytes(tile::pointee(ty.element())?));
     let is_one_vector = |&length: &u64| {
-        pointers.contiguity(axis) % length == 0
+        pointers.contiguity(axis).is_multiple_of(length)
             && pointers.alignment(axis, length) >= length * bytes
-            && mask.is_none_or(|mask| facts.of(mask).constancy(axis) % length == 0)
+            && mask.is_none_or(|mask| facts.of(mask).constancy(axis).is_multiple_of(length))
     };
     let lengths = (1..).map(|bits| 1 << bits).take_while(|length| length * bytes <= VECTOR_BYTES.into());
     Some(Run { axis, length: lengths.filter(is_one_vector).last().unwrap_or(1) as u32 })

@@ -14,7 +14,7 @@ const OFFSET: &str = "simt.offset";
 const THREAD_ELEMENT_LIMIT: usize = 1024;
 
 pub(super) fn shape_of(ty: Type) -> Shape {
-    ty.shape().iter().map(|&size| size as u32).collect()
+    ty.shape().iter().filter(|_| ty.is_tensor()).map(|&size| size as u32).collect()
 }
 
 pub(super) fn with_layout(ty: Type, layout: &Layout) -> Type {

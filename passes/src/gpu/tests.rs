@@ -224,7 +224,7 @@ fn kernels() -> impl Strategy<Value = String> {
 /// The buffers after one program of the module's kernel has run.
 fn run(module: &Ir) -> Vec<Vec<u8>> {
     let mut machine = Machine::new(module);
-    let bytes = (0..BUFFER_BYTES).map(|position| (position * position * 2_654_435_761 >> 13) as u8);
+    let bytes = (0..BUFFER_BYTES).map(|position| ((position * position * 2_654_435_761) >> 13) as u8);
     let buffers = ["in", "spare", "out"].map(|name| machine.memory.import(name, bytes.clone().collect()).unwrap());
     let (arguments, first) = (buffers.map(Datum::from), module.children().next().unwrap());
     match first.children().next() {

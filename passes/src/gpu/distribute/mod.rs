@@ -159,10 +159,14 @@ impl Distributor<'_> {
             func::Return => |_| b.values(gpu::Return {}),
             cf::CondBr => |branch| self.branch(b, &branch),
         }
-        let is_tile_free = rules::own_tile(ir, op).is_none();
+        // The sizes of an op's groups of operands would be wrong once a tile had become several.
+        let has_tiles = ir.operands(op).iter().any(|&operand| ir.ty(operand).is_tensor());
+        let can_grow = !has_tiles || ir.attr(op, "operandSegmentSizes").is_none();
         match ir.info(op).dialect() {
-            "scf" | "cf" => self.control_flow(b, op),
-            "arith" | "math" | "ub" if is_tile_free || rules::keeps_layout(ir, op) => Ok(self.elementwise(b, op)),
+            "scf" | "cf" if can_grow => self.control_flow(b, op),
+            "arith" | "math" | "ub" if rules::own_tile(ir, op).is_none() || rules::keeps_layout(ir, op) => {
+                Ok(self.elementwise(b, op))
+            }
             _ if ir.is::<tile::Offset>(op) || ir.is::<tile::Cast>(op) || ir.is::<llvm::Assume>(op) => {
                 Ok(self.elementwise(b, op))
             }
