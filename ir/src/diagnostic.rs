@@ -4,6 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::interp::Overrun;
 use crate::{Location, Name, Position};
 
 /// The result of anything that can meet bad input.
@@ -31,12 +32,19 @@ struct Contents {
     location: Location,
     notes: Vec<(Location, String)>,
     help: Option<String>,
+    overrun: Option<Overrun>,
 }
 
 impl Diagnostic {
     /// An error with no location yet.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Contents { message: message.into(), location: Location::Unknown, notes: Vec::new(), help: None }))
+        Self(Box::new(Contents {
+            message: message.into(),
+            location: Location::Unknown,
+            notes: Vec::new(),
+            help: None,
+            overrun: None,
+        }))
     }
 
     /// Places the error at `location`, unless it has a place already.
@@ -75,6 +83,16 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn caused_by(mut self, overrun: Overrun) -> Self {
+        self.0.overrun = Some(overrun);
+        self
+    }
+
+    /// The access that missed its buffer, if that is why a run failed.
+    pub fn overrun(&self) -> Option<&Overrun> {
+        self.0.overrun.as_ref()
+    }
+
     /// The cause, in one line.
     pub fn message(&self) -> &str {
         &self.0.message
@@ -105,7 +123,7 @@ impl Diagnostic {
             let marker = AnnotationKind::Primary.span(word_at(&text, column as usize));
             group.element(Snippet::source(text).path(file.as_str()).line_start(line as usize).annotation(marker))
         };
-        let Contents { message, location, notes, help } = &*self.0;
+        let Contents { message, location, notes, help, .. } = &*self.0;
         let mut error = group(Level::ERROR.primary_title(message.as_str()), location.position());
         let (placed, unplaced): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.0.position().is_some());
         error = error.elements(unplaced.iter().map(|note| Level::NOTE.message(note.1.as_str())));

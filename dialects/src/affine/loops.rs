@@ -36,12 +36,15 @@ impl Span {
         Some(if start < end { end.abs_diff(start).div_ceil(self.step as u64) } else { 0 })
     }
 
-    /// The indices at run time.
-    pub(super) fn indices(&self, env: &Env) -> Result<impl Iterator<Item = Datum> + Clone + use<>> {
+    /// The indices at run time, from last to first if `backwards`.
+    pub(super) fn indices(&self, env: &Env, backwards: bool) -> Result<impl Iterator<Item = Datum> + Clone + use<>> {
         let bounds = |bound: &Applied| evaluate(env, &bound.map, &bound.operands, "a loop bound");
         let start = bounds(&self.lower)?.into_iter().fold(i64::MIN, i64::max);
         let end = bounds(&self.upper)?.into_iter().fold(i64::MAX, i64::min);
-        Ok((start..end).step_by(self.step as usize).map(|index| Datum::from(index as u64)))
+        let step = self.step as u64;
+        let count = if start < end { end.abs_diff(start).div_ceil(step) } else { 0 };
+        let trips = (0..count).map(move |trip| if backwards { count - 1 - trip } else { trip });
+        Ok(trips.map(move |trip| Datum::from((start as u64).wrapping_add(trip * step))))
     }
 }
 
@@ -176,7 +179,7 @@ impl Verify for For {
 impl Eval for For {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let mut carried = env.data(&self.inits);
-        for index in self.span().indices(env)? {
+        for index in self.span().indices(env, false)? {
             let arguments: Data = std::iter::once(index).chain(carried).collect();
             carried = env.run(self.body, &arguments)?.values;
         }

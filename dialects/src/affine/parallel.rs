@@ -202,7 +202,8 @@ fn combine(kind: AtomicKind, ty: Type, total: &Datum, value: &Datum) -> Datum {
 impl Eval for Parallel {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let mut totals: Data = self.identities().map(|attr| Datum::from_attr(&attr)).collect::<Result<_>>()?;
-        let axes: Vec<_> = self.spans().iter().map(|span| span.indices(env)).collect::<Result<_>>()?;
+        let backwards = env.machine.choices.runs_backwards();
+        let axes: Vec<_> = self.spans().iter().map(|span| span.indices(env, backwards)).collect::<Result<_>>()?;
         if axes.iter().any(|axis| axis.clone().next().is_none()) {
             return Ok(Flow::Next(totals));
         }

@@ -186,7 +186,9 @@ pub struct Freeze {
 
 impl Eval for Freeze {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        Ok(env.zip([self.operand], |[lane]| Ok(lane.bits().unwrap_or(0).into()))?.into())
+        let width = env.result_type().element().width().unwrap_or(64);
+        let arbitrary = tegula_ir::truncate(env.machine.choices.arbitrary, width);
+        Ok(env.zip([self.operand], |[lane]| Ok(lane.bits().unwrap_or(arbitrary).into()))?.into())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tegula_ir::constraint::Constraint;
-use tegula_ir::interp::MemRef;
+use tegula_ir::interp::{Machine, MemRef};
 use tegula_ir::{Attr, Env, Eval, Evaluated, Ir, Name, Op, Parser, Printer, Result, Symbol, Syntax, Type, Verify};
 use tegula_ir::{bail, ensure, op};
 
@@ -71,6 +71,11 @@ impl Verify for Global {
 }
 
 impl Global {
+    /// Makes `buffer` stand for this global in a run, in place of a new one with its initial value.
+    pub fn bind(&self, machine: &mut Machine, buffer: MemRef) {
+        machine.state::<Created>().0.insert(self.sym_name, buffer);
+    }
+
     /// Allocates and fills the buffer.
     fn create(&self, env: &mut Env) -> Result<MemRef> {
         let Some(contents) = &self.initial_value else { bail!("`@{}` is declared but not defined", self.sym_name) };

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::Overrun;
 use crate::limits::TILE_ELEMENTS;
-use crate::{Attr, Result, Type, bail, sign_extend};
+use crate::{Attr, Diagnostic, Result, Type, bail, sign_extend};
 
 /// An integer, a float or a pointer as its bits, with zeros above its width; or poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +77,8 @@ impl MemRef {
     /// The address of an element of `bytes` bytes. Indices outside the sizes are an error.
     pub fn address(&self, indices: &[i64], bytes: usize) -> Result<u64> {
         if indices.iter().zip(&self.sizes).any(|(index, size)| !(0..*size).contains(index)) {
-            bail!("out-of-bounds access: index {indices:?} in a memref of shape {:?}", self.sizes);
+            let message = format!("out-of-bounds access: index {indices:?} in a memref of shape {:?}", self.sizes);
+            return Err(Diagnostic::new(message).caused_by(Overrun { base: self.base, indices: indices.to_vec() }));
         }
         let steps = indices.iter().zip(&self.strides).map(|(index, stride)| index.wrapping_mul(*stride));
         let element = steps.fold(self.offset, i64::wrapping_add);

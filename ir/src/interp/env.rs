@@ -4,11 +4,15 @@ use std::any::Any;
 
 use smallvec::SmallVec;
 
+use super::choices::replace_nans;
 use super::datum::lane_count;
 use super::machine::Plan;
 use super::{Data, Datum, Eval, Evaluated, Exit, Flow, Machine, Scalar};
 use crate::limits::recurse;
 use crate::{Diagnostic, Ir, Op, Region, Result, Symbol, Traits, Type, Value, bail, ensure, sign_extend};
+
+/// How many elements of a result cost as much as one step.
+const LANES_PER_STEP: usize = 8;
 
 pub(super) enum Frame {
     /// A function's values, by index.
@@ -51,7 +55,7 @@ impl<'run, 'ir> Env<'run, 'ir> {
             Frame::Call(values, _) => values[value.index()].as_ref(),
             Frame::Fold(operands) => operands.iter().find(|operand| operand.0 == value).map(|operand| &operand.1),
         };
-        // Only an unregistered op lets a use come first, and none of those can run.
+        // Only the regions of an unregistered op let a use come first, and none of those can run.
         datum.expect("a value is defined before it is used")
     }
 
@@ -123,7 +127,8 @@ impl<'run, 'ir> Env<'run, 'ir> {
                 }
             };
             next = match self.step(op, semantics.as_deref()).map_err(|error| error.at(ir.location(op)))? {
-                Flow::Next(results) => {
+                Flow::Next(mut results) => {
+                    self.settle(op, &mut results);
                     self.bind(ir.results(op), results.into_iter());
                     ir.next_op(op)
                 }
@@ -145,6 +150,17 @@ impl<'run, 'ir> Env<'run, 'ir> {
         match semantics {
             Some(semantics) => semantics.eval(self),
             None => Ok(Flow::Exit(self.data(self.ir.operands(op)))),
+        }
+    }
+
+    /// Charges for the size of an op's results, and applies the machine's choices to them.
+    #[inline]
+    fn settle(&mut self, op: Op, results: &mut [Datum]) {
+        if let Some(Datum::Shaped(lanes)) = results.first() {
+            self.machine.fuel = self.machine.fuel.saturating_sub((lanes.len() / LANES_PER_STEP) as u64);
+        }
+        if let Some(nan) = self.machine.choices.nan {
+            self.ir.results(op).zip(results).for_each(|(value, datum)| replace_nans(datum, self.ir.ty(value), nan));
         }
     }
 
@@ -170,6 +186,22 @@ pub(super) fn prepare(ir: &Ir, op: Op) -> Result<Option<Box<dyn Eval>>> {
     match ir.info(op).hooks.eval {
         Some(read) => Ok(Some(read(ir, op))),
         None if ir.has(op, Traits::Terminator) && ir.successors(op).is_empty() => Ok(None),
-        None => bail!("`{}` has no semantics, so it cannot be run", ir.name(op)),
+        None => Ok(Some(Box::new(Unknown))),
+    }
+}
+
+/// The semantics of an op that declares none.
+struct Unknown;
+
+impl Eval for Unknown {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let (ir, op) = (env.ir, env.op);
+        // With regions, or at the end of a block, it may steer control flow.
+        let is_like_a_call = !ir.info(op).is_registered() && ir.regions(op).is_empty() && ir.next_op(op).is_some();
+        let Some(outside) = env.machine.outside.filter(|_| is_like_a_call) else {
+            bail!("`{}` has no semantics, so it cannot be run", ir.name(op))
+        };
+        let operands: Vec<_> = ir.operands(op).iter().map(|&value| (ir.ty(value), env.get(value).clone())).collect();
+        outside(env.machine, ir.name(op), &operands, &ir.result_types(op)).map(Flow::Next)
     }
 }

@@ -7,12 +7,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::env::Frame;
-use super::{Data, Datum, Env, Eval, Memory};
+use super::{Choices, Data, Datum, Env, Eval, Memory};
 use crate::limits::CALL_DEPTH;
-use crate::{Ir, Result, bail, ensure};
+use crate::{Ir, Result, Type, bail, ensure};
 
 /// Each op's struct, read the first time that it runs.
 pub(super) type Plan = Rc<[OnceCell<Option<Box<dyn Eval>>>]>;
+
+/// Stands in for an unregistered op or a function with no body. It gets the name, the operands and the result types.
+pub type Outside = fn(&mut Machine, &str, &[(Type, Datum)], &[Type]) -> Result<Data>;
 
 /// A run of a module.
 pub struct Machine<'ir> {
@@ -22,8 +25,12 @@ pub struct Machine<'ir> {
     pub memory: Memory,
     /// What the program has printed.
     pub output: String,
-    /// How many more ops may run before it is an error.
+    /// How many more steps may be taken before it is an error. An op takes one, and more if it makes a large tile.
     pub fuel: u64,
+    /// How the run settles what is unspecified.
+    pub choices: Choices,
+    /// What runs in place of code that is not there. Without it, such code is refused by name.
+    pub outside: Option<Outside>,
     states: Vec<Box<dyn Any>>,
     plans: FxHashMap<*const Ir, Plan>,
     depth: usize,
@@ -32,8 +39,8 @@ pub struct Machine<'ir> {
 impl<'ir> Machine<'ir> {
     /// A machine with no buffers, and no bound on its steps.
     pub fn new(module: &'ir Ir) -> Self {
-        let (memory, output, states, plans) = Default::default();
-        Self { module, memory, output, fuel: u64::MAX, states, plans, depth: 0 }
+        let (memory, output, choices, states, plans) = Default::default();
+        Self { module, memory, output, fuel: u64::MAX, choices, outside: None, states, plans, depth: 0 }
     }
 
     /// The state of type `T`, such as the id of the running program. It starts as the default.
@@ -48,7 +55,13 @@ impl<'ir> Machine<'ir> {
     /// Runs a function, and gives its results.
     pub fn call(&mut self, function: &'ir Ir, arguments: &[Datum]) -> Result<Data> {
         let name = || function.symbol_name(function.root()).map_or("", |name| name.as_str());
-        let Some(body) = function.function_body() else { bail!("`@{}` has no body to run", name()) };
+        let Some(body) = function.function_body() else {
+            let Some((outside, (inputs, results))) = self.outside.zip(function.function_type()) else {
+                bail!("`@{}` has no body to run", name())
+            };
+            let operands: Vec<_> = inputs.iter().copied().zip(arguments.iter().cloned()).collect();
+            return outside(self, &format!("@{}", name()), &operands, results);
+        };
         let wanted = function.arguments(function.entry(body)).len();
         ensure!(arguments.len() == wanted, "`@{}` takes {wanted} arguments, but got {}", name(), arguments.len());
         ensure!(self.depth < CALL_DEPTH, "calls nest deeper than the interpreter's call depth limit of {CALL_DEPTH}");

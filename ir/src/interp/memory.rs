@@ -3,9 +3,11 @@
 //! A pointer is a plain 64-bit number, so tiles of pointers and casts to integers need nothing special. Allocations
 //! are 2^40 bytes apart, so the top bits of a stray address still say which one it was derived from.
 
+use std::cell::Cell;
+
 use super::Scalar;
 use crate::limits::INTERPRETER_BUFFER_BYTES;
-use crate::{Result, Type, bail, ensure, truncate};
+use crate::{Diagnostic, Result, Type, bail, ensure, truncate};
 
 const SPACING_BITS: u32 = 40;
 const MIDDLE: u64 = 1 << (SPACING_BITS - 1);
@@ -16,20 +18,77 @@ struct Allocation {
     /// Which bytes are uninitialised or hold poison. It is empty for a caller's buffer, which may never hold poison.
     poisoned: Vec<bool>,
     is_live: bool,
+    reach: Cell<usize>,
+}
+
+/// An access that missed its buffer, from which a caller can tell how large the buffer should have been.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overrun {
+    /// The address of the buffer.
+    pub base: u64,
+    /// The indices into a memref, or else the one position, in units of the access.
+    pub indices: Vec<i64>,
+}
+
+/// A live buffer as it is now.
+#[non_exhaustive]
+pub struct Contents<'a> {
+    /// Its bytes.
+    pub bytes: &'a [u8],
+    /// Which of them are uninitialised or hold poison. It is empty for an [imported](Memory::import) buffer.
+    pub poisoned: &'a [bool],
+    /// Where the furthest access so far has ended.
+    pub reach: usize,
 }
 
 /// Every buffer of a run.
 #[derive(Default)]
 pub struct Memory {
     allocations: Vec<Allocation>,
+    /// How many more bytes may be allocated, read or written, if that is bounded.
+    budget: Cell<Option<usize>>,
 }
 
 impl Memory {
+    /// Makes it an error to allocate, read and write more than `bytes` in all from now on.
+    pub fn limit_traffic(&mut self, bytes: usize) {
+        self.budget.set(Some(bytes));
+    }
+
+    /// How much of that limit is left, if there is one.
+    pub fn traffic_left(&self) -> Option<usize> {
+        self.budget.get()
+    }
+
+    #[inline]
+    fn spend(&self, bytes: usize) -> Result {
+        if let Some(budget) = self.budget.get() {
+            ensure!(bytes <= budget, "the run is over its memory limit");
+            self.budget.set(Some(budget - bytes));
+        }
+        Ok(())
+    }
+
     /// Makes an uninitialised buffer, and gives its address. `name` says in errors what it is.
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<u64> {
         let limit = INTERPRETER_BUFFER_BYTES;
         ensure!(bytes <= limit, "a buffer of {bytes} bytes is over the interpreter's buffer size limit of {limit}");
+        self.spend(bytes)?;
         self.add(name, vec![0; bytes], vec![true; bytes])
+    }
+
+    /// Makes a buffer that starts with these contents, and may come to hold poison.
+    pub fn allocate_with(&mut self, name: &str, bytes: Vec<u8>) -> Result<u64> {
+        let poisoned = vec![false; bytes.len()];
+        self.spend(bytes.len())?;
+        self.add(name, bytes, poisoned)
+    }
+
+    /// The buffer that `address` is derived from, unless there is none or it was freed.
+    pub fn contents(&self, address: u64) -> Option<Contents<'_>> {
+        let allocation = self.allocations.get(((address >> SPACING_BITS) as usize).checked_sub(1)?)?;
+        let Allocation { bytes, poisoned, reach, is_live, .. } = allocation;
+        is_live.then(|| Contents { bytes, poisoned, reach: reach.get() })
     }
 
     /// Takes in a buffer that the caller will read afterwards, so that storing poison in it is an error.
@@ -40,7 +99,13 @@ impl Memory {
     fn add(&mut self, name: &str, bytes: Vec<u8>, poisoned: Vec<bool>) -> Result<u64> {
         let limit = (1 << (63 - SPACING_BITS)) - 1;
         ensure!(self.allocations.len() < limit, "the run is over the interpreter's limit of {limit} allocations");
-        self.allocations.push(Allocation { name: name.to_owned(), bytes, poisoned, is_live: true });
+        self.allocations.push(Allocation {
+            name: name.to_owned(),
+            bytes,
+            poisoned,
+            is_live: true,
+            reach: Cell::new(0),
+        });
         Ok((self.allocations.len() as u64) << SPACING_BITS | MIDDLE)
     }
 
@@ -84,15 +149,19 @@ impl Memory {
     /// The allocation that holds all of an access, and the offset in it.
     fn locate(&self, address: u64, size: usize, verb: &str) -> Result<(usize, usize)> {
         let position = ((address >> SPACING_BITS) as usize).wrapping_sub(1);
-        let Some(Allocation { name, bytes, is_live, .. }) = self.allocations.get(position) else {
+        let Some(Allocation { name, bytes, is_live, reach, .. }) = self.allocations.get(position) else {
             bail!("out-of-bounds {verb}: the address {address:#x} is in no buffer")
         };
         ensure!(*is_live, "{verb} of {name} after it was freed");
         let offset = truncate(address, SPACING_BITS) as i64 - MIDDLE as i64;
         if offset < 0 || offset as usize + size > bytes.len() {
             let (element, count) = (offset.div_euclid(size.max(1) as i64), bytes.len() / size.max(1));
-            bail!("out-of-bounds {verb}: element {element} of {name}, which has {count}");
+            let error =
+                Diagnostic::new(format!("out-of-bounds {verb}: element {element} of {name}, which has {count}"));
+            return Err(error.caused_by(Overrun { base: address.wrapping_sub(offset as u64), indices: vec![element] }));
         }
+        reach.set(reach.get().max(offset as usize + size));
+        self.spend(size)?;
         Ok((position, offset as usize))
     }
 }

@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod choices;
 mod datum;
 mod env;
 mod fold;
@@ -21,16 +22,18 @@ mod memory;
 
 use smallvec::SmallVec;
 
+pub use self::choices::Choices;
 pub use self::datum::{Datum, Int, MemRef, Scalar};
 pub use self::env::Env;
 pub(crate) use self::fold::evaluate_constants;
-pub use self::machine::Machine;
-pub use self::memory::Memory;
+pub use self::machine::{Machine, Outside};
+pub use self::memory::{Contents, Memory, Overrun};
 use crate::{Block, Op, Result};
 
 /// The semantics of an op. One that has none is refused by name when it is run.
 pub trait Eval {
-    /// Runs the op. An error means undefined behaviour, or something that is not supported.
+    /// Runs the op. An error means undefined behaviour, unless it says that something "cannot be run" or is over a
+    /// "limit". A semantic check tells them apart by those words.
     fn eval(&self, env: &mut Env) -> Evaluated;
 }
 
