@@ -10,7 +10,7 @@ use tegula_runtime::{Argument, DType, Parameter, Signature};
 use crate::console::diagnostic;
 
 /// The parameters that `lower-launch` appends: the program's id, the grid's size and the scratch memory.
-const LAUNCH_PARAMETERS: usize = 7;
+pub(crate) const LAUNCH_PARAMETERS: usize = 7;
 
 /// The alignment of every buffer.
 const BUFFER_ALIGNMENT: i64 = 256;

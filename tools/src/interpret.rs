@@ -26,13 +26,7 @@ pub fn interpret(
     let (function, mut machine) = (entry.function(module)?, Machine::new(module));
     let (data, addresses) = import(&mut machine, entry, arguments)?;
 
-    let results = match function.is::<gpu::Func>(function.root()) {
-        true => {
-            let launched = gpu::launch(&mut machine, function, &data, grid);
-            flush(&mut machine, output).and(launched).map(|()| Vec::new())?
-        }
-        false => run_grid(&mut machine, function, &data, grid, output)?,
-    };
+    let results = launch(&mut machine, function, &data, grid, output)?;
 
     for (argument, address) in arguments.iter_mut().zip(addresses) {
         if let (Argument::Buffer(buffer), Some(address)) = (argument, address) {
@@ -59,14 +53,18 @@ fn import(machine: &mut Machine, entry: &Entry, arguments: &[Argument]) -> Resul
     entry.signature().parameters.iter().zip(arguments).enumerate().map(import).collect()
 }
 
-/// Gives the results of the last program.
-fn run_grid<'m>(
+/// Runs a function or a GPU kernel at each point of `grid`, and gives the results of the last program.
+pub(crate) fn launch<'m>(
     machine: &mut Machine<'m>,
     function: &'m Ir,
     data: &[Datum],
     grid: [u32; 3],
     output: &mut dyn Write,
 ) -> Result<Vec<Datum>> {
+    if function.is::<gpu::Func>(function.root()) {
+        let launched = gpu::launch(machine, function, data, grid);
+        return flush(machine, output).and(launched).map(|()| Vec::new());
+    }
     let ([width, height, depth], grid, mut results) = (grid.map(u64::from), grid.map(|size| size as i32), Vec::new());
     for position in 0..width * height * depth {
         let id = [position % width, position / width % height, position / width / height].map(|id| id as i32);

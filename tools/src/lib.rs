@@ -35,6 +35,7 @@
 //! }
 //! ```
 
+pub mod check;
 pub mod cli;
 mod compiler;
 mod console;
@@ -42,6 +43,7 @@ mod entry;
 mod interpret;
 pub mod lit;
 pub mod opt;
+pub mod reduce;
 mod target;
 
 pub use tegula_dialects as dialects;

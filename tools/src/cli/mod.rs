@@ -1,6 +1,8 @@
 //! The `tegula` command.
 
 mod compile;
+mod equiv;
+mod reduce;
 mod run;
 
 use std::fs;
@@ -8,7 +10,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
-use tegula_ir::{Diagnostic, Ir, Registry, Result};
+use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
 use crate::console::{self, Source};
 
@@ -18,6 +20,8 @@ use crate::console::{self, Source};
 enum Command {
     Compile(compile::Flags),
     Run(run::Flags),
+    Equiv(equiv::Flags),
+    Reduce(reduce::Flags),
 }
 
 /// Runs the command on the process's arguments, with the dialects and pipelines of `registry`.
@@ -26,6 +30,8 @@ pub fn main(registry: Registry) -> ExitCode {
     console::on_large_stack(move || match command {
         Command::Compile(flags) => compile::main(&registry, &flags),
         Command::Run(flags) => run::main(&registry, &flags),
+        Command::Equiv(flags) => equiv::main(&registry, &flags),
+        Command::Reduce(flags) => reduce::main(&registry, &flags),
     })
 }
 
@@ -49,6 +55,12 @@ impl ProgramFlags {
         }
         Ok(module)
     }
+}
+
+/// Reads a file that may come from another compiler, with dialects that are not known here.
+fn parse_leniently(registry: &Registry, source: &Source) -> Result<Ir> {
+    let options = ParseOptions { allow_unregistered: true, ..ParseOptions::default() };
+    registry.parse_with(&source.text, &source.name, &options)
 }
 
 fn wrong_usage(message: impl Into<String>) -> ExitCode {

@@ -35,6 +35,11 @@ pub(super) struct Flags {
     /// Check that the input and each pass's output print and parse back the same, in custom and generic form
     #[arg(long)]
     pub(super) verify_roundtrip: bool,
+    /// Run each function before and after each pass, and stop at the first pass that changes what one does
+    #[arg(long)]
+    pub(super) check_semantics: bool,
+    #[command(flatten)]
+    pub(super) checking: crate::check::Options,
     /// Accept ops, types and attributes of unknown dialects
     #[arg(long)]
     pub(super) allow_unregistered_dialect: bool,

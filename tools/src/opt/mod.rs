@@ -11,6 +11,7 @@ use tegula_ir::{ParseOptions, PassManager, Pipeline, PrintOptions, Registry, Res
 
 use self::flags::Flags;
 use self::observers::{Dumps, RoundTrip, Timer};
+use crate::check::Checker;
 use crate::console::{self, Source};
 
 const SPLIT_MARKER: &str = "// -----";
@@ -90,6 +91,7 @@ impl Driver<'_> {
 
         let mut round_trip = RoundTrip { registry, allow_unregistered: reading.allow_unregistered };
         let mut dumps = Dumps { flags, printing: &printing };
+        let mut checker = Checker::new(flags.checking);
         let manager =
             PassManager::new(registry).verify_each(flags.verify_each).threading(!flags.mlir_disable_threading);
         let mut manager = manager.observe(&mut dumps);
@@ -97,7 +99,12 @@ impl Driver<'_> {
             round_trip.check(&ir, "the input")?;
             manager = manager.observe(&mut round_trip);
         }
-        manager.observe(timer).run(pipeline, &mut ir)?;
+        if flags.check_semantics {
+            manager = manager.observe(&mut checker);
+        }
+        let outcome = manager.observe(timer).run(pipeline, &mut ir);
+        checker.warnings().for_each(|warning| console::remark(format_args!("warning: {warning}\n")));
+        outcome?;
         if !flags.verify_each {
             ir.verify()?;
         }
