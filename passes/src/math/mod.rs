@@ -173,12 +173,12 @@ impl Formula {
     }
 }
 
-/// A constant needs a static shape.
 /// Whether the op becomes a formula of many instructions.
 pub(crate) fn is_expanded(ir: &Ir, op: Op) -> bool {
     matches!(Formula::of(ir, op, Target::Cpu), Some(Formula::Unary(_) | Formula::Binary(_)))
 }
 
+/// A constant needs a static shape.
 fn has_static_shape(ir: &Ir, op: Op) -> bool {
     ir.ty(ir.result(op)).element_count().is_some()
 }

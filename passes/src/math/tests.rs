@@ -5,7 +5,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use tegula_ir::interp::{Datum, Machine};
 use tegula_ir::{FloatKind, Ir, Registry, Type, truncate};
 
-use super::{FORMULAS, Target, expand};
+use super::{FORMULAS, Formula, Target, expand};
 
 const MANUAL: &str = include_str!("../../../docs/math.md");
 
@@ -155,8 +155,10 @@ fn half_precision_is_within_one_unit() {
 #[test]
 fn the_manual_bounds_every_float_formula() {
     let bounded: Vec<_> = bounds().into_iter().map(|(name, ..)| name).collect();
-    let missing = FORMULAS.iter().map(|(kind, _)| kind.name()).filter(|name| !bounded.contains(name));
-    assert_eq!(missing.collect::<Vec<_>>(), ["math.ipowi"]);
+    for (kind, formula) in FORMULAS {
+        let gives_floats = !matches!(formula, Formula::Class(_) | Formula::IntegerToInteger);
+        assert_eq!(bounded.contains(&kind.name()), gives_floats, "{kind:?}");
+    }
 }
 
 fn assert_exact(op: &str, types: &[Type], result: Type, columns: &[Vec<u64>]) {
@@ -199,6 +201,15 @@ fn scalar_exponentials_use_the_instruction_of_the_gpu() {
         });
         let (distance, lane) = worst_distance(&results, Type::F32);
         assert!(distance <= bound, "{name} is off by {distance} at {:#x}", column[lane]);
+    }
+}
+
+#[test]
+fn classes_are_exact() {
+    for ty in [Type::F16, Type::BF16, Type::F32, Type::F64] {
+        for name in ["isnan", "isinf", "isfinite", "isnormal"] {
+            assert_exact(&format!("math.{name} %0 : <{ty}>"), &[ty], Type::I1, &[edges(ty.float_kind().unwrap())]);
+        }
     }
 }
 
