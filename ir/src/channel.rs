@@ -47,6 +47,14 @@ impl Ir {
     }
 
     fn erase_operands(&mut self, op: Op, positions: &[usize]) {
+        if let Some(branch) = self.as_branch(op)
+            && let Some(name) = branch.sizes_attribute()
+            && let Some(Attr::DenseArray(_, sizes)) = self.attr(op, name)
+        {
+            let successors = self.successors(op).len() - sizes.len()..self.successors(op).len();
+            let kept = |successor| branch.passed(successor).filter(|at| !positions.contains(at)).count() as i64;
+            self.set_attr(op, name, Attr::int_array(Type::I32, successors.map(kept)));
+        }
         if let Some(Attr::DenseArray(_, sizes)) = self.attr(op, SEGMENT_SIZES).cloned() {
             let mut end = 0;
             let sizes = sizes.iter().map(|&size| {

@@ -23,6 +23,12 @@ pub trait Verify {
     fn verify(&self, ir: &Ir, op: Op) -> Result;
 }
 
+/// An op that names a symbol. A [`Call`] is checked without this.
+pub trait SymbolUser {
+    /// Checks the names against the nearest module around the op. Errors are written as for [`Verify`].
+    fn verify_symbols(&self, module: &Ir) -> Result;
+}
+
 /// What a result is known to equal.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Folded {
@@ -118,6 +124,12 @@ pub trait Loop {
 pub trait Branch {
     /// The positions of the operands that become the arguments of one successor.
     fn passed(&self, successor: usize) -> Range<usize>;
+
+    /// The `array<i32>` attribute, if it has one, that counts the operands of each of its last few successors. It is
+    /// kept true when a block loses an argument.
+    fn sizes_attribute(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// An op that calls a [function](Traits::Function), and whose results are the function's.

@@ -163,6 +163,9 @@ impl Ir {
     }
 
     fn check_call(&self, op: Op, module: Option<&Ir>) -> Result {
+        if let Some((verify_symbols, module)) = self.info(op).hooks.symbols.zip(module) {
+            verify_symbols(self, op, module)?;
+        }
         let Some((call, module)) = self.as_call(op).zip(module) else { return Ok(()) };
         let symbol = call.callee();
         let Some((callee, _)) = module.lookup(&symbol) else {

@@ -49,9 +49,14 @@ impl Enumeration {
         }
     }
 
-    /// Reads `keyword`, or `<keyword, ...>` for flags.
+    /// Reads `keyword` or `"keyword"`, or `<keyword, ...>` for flags.
     pub fn parse(&self, parser: &mut Parser) -> Result<u32> {
         let one = |parser: &mut Parser| Ok(self.cases[parser.one_of(self.cases.iter().map(|case| case.0))?].1);
+        if !self.is_flags && parser.peek("\"") {
+            let (location, word) = (parser.location(), parser.string()?);
+            let unknown = || crate::Diagnostic::new(format!("`{word}` is not one of this attribute's cases"));
+            return self.case(&word).ok_or_else(|| unknown().at(&location));
+        }
         if !self.is_flags {
             return one(parser);
         }

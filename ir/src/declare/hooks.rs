@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use super::{OpDef, read};
 use crate::{
     Branch, Call, Canonicalize, Channel, EffectList, Effects, Eval, Fold, Folded, Forwarding, Ir, Loop, Match, Op,
-    OpState, Parser, Printer, Result, Rewrite, Syntax, Value, Verify,
+    OpState, Parser, Printer, Result, Rewrite, SymbolUser, Syntax, Value, Verify,
 };
 
 /// See the module's description.
@@ -47,6 +47,7 @@ hooks! {
     };
     print PRINT: Syntax, fn(&mut Printer, Op) = |printer, op| read::<T>(printer.ir(), op).print(printer, op);
     verify VERIFY: Verify, fn(&Ir, Op) -> Result = |ir, op| read::<T>(ir, op).verify(ir, op);
+    symbols SYMBOLS: SymbolUser, fn(&Ir, Op, &Ir) -> Result = |ir, op, module| read::<T>(ir, op).verify_symbols(module);
     eval EVAL: Eval, fn(&Ir, Op) -> Box<dyn Eval> = |ir, op| Box::new(read::<T>(ir, op));
     fold FOLD: Fold, fn(&Ir, Op) -> Option<Folded> = |ir, op| read::<T>(ir, op).fold(ir);
     canonicalize CANONICALIZE: Canonicalize, fn(Match) -> Rewrite = |m| read::<T>(&m, m.op()).canonicalize(m);
@@ -66,6 +67,7 @@ macro_rules! hooks_of {
             parse: <$crate::support::Probe<$op>>::PARSE,
             print: <$crate::support::Probe<$op>>::PRINT,
             verify: <$crate::support::Probe<$op>>::VERIFY,
+            symbols: <$crate::support::Probe<$op>>::SYMBOLS,
             eval: <$crate::support::Probe<$op>>::EVAL,
             fold: <$crate::support::Probe<$op>>::FOLD,
             canonicalize: <$crate::support::Probe<$op>>::CANONICALIZE,

@@ -80,7 +80,8 @@ impl Reading<'_, '_> {
             Element::Literal(text) => self.parser.expect(text),
             Element::Blank | Element::Newline => Ok(()),
             Element::Field(position) => {
-                let required = item.is_anchor || self.format.info.fields[position].arity == Arity::One;
+                let arity = self.format.info.fields[position].arity;
+                let required = arity == Arity::One || (item.is_anchor && arity == Arity::Optional);
                 self.field(position, required).map(drop)
             }
             Element::Types(typed) => self.types(typed, item.is_anchor || self.has_values(typed)).map(drop),
