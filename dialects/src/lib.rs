@@ -7,6 +7,7 @@ pub mod arith;
 pub mod cf;
 pub mod func;
 pub mod gpu;
+pub mod index;
 pub mod llvm;
 pub mod math;
 pub mod memref;
@@ -32,6 +33,7 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&vector::DIALECT);
     registry.dialect(&arith::DIALECT);
     registry.dialect(&math::DIALECT);
+    registry.dialect(&index::DIALECT);
     registry.dialect(&tile::DIALECT);
     registry.dialect(&tt::DIALECT).dialect(&tt::GPU_DIALECT);
     registry.dialect(&ub::DIALECT);

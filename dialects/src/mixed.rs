@@ -10,8 +10,12 @@ pub(crate) struct Mixed<'a>(pub &'a [i64], pub &'a [Value]);
 
 impl Mixed<'_> {
     pub(crate) fn parse(parser: &mut Parser) -> Result<(Vec<i64>, Vec<Value>)> {
+        Self::parse_between(parser, "[", "]")
+    }
+
+    pub(crate) fn parse_between(parser: &mut Parser, open: &str, close: &str) -> Result<(Vec<i64>, Vec<Value>)> {
         let mut values = Vec::new();
-        let numbers = parser.delimited("[", "]", |parser| {
+        let numbers = parser.delimited(open, close, |parser| {
             if !parser.peek("%") {
                 return parser.integer();
             }
@@ -23,13 +27,17 @@ impl Mixed<'_> {
     }
 
     pub(crate) fn print(self, printer: &mut Printer) {
-        printer.text("[").list(self.entries(), |printer, (number, value)| {
+        self.print_between(printer, "[", "]");
+    }
+
+    pub(crate) fn print_between(self, printer: &mut Printer, open: &str, close: &str) {
+        printer.text(open).list(self.entries(), |printer, (number, value)| {
             match value {
                 Some(value) => printer.value(value),
                 None => printer.text(&number.to_string()),
             };
         });
-        printer.text("]");
+        printer.text(close);
     }
 
     /// Checks that there is a value for each gap. `what` names the entries.
@@ -49,6 +57,19 @@ impl Mixed<'_> {
     pub(crate) fn evaluate(self, env: &Env) -> Option<Vec<i64>> {
         let now = |value| Some(env.scalar(value).bits()? as i64);
         self.entries().map(|(number, value)| value.map_or(Some(number), now)).collect()
+    }
+
+    /// The list with a number in place of each value that is a constant and is `allowed`.
+    pub(crate) fn absorb_constants(self, ir: &Ir, allowed: impl Fn(i64) -> bool) -> (Vec<i64>, Vec<Value>) {
+        let mut values = Vec::new();
+        let absorb = |(number, value): (i64, Option<Value>)| {
+            let constant = value.and_then(|value| ir.constant_int(value));
+            constant.filter(|&constant| constant != DYNAMIC && allowed(constant)).unwrap_or_else(|| {
+                values.extend(value);
+                number
+            })
+        };
+        (self.entries().map(absorb).collect(), values)
     }
 
     /// The numbers, if every value is a constant.

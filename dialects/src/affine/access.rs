@@ -7,6 +7,7 @@ use tegula_ir::{Syntax, Type, Unresolved, Value, Verify, op};
 use super::Applied;
 use super::applied::evaluate;
 use crate::memref::access::{accesses, load, store, verify_index_count};
+use crate::memref::canonicalize::skip_cast;
 use crate::vector::verify_vector_access;
 
 /// Reads one element.
@@ -127,7 +128,10 @@ macro_rules! places {
 
         impl Canonicalize for $op {
             fn canonicalize(self, m: Match) -> Rewrite {
-                let Applied { map, operands } = Applied::new(&self.map, &self.indices).simplified(&m)?;
+                let Some(Applied { map, operands }) = Applied::new(&self.map, &self.indices).simplified(&m) else {
+                    let position = m.operands(m.op()).len() - self.indices.len() - 1;
+                    return skip_cast(m, position);
+                };
                 m.update(|op: &mut Self| (op.map, op.indices) = (map, operands))
             }
         }

@@ -11,7 +11,7 @@ use tegula_ir::{Match, Op, Parser, Printer, Region, RegionStyle, Result, Rewrite
 use super::applied::evaluate;
 use super::{Applied, Step, Yield, verify_body};
 use crate::arith::Build as _;
-use crate::scf::channels;
+use crate::scf::{channels, grid};
 
 /// The indices that one loop, or one dimension of a parallel loop, runs through.
 #[derive(Clone, Debug)]
@@ -41,10 +41,7 @@ impl Span {
         let bounds = |bound: &Applied| evaluate(env, &bound.map, &bound.operands, "a loop bound");
         let start = bounds(&self.lower)?.into_iter().fold(i64::MIN, i64::max);
         let end = bounds(&self.upper)?.into_iter().fold(i64::MAX, i64::min);
-        let step = self.step as u64;
-        let count = if start < end { end.abs_diff(start).div_ceil(step) } else { 0 };
-        let trips = (0..count).map(move |trip| if backwards { count - 1 - trip } else { trip });
-        Ok(trips.map(move |trip| Datum::from((start as u64).wrapping_add(trip * step))))
+        Ok(grid::axis(start..end, self.step as u64, backwards))
     }
 }
 

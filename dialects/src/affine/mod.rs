@@ -17,9 +17,11 @@ mod apply;
 mod attributes;
 mod build;
 mod condition;
+mod linearize;
 mod loops;
 mod parallel;
 mod roles;
+mod transfer;
 
 use tegula_ir::{Dialect, Ir, Op, Region, Result, Type, Value, Verify, bail, ensure, op, ops};
 
@@ -29,13 +31,18 @@ pub use self::apply::{Apply, Max, Min};
 pub use self::attributes::{Groups, Reductions, Step, Steps};
 pub use self::build::Build;
 pub use self::condition::If;
+pub use self::linearize::{DelinearizeIndex, Disjoint, LinearizeIndex};
 pub use self::loops::{For, Span};
 pub use self::parallel::Parallel;
 pub use self::roles::Roles;
+pub use self::transfer::{DmaStart, DmaWait, Prefetch};
 
 /// The `affine` dialect.
-pub static DIALECT: Dialect =
-    Dialect::new("affine", ops![Apply, For, If, Load, Max, Min, Parallel, Store, VectorLoad, VectorStore, Yield]);
+#[rustfmt::skip]
+pub static DIALECT: Dialect = Dialect::new("affine", ops![
+    Apply, Min, Max, DelinearizeIndex, LinearizeIndex, For, Parallel, If, Yield,
+    Load, Store, VectorLoad, VectorStore, Prefetch, DmaStart, DmaWait,
+]);
 
 /// Ends the body of an affine loop or condition, and passes values to it.
 ///

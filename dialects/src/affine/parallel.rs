@@ -204,28 +204,14 @@ impl Eval for Parallel {
         let mut totals: Data = self.identities().map(|attr| Datum::from_attr(&attr)).collect::<Result<_>>()?;
         let backwards = env.machine.choices.runs_backwards();
         let axes: Vec<_> = self.spans().iter().map(|span| span.indices(env, backwards)).collect::<Result<_>>()?;
-        if axes.iter().any(|axis| axis.clone().next().is_none()) {
-            return Ok(Flow::Next(totals));
-        }
-        // An odometer: `point` holds an index from each of the first few of `rest`.
-        let (mut point, mut rest) = (Data::new(), axes.clone());
-        loop {
-            if let Some(axis) = rest.get_mut(point.len()) {
-                if let Some(index) = axis.next() {
-                    point.push(index);
-                    continue;
-                }
-                *axis = axes[point.len()].clone();
-            } else {
-                let yielded = env.run(self.body, &point)?.values;
-                for (slot, total) in totals.iter_mut().enumerate() {
-                    *total = combine(self.reductions[slot], self.results[slot], total, &yielded[slot]);
-                }
+        crate::scf::grid::for_each_point(&axes, |point| {
+            let yielded = env.run(self.body, point)?.values;
+            for (slot, total) in totals.iter_mut().enumerate() {
+                *total = combine(self.reductions[slot], self.results[slot], total, &yielded[slot]);
             }
-            if point.pop().is_none() {
-                return Ok(Flow::Next(totals));
-            }
-        }
+            Ok(())
+        })?;
+        Ok(Flow::Next(totals))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tegula_ir::{Analysis, Block, Fold, Folded, Ir, Op, Traits, Type, Value};
 
-use super::{Apply, For, Parallel};
+use super::{Apply, DelinearizeIndex, For, LinearizeIndex, Parallel};
 use crate::memref::Dim;
 
 /// Each role may stand in for those before it.
@@ -17,7 +17,8 @@ enum Role {
 ///
 /// - A *symbol* is a value at the top level of an [affine scope](Traits::AffineScope), a constant, the result of a
 ///   pure op on symbols, or a `memref.dim` of a top-level memref or of a size that is a symbol.
-/// - A *dimension* is a symbol, the index of an affine loop, or an `affine.apply` of dimensions.
+/// - A *dimension* is a symbol, the index of an affine loop, or what `affine.apply`, `affine.linearize_index` or
+///   `affine.delinearize_index` makes of dimensions.
 pub struct Roles(Vec<Role>);
 
 impl Roles {
@@ -38,7 +39,8 @@ impl Roles {
             Some(Folded::Value(size)) if self.is_symbol(size) => true,
             _ => is_top_level(ir, ir.defining_block(dim.source)),
         };
-        if ir.is::<Apply>(op) && !is_top_level(ir, ir.parent_block(op)) {
+        let is_affine = ir.is::<Apply>(op) || ir.is::<DelinearizeIndex>(op) || ir.is::<LinearizeIndex>(op);
+        if is_affine && !is_top_level(ir, ir.parent_block(op)) {
             return weakest;
         }
         let is_symbol = is_top_level(ir, ir.parent_block(op))

@@ -109,18 +109,20 @@ casts! {
 
 casts! {
     "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($operand) `to` type($result)"
-    { #[attr(default)] fastmath: [FastMath] }
+    { fastmath: [Option<FastMath>] }
     /// Widens a float, exactly.
-    ExtF "arith.extf" "f16 to f32" [FLOAT_LIKE, FLOAT_LIKE, WIDER] |env, x, flags| flags.on_floats(env, x, |[a]| a);
+    ExtF "arith.extf" "f16 to f32" [FLOAT_LIKE, FLOAT_LIKE, WIDER] |env, x, flags| {
+        flags.unwrap_or_default().on_floats(env, x, |[a]| a)
+    };
 }
 
 casts! {
     "$operand ($rounding^)? (`fastmath` `` $fastmath^)? attr-dict `:` type($operand) `to` type($result)"
-    { #[attr("roundingmode")] rounding: [Option<Rounding>], #[attr(default)] fastmath: [FastMath] }
+    { #[attr("roundingmode")] rounding: [Option<Rounding>], fastmath: [Option<FastMath>] }
     /// Narrows a float, to the nearest unless another rounding is given.
     TruncF "arith.truncf" "f32 to f16" [FLOAT_LIKE, FLOAT_LIKE, NARROWER] |env, x, rounding, flags| {
         let (rounding, to) = (rounding.unwrap_or(Rounding::ToNearestEven), format(env.result_type()));
-        flags.on_bits(env, x, |[a], from| rounding.narrow(from.decode(a), to))
+        flags.unwrap_or_default().on_bits(env, x, |[a], from| rounding.narrow(from.decode(a), to))
     };
 }
 
@@ -160,7 +162,7 @@ fn to_integer(env: &Env, operand: [Value; 1], read: Reading) -> Evaluated {
 
 impl Rounding {
     /// The bits of `value` in the format `to`. Floats of one sign are ordered like their bits.
-    fn narrow(self, value: f64, to: FloatKind) -> u64 {
+    pub(super) fn narrow(self, value: f64, to: FloatKind) -> u64 {
         let nearest = to.encode(value);
         if value.is_nan() || to.decode(nearest) == value {
             return nearest;

@@ -19,6 +19,7 @@ mod extended;
 mod float;
 pub(crate) mod fold;
 mod integer;
+mod scaling;
 
 use tegula_ir::{Dialect, ops};
 
@@ -30,6 +31,7 @@ pub use self::constant::Constant;
 pub use self::extended::*;
 pub use self::float::*;
 pub use self::integer::*;
+pub use self::scaling::{ScalingExtF, ScalingTruncF};
 
 /// The `arith` dialect.
 #[rustfmt::skip]
@@ -38,5 +40,6 @@ pub static DIALECT: Dialect = Dialect::new("arith", ops![
     ShRSI, ShRUI, MinSI, MinUI, MaxSI, MaxUI, AddUIExtended, MulSIExtended, MulUIExtended,
     AddF, SubF, MulF, DivF, RemF, MinNumF, MaxNumF, MinimumF, MaximumF, NegF, CmpI, CmpF, Select,
     ExtSI, ExtUI, TruncI, ExtF, TruncF, SIToFP, UIToFP, FPToSI, FPToUI, Bitcast, IndexCast, IndexCastUI,
+    ScalingExtF, ScalingTruncF,
 ])
 .constants(constant::materialize);

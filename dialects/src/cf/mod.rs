@@ -1,25 +1,30 @@
 //! Jumps between blocks, and assertions.
 
+mod simplify;
+mod switch;
+
 use std::ops::Range;
 
 use tegula_ir::constraint::I1;
+use tegula_ir::{AttrValue, Match, Op, Parser, Printer, Result, Rewrite, Syntax, Type, Value, Verify, ensure, op, ops};
 use tegula_ir::{Block, Branch, Canonicalize, Dialect, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir};
-use tegula_ir::{Match, Op, Parser, Printer, Result, Rewrite, Syntax, Type, Value, ensure, op, ops};
+
+pub use self::switch::Switch;
 
 /// The `cf` dialect.
-pub static DIALECT: Dialect = Dialect::new("cf", ops![Br, CondBr, Assert]);
+pub static DIALECT: Dialect = Dialect::new("cf", ops![Br, CondBr, Switch, Assert]);
 
 /// Reads `^block` or `^block(%a, %b : i32, f32)`.
-fn parse_target(parser: &mut Parser) -> Result<(Block, Vec<Value>)> {
-    let block = parser.successor()?;
+fn parse_target(parser: &mut Parser) -> Result<Br> {
+    let target = parser.successor()?;
     if !parser.eat("(") {
-        return Ok((block, Vec::new()));
+        return Ok(Br { target, arguments: Vec::new() });
     }
     let operands = parser.operands()?;
     parser.expect(":")?;
     let types = parser.types()?;
     parser.expect(")")?;
-    Ok((block, parser.resolve_all(&operands, &types)?))
+    Ok(Br { target, arguments: parser.resolve_all(&operands, &types)? })
 }
 
 fn print_target(printer: &mut Printer, block: Block, arguments: &[Value]) {
@@ -35,6 +40,7 @@ fn print_target(printer: &mut Printer, block: Block, arguments: &[Value]) {
 /// cf.br ^loop(%i : index)
 /// ```
 #[op("cf.br", Terminator, NoEffects)]
+#[derive(PartialEq)]
 pub struct Br {
     pub target: Block,
     pub arguments: Vec<Value>,
@@ -42,9 +48,8 @@ pub struct Br {
 
 impl Syntax for Br {
     fn parse(parser: &mut Parser) -> Result<Self> {
-        let (target, arguments) = parse_target(parser)?;
-        parser.attr_dict()?;
-        Ok(Self { target, arguments })
+        let jump = parse_target(parser)?;
+        parser.attr_dict().map(|()| jump)
     }
 
     fn print(&self, printer: &mut Printer, op: Op) {
@@ -78,30 +83,63 @@ pub struct CondBr {
     pub true_arguments: Vec<Value>,
     pub false_target: Block,
     pub false_arguments: Vec<Value>,
+    /// How likely each target is, beside the other.
+    #[attr("branch_weights")]
+    pub weights: Option<Vec<i32>>,
 }
 
 impl CondBr {
-    fn taken(&self, condition: bool) -> (Block, &[Value]) {
-        if condition { (self.true_target, &self.true_arguments) } else { (self.false_target, &self.false_arguments) }
+    /// The branch with no weights.
+    pub fn new(condition: Value, yes: Br, no: Br) -> Self {
+        Self {
+            condition,
+            true_target: yes.target,
+            true_arguments: yes.arguments,
+            false_target: no.target,
+            false_arguments: no.arguments,
+            weights: None,
+        }
+    }
+
+    fn taken(&self, condition: bool) -> Br {
+        match condition {
+            true => Br { target: self.true_target, arguments: self.true_arguments.clone() },
+            false => Br { target: self.false_target, arguments: self.false_arguments.clone() },
+        }
     }
 }
 
 impl Syntax for CondBr {
     fn parse(parser: &mut Parser) -> Result<Self> {
-        let condition = parser.operand()?;
+        let (condition, mut weights) = (parser.operand()?, None);
         let condition = parser.resolve(condition, Type::I1)?;
-        parser.expect(",")?;
-        let (true_target, true_arguments) = parse_target(parser)?;
-        parser.expect(",")?;
-        let (false_target, false_arguments) = parse_target(parser)?;
+        if parser.eat("weights") {
+            parser.expect("(")?;
+            weights = Some(AttrValue::parse(parser)?);
+            parser.expect(")")?;
+        }
+        let mut target = || parser.expect(",").and_then(|()| parse_target(parser));
+        let (yes, no) = (target()?, target()?);
         parser.attr_dict()?;
-        Ok(Self { condition, true_target, true_arguments, false_target, false_arguments })
+        Ok(Self { weights, ..Self::new(condition, yes, no) })
     }
 
     fn print(&self, printer: &mut Printer, op: Op) {
-        print_target(printer.text(" ").value(self.condition).text(","), self.true_target, &self.true_arguments);
+        printer.text(" ").value(self.condition);
+        if let Some(weights) = &self.weights {
+            printer.text(&format!(" weights({weights:?})"));
+        }
+        print_target(printer.text(","), self.true_target, &self.true_arguments);
         print_target(printer.text(","), self.false_target, &self.false_arguments);
-        printer.attr_dict(op, &[]);
+        printer.attr_dict(op, &["branch_weights"]);
+    }
+}
+
+impl Verify for CondBr {
+    fn verify(&self, _: &Ir, _: Op) -> Result {
+        let fits = |weights: &Vec<i32>| weights.is_empty() || (weights.len() == 2 && weights[..] != [0, 0]);
+        ensure!(self.weights.as_ref().is_none_or(fits), "needs two weights, which are not both zero");
+        Ok(())
     }
 }
 
@@ -114,16 +152,7 @@ impl Branch for CondBr {
 
 impl Eval for CondBr {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        let (target, arguments) = self.taken(env.int(self.condition, "a branch condition")? != 0);
-        Ok(Flow::Jump(target, env.data(arguments)))
-    }
-}
-
-impl Canonicalize for CondBr {
-    fn canonicalize(self, m: Match) -> Rewrite {
-        let condition = if self.taken(true) == self.taken(false) { 1 } else { m.constant_int(self.condition)? };
-        let (target, arguments) = self.taken(condition != 0);
-        m.replace_with(Br { target, arguments: arguments.to_vec() })
+        self.taken(env.int(self.condition, "a branch condition")? != 0).eval(env)
     }
 }
 

@@ -1,10 +1,14 @@
 //! Functions, calls and returns.
 
+mod indirect;
+
 use tegula_ir::{Attr, Dialect, Env, Eval, Evaluated, Flow, Ir, Name, Op, Parser, Printer, Region, RegionStyle};
 use tegula_ir::{Result, Symbol, Syntax, Type, Value, Verify, bail, ensure, op, ops};
 
+pub use self::indirect::{CallIndirect, Constant};
+
 /// The `func` dialect.
-pub static DIALECT: Dialect = Dialect::new("func", ops![Func, Return, Call]);
+pub static DIALECT: Dialect = Dialect::new("func", ops![Func, Return, Call, CallIndirect, Constant]);
 
 const VISIBILITIES: [&str; 3] = ["private", "public", "nested"];
 

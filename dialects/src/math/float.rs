@@ -1,7 +1,7 @@
 //! Functions of floats.
 
 use tegula_ir::constraint::{FLOAT_LIKE, INT_LIKE, bool_like};
-use tegula_ir::{Env, Eval, Evaluated, FloatKind, Ir, Op, Result, Value, Verify, ensure, op, sign_extend};
+use tegula_ir::{Env, Eval, Evaluated, FloatKind, Flow, Ir, Op, Result, Value, Verify, ensure, op, sign_extend};
 
 use crate::arith::{FastMath, float_ops, format, is_normal, maximum, minimum, sign_bit};
 
@@ -152,6 +152,30 @@ impl Eval for FPowI {
             let result = format.encode(libm::pow(base.abs(), sign_extend(power, width) as f64).copysign(sign));
             (self.fastmath.admits(base) && self.fastmath.admits(format.decode(result))).then_some(result)
         })
+    }
+}
+
+/// The sine and the cosine of one angle in radians.
+///
+/// ```mlir
+/// %sin, %cos = math.sincos %0 : f32
+/// ```
+#[op("math.sincos", Pure, Elementwise, sin = operand, cos = operand)]
+#[syntax("$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($operand)")]
+pub struct SinCos {
+    #[ty(FLOAT_LIKE)]
+    pub operand: Value,
+    #[attr(default)]
+    pub fastmath: FastMath,
+}
+
+impl Eval for SinCos {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let Self { operand, fastmath } = *self;
+        match (Sin { operand, fastmath }.eval(env)?, Cos { operand, fastmath }.eval(env)?) {
+            (Flow::Next(sin), Flow::Next(cos)) => Ok(Flow::Next(sin.into_iter().chain(cos).collect())),
+            _ => unreachable!("an elementwise op does not jump"),
+        }
     }
 }
 

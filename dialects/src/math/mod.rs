@@ -21,6 +21,6 @@ pub use self::integer::*;
 #[rustfmt::skip]
 pub static DIALECT: Dialect = Dialect::new("math", ops![
     AbsF, CopySign, Ceil, Floor, Round, RoundEven, Trunc, Fma, ClampF, Sqrt, Rsqrt, Cbrt, PowF, FPowI,
-    Exp, Exp2, ExpM1, Log, Log2, Log10, Log1p, Erf, Erfc, Sin, Cos, Tan, Asin, Acos, Atan, Atan2,
+    Exp, Exp2, ExpM1, Log, Log2, Log10, Log1p, Erf, Erfc, Sin, Cos, SinCos, Tan, Asin, Acos, Atan, Atan2,
     Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, IsNaN, IsInf, IsFinite, IsNormal, AbsI, CtPop, Ctlz, Cttz, IPowI,
 ]);

@@ -3,9 +3,11 @@
 use smallvec::{SmallVec, smallvec};
 use tegula_ir::constraint::{INDEX, MEMREF, element_of};
 use tegula_ir::interp::{Datum, MemRef};
-use tegula_ir::{Canonicalize, Diagnostic, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Match, Op};
-use tegula_ir::{Result, Rewrite, Type, Value, Verify, ensure, op};
+use tegula_ir::{Diagnostic, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer};
+use tegula_ir::{Result, Type, Unresolved, Value, Verify, ensure, op};
 
+use super::allocation::verify_alignment;
+use super::dma::parse_index;
 use super::{ANY_MEMREF, may_agree};
 
 /// Reads one element. Memory that was never written gives poison.
@@ -20,6 +22,18 @@ pub struct Load {
     pub memref: Value,
     #[ty(INDEX)]
     pub indices: Vec<Value>,
+    /// Whether the element is unlikely to be used again soon.
+    #[attr(default)]
+    pub nontemporal: bool,
+    /// A number of bytes that the element's address is promised to be a multiple of.
+    pub alignment: Option<i64>,
+}
+
+impl Load {
+    /// The load with no hints.
+    pub fn new(memref: Value, indices: &[Value]) -> Self {
+        Self { memref, indices: indices.to_vec(), nontemporal: false, alignment: None }
+    }
 }
 
 /// Writes one element.
@@ -36,6 +50,18 @@ pub struct Store {
     pub memref: Value,
     #[ty(INDEX)]
     pub indices: Vec<Value>,
+    /// Whether the element is unlikely to be used again soon.
+    #[attr(default)]
+    pub nontemporal: bool,
+    /// A number of bytes that the element's address is promised to be a multiple of.
+    pub alignment: Option<i64>,
+}
+
+impl Store {
+    /// The store with no hints.
+    pub fn new(value: Value, memref: Value, indices: &[Value]) -> Self {
+        Self { value, memref, indices: indices.to_vec(), nontemporal: false, alignment: None }
+    }
 }
 
 /// Implements [`Effects`] for ops that only read, or only write, their `memref`.
@@ -54,12 +80,14 @@ accesses! { Read: Load; Write: Store; }
 
 impl Verify for Load {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
+        verify_alignment(self.alignment)?;
         verify_index_count(ir.ty(self.memref), self.indices.len())
     }
 }
 
 impl Verify for Store {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
+        verify_alignment(self.alignment)?;
         verify_index_count(ir.ty(self.memref), self.indices.len())
     }
 }
@@ -106,29 +134,39 @@ impl Effects for Copy {
     }
 }
 
-impl Canonicalize for Copy {
-    fn canonicalize(self, m: Match) -> Rewrite {
-        m.require(self.source == self.target || m.ty(self.source).shape().contains(&0))?;
-        m.erase()
-    }
-}
-
 impl Eval for Copy {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let (source, target) = (env.other::<MemRef>(self.source)?.clone(), env.other::<MemRef>(self.target)?.clone());
         ensure!(source.sizes == target.sizes, "copy from shape {:?} to shape {:?}", source.sizes, target.sizes);
-        let element = env.ir.ty(self.source).element();
-        let count = source.sizes.iter().fold(1usize, |count, &size| count.saturating_mul(size.max(0) as usize));
-        for position in 0..count {
-            let indices = unravel(position, &source.sizes);
-            for lane in 0..element.element_count().unwrap_or(1) {
-                let address = |view| lane_address(view, element, &indices, element, lane);
-                let scalar = env.machine.memory.load(address(&source)?, element.element())?;
-                env.machine.memory.store(address(&target)?, element.element(), scalar)?;
-            }
-        }
-        Ok(Flow::NEXT)
+        copy_elements(env, &source, &target, env.ir.ty(self.source).element()).map(|()| Flow::NEXT)
     }
+}
+
+/// Copies each element of `source` to the same indices of `target`.
+pub(super) fn copy_elements(env: &mut Env, source: &MemRef, target: &MemRef, element: Type) -> Result {
+    let count = source.sizes.iter().fold(1usize, |count, &size| count.saturating_mul(size.max(0) as usize));
+    for position in 0..count {
+        let indices = unravel(position, &source.sizes);
+        for lane in 0..element.element_count().unwrap_or(1) {
+            let address = |view| lane_address(view, element, &indices, element, lane);
+            let scalar = env.machine.memory.load(address(source)?, element.element())?;
+            env.machine.memory.store(address(target)?, element.element(), scalar)?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads `%memref[%i, %j]`.
+pub(super) fn parse_place(parser: &mut Parser) -> Result<(Unresolved, Vec<Value>)> {
+    Ok((parser.operand()?, parser.delimited("[", "]", parse_index)?))
+}
+
+pub(super) fn print_place<'p, 'a>(
+    printer: &'p mut Printer<'a>,
+    memref: Value,
+    indices: &[Value],
+) -> &'p mut Printer<'a> {
+    printer.text(" ").value(memref).text("[").values(indices).text("]")
 }
 
 pub(crate) fn verify_index_count(memref: Type, count: usize) -> Result {

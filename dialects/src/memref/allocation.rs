@@ -6,8 +6,8 @@ use tegula_ir::interp::MemRef;
 use tegula_ir::{Attr, DYNAMIC, Diagnostic, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Op, Result};
 use tegula_ir::{Type, TypeKind, Value, Verify, bail, ensure, op, row_major_strides};
 
-use super::ANY_MEMREF;
-use super::access::element_bytes;
+use super::access::{copy_elements, element_bytes};
+use super::{ANY_MEMREF, holds_the_same, is_row_major};
 use crate::mixed::Mixed;
 
 macro_rules! allocations {
@@ -78,6 +78,55 @@ allocations! {
     Alloca "memref.alloca", |env, name, bytes| env.allocate_local(name, bytes);
 }
 
+/// Frees a buffer of one axis, and gives one of another size that starts with as many of its elements as fit.
+///
+/// ```mlir
+/// %longer = memref.realloc %buffer(%n) : memref<8xf32> to memref<?xf32>
+/// ```
+#[op("memref.realloc")]
+#[syntax("$source (`(` $size^ `)`)? attr-dict `:` type($source) `to` type($result)")]
+pub struct Realloc {
+    #[ty(MEMREF)]
+    pub source: Value,
+    /// The new size, if it is dynamic.
+    #[ty(INDEX)]
+    pub size: Option<Value>,
+    pub alignment: Option<i64>,
+    #[result]
+    #[ty(MEMREF)]
+    pub result: Type,
+}
+
+impl Verify for Realloc {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let (source, result) = (ir.ty(self.source), self.result);
+        let are_rows = [source, result].into_iter().all(|ty| ty.rank() == 1 && is_row_major(ty));
+        ensure!(are_rows && holds_the_same(source, result), "cannot resize {source} to {result}");
+        Mixed(result.shape(), self.size.as_slice()).verify("sizes")?;
+        verify_alignment(self.alignment)
+    }
+}
+
+impl Effects for Realloc {
+    fn effects(&self, _: &Ir) -> EffectList {
+        smallvec![Effect::Read(Some(self.source)), Effect::Free(self.source), Effect::Allocate]
+    }
+}
+
+impl Eval for Realloc {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let Some(sizes) = Mixed(self.result.shape(), self.size.as_slice()).evaluate(env) else {
+            bail!("use of poison as a size")
+        };
+        let (mut old, (new, bytes)) = (env.other::<MemRef>(self.source)?.clone(), lay_out(self.result, sizes)?);
+        let new = MemRef { base: env.machine.memory.allocate("a buffer from `memref.realloc`", bytes)?, ..new };
+        old.sizes[0] = old.sizes[0].min(new.sizes[0]);
+        copy_elements(env, &old, &new, self.result.element())?;
+        env.machine.memory.free(old.base)?;
+        Ok(new.into())
+    }
+}
+
 /// Frees a buffer that `memref.alloc` made.
 ///
 /// ```mlir
@@ -121,8 +170,8 @@ fn layout_symbols(ty: Type) -> usize {
 
 /// A row-major view of these sizes that has no address yet, and the bytes that it needs.
 pub(super) fn lay_out(ty: Type, sizes: Vec<i64>) -> Result<(MemRef, usize)> {
-    let is_row_major = ty.strides() == Some((row_major_strides(ty.shape()), 0)) && layout_symbols(ty) == 0;
-    ensure!(is_row_major, "a buffer of type {ty} cannot be run: only row-major buffers can be allocated");
+    let is_dense = ty.strides() == Some((row_major_strides(ty.shape()), 0)) && layout_symbols(ty) == 0;
+    ensure!(is_dense, "a buffer of type {ty} cannot be run: only row-major buffers can be allocated");
     ensure!(sizes.iter().all(|&size| size >= 0), "allocation with a negative size: {sizes:?}");
     let bytes = sizes.iter().try_fold(element_bytes(ty.element())?, |bytes, &size| bytes.checked_mul(size as usize));
     let bytes = bytes.ok_or_else(|| Diagnostic::new(format!("the shape {sizes:?} is over the buffer size limit")))?;

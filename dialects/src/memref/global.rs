@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tegula_ir::constraint::Constraint;
 use tegula_ir::interp::{Machine, MemRef};
 use tegula_ir::{Attr, Env, Eval, Evaluated, Ir, Name, Op, Parser, Printer, Result, Symbol, Syntax, Type, Verify};
-use tegula_ir::{bail, ensure, op};
+use tegula_ir::{SymbolUser, bail, ensure, op};
 
 use super::access::element_bytes;
 use super::allocation::{lay_out, verify_alignment};
@@ -103,6 +103,16 @@ pub struct GetGlobal {
     #[result]
     #[ty(STATIC_MEMREF)]
     pub result: Type,
+}
+
+impl SymbolUser for GetGlobal {
+    fn verify_symbols(&self, module: &Ir) -> Result {
+        let Some(global) = module.lookup(&self.name).and_then(|(module, op)| module.get::<Global>(op)) else {
+            bail!("names `{}`, which is no `memref.global`", self.name)
+        };
+        ensure!(global.ty == self.result, "gives {}, but `{}` is {}", self.result, self.name, global.ty);
+        Ok(())
+    }
 }
 
 /// The globals that a run has used so far.

@@ -11,7 +11,15 @@
 
 pub(crate) mod access;
 mod allocation;
+mod atomic;
+pub(crate) mod canonicalize;
+pub(crate) mod dma;
 mod global;
+pub(crate) mod hint;
+mod metadata;
+mod regroup;
+mod relayout;
+mod scope;
 mod subview;
 mod view;
 
@@ -19,16 +27,26 @@ use tegula_ir::constraint::Constraint;
 use tegula_ir::{Attr, DYNAMIC, Dialect, Type, TypeKind, ops};
 
 pub use self::access::{Copy, Load, Store};
-pub use self::allocation::{Alloc, Alloca, Dealloc};
+pub use self::allocation::{Alloc, Alloca, Dealloc, Realloc};
+pub use self::atomic::{AtomicRmw, AtomicYield, GenericAtomicRmw};
+pub use self::dma::{DmaStart, DmaWait};
 pub use self::global::{GetGlobal, Global};
+pub use self::hint::{AssumeAlignment, DistinctObjects, Prefetch};
+pub use self::metadata::{ExtractAlignedPointerAsIndex, ExtractStridedMetadata};
+pub use self::regroup::{CollapseShape, ExpandShape, Reassociation};
+pub use self::relayout::{MemorySpaceCast, Reshape, Transpose, View};
+pub use self::scope::{AllocaScope, AllocaScopeReturn};
 pub use self::subview::{ReinterpretCast, SubView};
 pub use self::view::{Cast, Dim, Rank};
 
 /// The `memref` dialect.
-pub static DIALECT: Dialect = Dialect::new(
-    "memref",
-    ops![Alloc, Alloca, Cast, Copy, Dealloc, Dim, GetGlobal, Global, Load, Rank, ReinterpretCast, Store, SubView],
-);
+#[rustfmt::skip]
+pub static DIALECT: Dialect = Dialect::new("memref", ops![
+    Alloc, Alloca, Realloc, Dealloc, AllocaScope, AllocaScopeReturn, Global, GetGlobal,
+    Load, Store, Copy, AtomicRmw, GenericAtomicRmw, AtomicYield, DmaStart, DmaWait,
+    Cast, MemorySpaceCast, SubView, ReinterpretCast, ExpandShape, CollapseShape, Reshape, Transpose, View,
+    Dim, Rank, ExtractStridedMetadata, ExtractAlignedPointerAsIndex, AssumeAlignment, DistinctObjects, Prefetch,
+]);
 
 const ANY_MEMREF: Constraint =
     Constraint::new("a memref", |ty| matches!(ty.kind(), TypeKind::MemRef { .. } | TypeKind::UnrankedMemRef { .. }));
@@ -41,7 +59,39 @@ fn space(ty: Type) -> Option<&'static Attr> {
     }
 }
 
+fn layout(ty: Type) -> Option<&'static Attr> {
+    if let TypeKind::MemRef { layout, .. } = ty.kind() { layout.as_ref() } else { None }
+}
+
+/// Whether a memref has no layout of its own.
+fn is_row_major(ty: Type) -> bool {
+    layout(ty).is_none()
+}
+
+/// Whether two memrefs have the same element type and memory space.
+fn holds_the_same(first: Type, second: Type) -> bool {
+    first.element() == second.element() && space(first) == space(second)
+}
+
+/// A memref that holds the same as `ty`, in another shape and layout.
+fn relaid(ty: Type, shape: Vec<i64>, layout: Option<Attr>) -> Type {
+    Type::new(TypeKind::MemRef { shape, element: ty.element(), layout, space: space(ty).cloned() })
+}
+
+fn strided(ty: Type, shape: Vec<i64>, strides: &[i64], offset: i64) -> Type {
+    relaid(ty, shape, Some(Attr::Strided(strides.into(), offset)))
+}
+
 /// Whether two lists of sizes or strides could be the same at run time.
 fn may_agree(first: &[i64], second: &[i64]) -> bool {
     first.len() == second.len() && first.iter().zip(second).all(|(&a, &b)| a == b || a == DYNAMIC || b == DYNAMIC)
+}
+
+/// The product of two numbers that may each be [`DYNAMIC`].
+fn multiply(a: i64, b: i64) -> i64 {
+    if a != 0 && b != 0 && (a == DYNAMIC || b == DYNAMIC) { DYNAMIC } else { a.checked_mul(b).unwrap_or(DYNAMIC) }
+}
+
+fn add(a: i64, b: i64) -> i64 {
+    if a == DYNAMIC || b == DYNAMIC { DYNAMIC } else { a.checked_add(b).unwrap_or(DYNAMIC) }
 }

@@ -3,11 +3,11 @@
 
 use tegula_ir::constraint::{INDEX, MEMREF};
 use tegula_ir::interp::MemRef;
-use tegula_ir::{Attr, DYNAMIC, Diagnostic, Env, Eval, Evaluated, Fold, Folded, Ir, Op, Parser, Printer, Result};
-use tegula_ir::{Syntax, Type, TypeKind, Value, Verify, bail, ensure, op};
+use tegula_ir::{DYNAMIC, Diagnostic, Env, Eval, Evaluated, Fold, Folded, Ir, Op, Parser, Printer, Result};
+use tegula_ir::{Syntax, Type, Value, Verify, bail, ensure, op};
 
 use super::view::{may_describe, typed};
-use super::{ANY_MEMREF, space};
+use super::{ANY_MEMREF, add, holds_the_same, multiply, strided};
 use crate::mixed::Mixed;
 
 /// Declares ops of one shape. `$tokens` is what is read before each list, and `$labels` what is written there.
@@ -33,12 +33,25 @@ macro_rules! strided_views {
         }
 
         impl $op {
-            fn lists(&self) -> [Mixed<'_>; 3] {
+            pub(super) fn lists(&self) -> [Mixed<'_>; 3] {
                 [
                     Mixed(&self.static_offsets, &self.offsets),
                     Mixed(&self.static_sizes, &self.sizes),
                     Mixed(&self.static_strides, &self.strides),
                 ]
+            }
+
+            pub(super) fn static_lists(&self) -> [&[i64]; 3] {
+                self.lists().map(|list| list.0)
+            }
+
+            /// The op with its constant operands as numbers, and with the result type that it had.
+            pub(super) fn with_constants(&self, ir: &Ir) -> Self {
+                let [offsets, sizes, strides] = self.lists();
+                let (static_offsets, offsets) = offsets.absorb_constants(ir, |offset| offset >= 0);
+                let (static_sizes, sizes) = sizes.absorb_constants(ir, |size| size >= 0);
+                let (static_strides, strides) = strides.absorb_constants(ir, |stride| stride != 0);
+                Self { offsets, sizes, strides, static_offsets, static_sizes, static_strides, ..*self }
             }
         }
 
@@ -93,18 +106,11 @@ fn verify_lists(lists: [Mixed; 3], lengths: [usize; 3], source: Type, result: Ty
         list.verify(what)?;
     }
     ensure!(lists[1].0.iter().all(|&size| size >= 0 || size == DYNAMIC), "has a negative size");
-    let holds_the_same = source.element() == result.element() && space(source) == space(result);
-    ensure!(holds_the_same, "cannot change the element type or the memory space, as from {source} to {result}");
+    ensure!(
+        holds_the_same(source, result),
+        "cannot change the element type or the memory space, as from {source} to {result}"
+    );
     Ok(())
-}
-
-/// The product of two numbers that may each be [`DYNAMIC`].
-fn multiply(a: i64, b: i64) -> i64 {
-    if a != 0 && b != 0 && (a == DYNAMIC || b == DYNAMIC) { DYNAMIC } else { a.checked_mul(b).unwrap_or(DYNAMIC) }
-}
-
-fn add(a: i64, b: i64) -> i64 {
-    if a == DYNAMIC || b == DYNAMIC { DYNAMIC } else { a.checked_add(b).unwrap_or(DYNAMIC) }
 }
 
 impl SubView {
@@ -126,17 +132,16 @@ impl SubView {
     }
 
     /// The result's type if it keeps every axis, unless the source is not strided.
-    fn full_type(&self, ir: &Ir) -> Option<Type> {
+    pub(super) fn full_type(&self, ir: &Ir) -> Option<Type> {
         let source = ir.ty(self.source);
         let (strides, offset) = source.strides()?;
         let offset = self.static_offsets.iter().zip(&strides).map(|(&a, &b)| multiply(a, b)).fold(offset, add);
-        let strides = self.static_strides.iter().zip(&strides).map(|(&a, &b)| multiply(a, b)).collect();
-        let (shape, layout) = (self.static_sizes.clone(), Some(Attr::Strided(strides, offset)));
-        Some(Type::new(TypeKind::MemRef { shape, element: source.element(), layout, space: space(source).cloned() }))
+        let strides: Vec<i64> = self.static_strides.iter().zip(&strides).map(|(&a, &b)| multiply(a, b)).collect();
+        Some(strided(source, self.static_sizes.clone(), &strides, offset))
     }
 
     /// The axes of `full` that the result keeps, if it is `full` without some axes of size 1.
-    fn kept_axes(&self, full: Type) -> Option<Vec<usize>> {
+    pub(super) fn kept_axes(&self, full: Type) -> Option<Vec<usize>> {
         let ((strides, offset), sizes) = (full.strides()?, full.shape());
         let result_layout = self.result.strides();
         let is_next = |axis: usize, next: usize| {

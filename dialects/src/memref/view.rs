@@ -4,7 +4,7 @@ use tegula_ir::constraint::INDEX;
 use tegula_ir::interp::{Datum, MemRef, Scalar};
 use tegula_ir::{Attr, DYNAMIC, Env, Eval, Evaluated, Fold, Folded, Ir, Op, Result, Type, Value, Verify, ensure, op};
 
-use super::{ANY_MEMREF, Alloc, Alloca, SubView, may_agree, space};
+use super::{ANY_MEMREF, Alloc, Alloca, ExpandShape, ReinterpretCast, SubView, View, holds_the_same, may_agree};
 use crate::mixed::Mixed;
 
 /// The size of one axis, or poison if there is no such axis.
@@ -39,21 +39,30 @@ impl Eval for Dim {
 impl Fold for Dim {
     fn fold(&self, ir: &Ir) -> Option<Folded> {
         let axis = usize::try_from(ir.constant_int(self.index)?).ok()?;
-        let pick = |sizes: Mixed| match sizes.entries().nth(axis)? {
+        let source = ir.ty(self.source);
+        let size = Some(*source.shape().get(axis)?).filter(|&size| size != DYNAMIC).map(|size| (size, None));
+        match size.or_else(|| given_size(ir, self.source, axis))? {
             (DYNAMIC, value) => value.map(Folded::Value),
             (size, _) => Some(Attr::int(Type::INDEX, size).into()),
-        };
-        pick(Mixed(ir.ty(self.source).shape(), &[])).or_else(|| {
-            let source = ir.def(self.source).map_or(self.source, |cast: Cast| cast.source);
-            if let Some(view) = ir.def::<SubView>(source) {
-                let keeps_rank = view.static_sizes.len() == view.result.rank();
-                return pick(Mixed(&view.static_sizes, &view.sizes)).filter(|_| keeps_rank);
-            }
-            let sizes = ir.def(source).map(|alloc: Alloc| alloc.sizes);
-            let sizes = sizes.or_else(|| ir.def(source).map(|alloca: Alloca| alloca.sizes));
-            pick(Mixed(ir.ty(source).shape(), &sizes.unwrap_or_default()))
-        })
+        }
     }
+}
+
+/// The number or the value that the op which makes `memref` was given as the size of `axis`.
+fn given_size(ir: &Ir, memref: Value, axis: usize) -> Option<(i64, Option<Value>)> {
+    let pick = |numbers: &[i64], values: &[Value], axis| Mixed(numbers, values).entries().nth(axis);
+    if let Some(view) = ir.def::<SubView>(memref) {
+        return pick(&view.static_sizes, &view.sizes, view.kept_axes(view.full_type(ir)?)?[axis]);
+    }
+    let listed = ir.def(memref).map(|view: ReinterpretCast| (view.static_sizes, view.sizes));
+    if let Some((numbers, values)) =
+        listed.or_else(|| ir.def(memref).map(|view: ExpandShape| (view.static_sizes, view.sizes)))
+    {
+        return pick(&numbers, &values, axis);
+    }
+    let sizes = ir.def(memref).map(|alloc: Alloc| alloc.sizes);
+    let sizes = sizes.or_else(|| ir.def(memref).map(|alloca: Alloca| alloca.sizes));
+    pick(ir.ty(memref).shape(), &sizes.or_else(|| ir.def(memref).map(|view: View| view.sizes))?, axis)
 }
 
 /// The number of axes.
@@ -104,8 +113,7 @@ impl Verify for Cast {
             (true, true, None) => may_agree(source.shape(), result.shape()),
             (from_ranked, to_ranked, _) => from_ranked || to_ranked,
         };
-        let holds_the_same = source.element() == result.element() && space(source) == space(result);
-        ensure!(layouts_fit && holds_the_same, "cannot cast {source} to {result}");
+        ensure!(layouts_fit && holds_the_same(source, result), "cannot cast {source} to {result}");
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use tegula_ir::{Channel, Forwarding, Ir, Match, Op, Region, Rewrite, Use, Value};
 
-use super::{ExecuteRegion, For, If, While, Yield};
+use super::{ExecuteRegion, For, If, IndexSwitch, While, Yield};
 
 /// One channel for each position in `targets`. Each source is an op, and the position of its first carried operand.
 pub(crate) fn parallel(sources: &[(Op, usize)], targets: &[&[Value]]) -> Vec<Channel> {
@@ -41,6 +41,12 @@ impl Forwarding for While {
 }
 
 impl Forwarding for If {
+    fn channels(&self, ir: &Ir, op: Op) -> Vec<Channel> {
+        yields(ir, op)
+    }
+}
+
+impl Forwarding for IndexSwitch {
     fn channels(&self, ir: &Ir, op: Op) -> Vec<Channel> {
         yields(ir, op)
     }

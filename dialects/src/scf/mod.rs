@@ -4,6 +4,10 @@ mod build;
 pub(crate) mod channels;
 mod conditional;
 mod for_loop;
+mod forall;
+pub(crate) mod grid;
+mod parallel;
+mod switch;
 mod while_loop;
 
 use tegula_ir::{Dialect, Ir, Op, OpDef, Parser, Printer, Region, RegionStyle, Result, Type, Unresolved};
@@ -12,10 +16,29 @@ use tegula_ir::{Value, Verify, bail, ensure, op, ops};
 pub use self::build::Build;
 pub use self::conditional::{ExecuteRegion, If};
 pub use self::for_loop::For;
+pub use self::forall::{Forall, InParallel};
+pub use self::parallel::{Parallel, Reduce, ReduceReturn};
+pub use self::switch::IndexSwitch;
 pub use self::while_loop::{Condition, While};
 
 /// The `scf` dialect.
-pub static DIALECT: Dialect = Dialect::new("scf", ops![For, If, While, Condition, ExecuteRegion, Yield]);
+pub static DIALECT: Dialect = Dialect::new(
+    "scf",
+    ops![
+        For,
+        If,
+        While,
+        Condition,
+        ExecuteRegion,
+        IndexSwitch,
+        Parallel,
+        Reduce,
+        ReduceReturn,
+        Forall,
+        InParallel,
+        Yield
+    ],
+);
 
 /// Ends a region, and gives its values to the op that holds it.
 ///
@@ -31,15 +54,18 @@ pub struct Yield {
 
 impl Verify for Yield {
     fn verify(&self, ir: &Ir, op: Op) -> Result {
-        let holders = [For::INFO, If::INFO, While::INFO, ExecuteRegion::INFO];
+        let holders = [For::INFO, If::INFO, While::INFO, ExecuteRegion::INFO, IndexSwitch::INFO];
         let is_held = ir.parent_op(op).is_some_and(|parent| holders.contains(&ir.info(parent)));
-        ensure!(is_held, "must end a region of `scf.for`, `scf.if`, `scf.while` or `scf.execute_region`");
+        ensure!(
+            is_held,
+            "must end a region of `scf.for`, `scf.if`, `scf.while`, `scf.index_switch` or `scf.execute_region`"
+        );
         Ok(())
     }
 }
 
 /// Checks that a region takes `arguments` and ends in a `T`, and gives that. `what` names the region in errors.
-fn check_region<T: OpDef>(ir: &Ir, region: Region, what: &str, arguments: &[Type]) -> Result<T> {
+pub(crate) fn check_region<T: OpDef>(ir: &Ir, region: Region, what: &str, arguments: &[Type]) -> Result<T> {
     let Some(&entry) = ir.blocks(region).first() else { bail!("needs a block in its {what}") };
     let taken = ir.types(ir.arguments(entry));
     ensure!(taken == arguments, "gives {} to its {what}, which takes {}", Type::list(arguments), Type::list(&taken));
@@ -47,7 +73,7 @@ fn check_region<T: OpDef>(ir: &Ir, region: Region, what: &str, arguments: &[Type
     Ok(terminator)
 }
 
-fn check_yielded(ir: &Ir, what: &str, yielded: &[Value], wanted: &[Type]) -> Result {
+pub(crate) fn check_yielded(ir: &Ir, what: &str, yielded: &[Value], wanted: &[Type]) -> Result {
     let given = ir.types(yielded);
     ensure!(given == wanted, "needs {} from its {what}, which gives {}", Type::list(wanted), Type::list(&given));
     Ok(())

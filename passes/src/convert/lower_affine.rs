@@ -31,12 +31,9 @@ pub(crate) fn lower_affine(ir: &mut Ir) -> Result {
             |m, op: affine::Apply| m.rewrite(|b| expand(b, &op.map, &op.operands)),
             |m, affine::Min { map, operands }| m.rewrite(|b| vec![least(b, &Applied { map, operands })]),
             |m, affine::Max { map, operands }| m.rewrite(|b| vec![greatest(b, &Applied { map, operands })]),
-            |m, affine::Load { memref, indices, map }| access(m, &map, &indices, |indices| memref::Load {
-                memref,
-                indices
-            }),
+            |m, affine::Load { memref, indices, map }| access(m, &map, &indices, |at| memref::Load::new(memref, &at)),
             |m, affine::Store { value, memref, indices, map }| {
-                access(m, &map, &indices, |indices| memref::Store { value, memref, indices })
+                access(m, &map, &indices, |at| memref::Store::new(value, memref, &at))
             },
             |m, affine::VectorLoad { memref, indices, map, result }| {
                 vector_access(m, memref, &map, &indices, |indices| vector::Load { memref, indices, result })
@@ -44,6 +41,15 @@ pub(crate) fn lower_affine(ir: &mut Ir) -> Result {
             |m, affine::VectorStore { value, memref, indices, map }| {
                 vector_access(m, memref, &map, &indices, |indices| vector::Store { value, memref, indices })
             },
+            |m, affine::Prefetch { memref, indices, map, is_write, locality, is_data }| {
+                access(m, &map, &indices, |indices| memref::Prefetch { memref, indices, is_write, locality, is_data })
+            },
+            |m, affine::DmaWait { tag, indices, count, tag_map }| {
+                access(m, &tag_map, &indices, |indices| memref::DmaWait { tag, indices, count })
+            },
+            lower_dma_start,
+            lower_delinearize,
+            lower_linearize,
         ])
         .apply(ir)
 }
@@ -66,6 +72,41 @@ fn vector_access<T: OpDef>(
         Some((strides, _)) if strides.last().is_none_or(|&stride| stride == 1) => access(m, map, operands, at),
         _ => m.refuse("the memref's last stride must be 1"),
     }
+}
+
+fn lower_dma_start(m: Match, op: affine::DmaStart) -> Rewrite {
+    let (places, counts) = op.parts(&m).ok()?;
+    m.rewrite(|b| {
+        let [source, target, tag] =
+            places.map(|(memref, at)| [vec![memref], expand(b, &at.map, &at.operands)].concat());
+        b.values(memref::DmaStart { operands: [&source, &target, &counts[..1], &tag, &counts[1..]].concat() })
+    })
+}
+
+fn lower_delinearize(m: Match, op: affine::DelinearizeIndex) -> Rewrite {
+    m.rewrite(|b| {
+        let (mut rest, mut digits) = (op.index, Vec::new());
+        for (number, value) in op.radices().into_iter().rev() {
+            let radix = value.map_or(number.into(), |_| AffineExpr::Symbol(0));
+            let parts = [AffineOperator::Mod, AffineOperator::FloorDiv];
+            let parts = parts.map(|operator| AffineExpr::binary(operator, AffineExpr::Dim(0), radix.clone()));
+            let [digit, quotient] = parts.map(|part| compute(b, &part, &[rest], value.as_slice()));
+            digits.push(digit);
+            rest = quotient;
+        }
+        [rest].into_iter().chain(digits.into_iter().rev()).collect()
+    })
+}
+
+fn lower_linearize(m: Match, op: affine::LinearizeIndex) -> Rewrite {
+    m.rewrite(|b| {
+        let append = |total, (&digit, (number, value)): (&Value, (i64, Option<Value>))| {
+            let radix = value.unwrap_or_else(|| b.index(number));
+            let shifted = b.muli(total, radix);
+            b.addi(shifted, digit)
+        };
+        vec![op.indices[1..].iter().zip(op.radices()).fold(op.indices[0], append)]
+    })
 }
 
 fn lower_for(m: Match, op: affine::For) -> Rewrite {

@@ -64,6 +64,12 @@ pub(crate) fn expand_math(
 }
 
 fn expand(ir: &mut Ir, target: Target) -> Result {
+    for op in ir.all::<math::SinCos>() {
+        let Some(math::SinCos { operand, fastmath }) = ir.get(op) else { continue };
+        let mut b = Builder::before(ir, op);
+        let both = [b.value(math::Sin { operand, fastmath }), b.value(math::Cos { operand, fastmath })];
+        ir.replace(op, &both);
+    }
     for op in ir.all_ops() {
         match Formula::of(ir, op, target) {
             Some(_) if target == Target::Cpu && is_left_to_libm(ir, op) => {}

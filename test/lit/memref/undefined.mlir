@@ -2,7 +2,7 @@
 // RUN: not tegula run %s --device interp --entry outside_the_view
 // RUN: not tegula run %s --device interp --entry after_free
 // RUN: not tegula run %s --device interp --entry never_written
-// RUN: not tegula run %s --device interp --entry no_such_global
+// RUN: not tegula run %s --device interp --entry undefined_global
 
 func.func @outside_the_view() {
   %a = memref.alloca() : memref<8xf32>
@@ -25,7 +25,8 @@ func.func @never_written() {
   return
 }
 
-func.func @no_such_global() {
+func.func @undefined_global() {
   %a = memref.get_global @missing : memref<f32>
   return
 }
+memref.global "private" @missing : memref<f32>

@@ -50,7 +50,7 @@ impl Buffer {
 
     /// Loads from a position that is not affine.
     pub(super) fn load_at(self, b: &mut Builder, position: Value) -> Value {
-        let held = b.value(memref::Load { memref: self.memref, indices: vec![position] });
+        let held = b.value(memref::Load::new(self.memref, &[position]));
         from_memory(b, held, self.tile.element())
     }
 

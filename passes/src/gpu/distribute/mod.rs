@@ -196,6 +196,7 @@ impl Distributor<'_> {
             true_arguments: self.flattened(&branch.true_arguments),
             false_target: self.blocks[&branch.false_target],
             false_arguments: self.flattened(&branch.false_arguments),
+            weights: branch.weights.clone(),
         })
     }
 
