@@ -119,6 +119,9 @@ impl Ir {
         if self.has(op, Traits::Function) {
             let Some((inputs, _)) = self.function_type() else { bail!("needs a function type as its `function_type`") };
             if let Some(body) = self.function_body() {
+                let own = self.types(self.arguments(self.entry(body)));
+                let inputs =
+                    if self.has(op, Traits::ExtraArguments) && own.starts_with(inputs) { &own } else { inputs };
                 self.check_arguments(inputs, self.entry(body)).map_err(|error| error.prefixed("gives "))?;
             }
         }

@@ -1,9 +1,9 @@
 //! Kernels, and the module that holds them.
 
 use tegula_ir::{Attr, AttrValue, Ir, Name, Op, Parser, Printer, Region, RegionStyle, Result, Syntax, Type, Verify};
-use tegula_ir::{ensure, op};
+use tegula_ir::{Value, ensure, op};
 
-use super::WARP_SIZE;
+use super::{WARP_SIZE, attribution};
 
 const BODY: RegionStyle = RegionStyle { entry_arguments: false, empty_terminator: true };
 
@@ -15,22 +15,38 @@ const BODY: RegionStyle = RegionStyle { entry_arguments: false, empty_terminator
 #[op("gpu.module", SymbolTable, NoTerminator, SingleBlock, GraphRegions)]
 pub struct Module {
     pub sym_name: Name,
+    pub targets: Option<Vec<Attr>>,
+    #[attr("offloadingHandler")]
+    pub handler: Option<Attr>,
     pub body: Region,
+}
+
+/// Reads `<#attribute>`, if it is there.
+fn parse_handler(parser: &mut Parser) -> Result<Option<Attr>> {
+    Ok(if parser.peek("<") { parser.delimited("<", ">", |parser| parser.attr())?.pop() } else { None })
 }
 
 impl Syntax for Module {
     fn parse(parser: &mut Parser) -> Result<Self> {
-        let sym_name = parser.symbol_name()?;
+        let (sym_name, handler) = (parser.symbol_name()?, parse_handler(parser)?);
+        let targets = parser.peek("[").then(|| AttrValue::parse(parser)).transpose()?;
         parser.attr_dict_with_keyword()?;
         let body = parser.region(&[])?;
         if parser.ir().blocks(body).is_empty() {
             parser.ir().add_block(body, &[]);
         }
-        Ok(Self { sym_name, body })
+        Ok(Self { sym_name, targets, handler, body })
     }
 
     fn print(&self, printer: &mut Printer, op: Op) {
-        printer.text(" ").symbol_name(&self.sym_name).attr_dict_with_keyword(op, &["sym_name"]);
+        printer.text(" ").symbol_name(&self.sym_name);
+        if let Some(handler) = &self.handler {
+            printer.text(" <").attr(handler).text(">");
+        }
+        if let Some(targets) = &self.targets {
+            printer.text(" ").attr(&targets.to_attr());
+        }
+        printer.attr_dict_with_keyword(op, &["sym_name", "targets", "offloadingHandler"]);
         printer.text(" ").region(self.body, BODY);
     }
 }
@@ -43,60 +59,140 @@ impl Verify for Module {
     }
 }
 
-/// A kernel: what each thread of each block of a grid runs. Its [`Resources`] are attributes.
+/// A `gpu.module` after it has been compiled: an object for each target.
 ///
 /// ```mlir
-/// gpu.func @scale(%x: !llvm.ptr<1>, %by: f32) kernel attributes {nvvm.reqntid = array<i32: 128, 1, 1>} { ... }
+/// gpu.binary @kernels [#gpu.object<#nvvm.target, "...">]
 /// ```
-#[op("gpu.func", Function, AffineScope)]
-pub struct Func {
+#[op("gpu.binary")]
+pub struct Binary {
     pub sym_name: Name,
-    pub function_type: Type,
-    pub arg_attrs: Option<Vec<Attr>>,
-    #[attr("gpu.kernel", unit)]
-    pub kernel: bool,
-    pub body: Region,
+    #[attr("offloadingHandler")]
+    pub handler: Option<Attr>,
+    pub objects: Vec<Attr>,
 }
 
-impl Syntax for Func {
+impl Syntax for Binary {
     fn parse(parser: &mut Parser) -> Result<Self> {
-        let (sym_name, signature) = (parser.symbol_name()?, parser.function_signature()?);
-        let kernel = parser.eat("kernel");
-        parser.attr_dict_with_keyword()?;
-        let body = parser.region(&signature.arguments)?;
-        Ok(Self { sym_name, function_type: signature.ty, arg_attrs: signature.arg_attrs, kernel, body })
+        let (sym_name, handler) = (parser.symbol_name()?, parse_handler(parser)?);
+        parser.attr_dict()?;
+        let handler = handler.or_else(|| Some(Attr::Opaque("#gpu.select_object".into())));
+        Ok(Self { sym_name, handler, objects: AttrValue::parse(parser)? })
     }
 
     fn print(&self, printer: &mut Printer, op: Op) {
         printer.text(" ").symbol_name(&self.sym_name);
-        printer.function_signature(self.function_type, self.body, self.arg_attrs.as_deref(), None).text(" kernel");
-        printer.attr_dict_with_keyword(op, &["sym_name", "function_type", "arg_attrs", "gpu.kernel"]);
+        if let Some(handler) = &self.handler {
+            printer.text(" <").attr(handler).text(">");
+        }
+        printer.attr_dict(op, &["sym_name", "offloadingHandler", "objects"]).text(" ").attr(&self.objects.to_attr());
+    }
+}
+
+/// A function on the device. A `kernel` is what each thread of each block of a grid runs; Tegula's have their
+/// [`Resources`] as attributes.
+///
+/// ```mlir
+/// gpu.func @scale(%x: !llvm.ptr<1>, %by: f32) kernel attributes {nvvm.reqntid = array<i32: 128, 1, 1>} { ... }
+/// ```
+#[op("gpu.func", Function, AffineScope, PlainAttributes, ExtraArguments)]
+pub struct Func {
+    pub sym_name: Name,
+    pub function_type: Type,
+    pub arg_attrs: Option<Vec<Attr>>,
+    pub res_attrs: Option<Vec<Attr>>,
+    #[attr("gpu.kernel", unit)]
+    pub kernel: bool,
+    /// How many of the body's arguments after the parameters are buffers that a block shares. The rest are private.
+    pub workgroup_attributions: Option<usize>,
+    #[attr("workgroup_attrib_attrs")]
+    pub workgroup_attrs: Option<Vec<Attr>>,
+    #[attr("private_attrib_attrs")]
+    pub private_attrs: Option<Vec<Attr>>,
+    pub known_block_size: Option<Vec<i32>>,
+    pub known_grid_size: Option<Vec<i32>>,
+    pub known_cluster_size: Option<Vec<i32>>,
+    pub body: Region,
+}
+
+impl Func {
+    /// A kernel with no buffers of its own.
+    pub fn kernel(sym_name: Name, function_type: Type, arg_attrs: Option<Vec<Attr>>, body: Region) -> Self {
+        Self {
+            sym_name,
+            function_type,
+            arg_attrs,
+            res_attrs: None,
+            kernel: true,
+            workgroup_attributions: Some(0),
+            workgroup_attrs: None,
+            private_attrs: None,
+            known_block_size: None,
+            known_grid_size: None,
+            known_cluster_size: None,
+            body,
+        }
+    }
+
+    fn buffers<'ir>(&self, ir: &'ir Ir) -> &'ir [Value] {
+        &ir.arguments(ir.entry(self.body))[self.function_type.signature().unwrap_or_default().0.len()..]
+    }
+}
+
+impl Syntax for Func {
+    fn parse(parser: &mut Parser) -> Result<Self> {
+        let (sym_name, mut signature) = (parser.symbol_name()?, parser.function_signature()?);
+        let (workgroup, workgroup_attrs) = attribution::parse(parser, "workgroup", &mut signature.arguments)?;
+        let (_, private_attrs) = attribution::parse(parser, "private", &mut signature.arguments)?;
+        let kernel = parser.eat("kernel");
+        parser.attr_dict_with_keyword()?;
+        let plain = Self::kernel(sym_name, signature.ty, signature.arg_attrs, parser.region(&signature.arguments)?);
+        let (res_attrs, workgroup_attributions) = (signature.res_attrs, Some(workgroup));
+        Ok(Self { res_attrs, kernel, workgroup_attributions, workgroup_attrs, private_attrs, ..plain })
+    }
+
+    fn print(&self, printer: &mut Printer, op: Op) {
+        printer.text(" ").symbol_name(&self.sym_name);
+        printer.function_signature(self.function_type, self.body, self.arg_attrs.as_deref(), self.res_attrs.as_deref());
+        let (workgroup, private) = self.buffers(printer.ir()).split_at(self.workgroup_attributions.unwrap_or(0));
+        attribution::print(printer, "workgroup", workgroup, self.workgroup_attrs.as_deref());
+        attribution::print(printer, "private", private, self.private_attrs.as_deref());
+        let signature = ["sym_name", "function_type", "arg_attrs", "res_attrs", "gpu.kernel"];
+        let buffers = ["workgroup_attributions", "workgroup_attrib_attrs", "private_attrib_attrs"];
+        printer
+            .text(if self.kernel { " kernel" } else { "" })
+            .attr_dict_with_keyword(op, &[&signature[..], &buffers].concat());
         printer.text(" ").region(self.body, BODY);
     }
 }
 
 impl Verify for Func {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
-        ensure!(self.kernel, "that is not a `kernel` is not supported");
-        let parameters = ir.blocks(self.body).first().map(|&entry| ir.types(ir.arguments(entry)));
-        let fits = parameters.is_some_and(|parameters| self.function_type == Type::function(parameters, Vec::new()));
-        ensure!(fits, "needs a body that takes its parameters, and no results");
-        Ok(())
+        ensure!(ir.function_body().is_some(), "needs a body");
+        ensure!(
+            !self.kernel || ir.function_type().is_some_and(|(_, results)| results.is_empty()),
+            "that is a kernel can have no results"
+        );
+        attribution::verify(ir, self.buffers(ir), self.workgroup_attributions)
     }
 }
 
-/// Ends a thread.
+/// Leaves a `gpu.func`, which for a kernel ends the thread.
 ///
 /// ```mlir
 /// gpu.return
 /// ```
 #[op("gpu.return", Pure, Terminator)]
-#[syntax("attr-dict")]
-pub struct Return {}
+#[syntax("attr-dict ($operands^ `:` type($operands))?")]
+pub struct Return {
+    pub operands: Vec<Value>,
+}
 
 impl Verify for Return {
     fn verify(&self, ir: &Ir, op: Op) -> Result {
         ensure!(ir.parent_op(op).is_some_and(|parent| ir.is::<Func>(parent)), "must be directly inside a `gpu.func`");
+        let (given, wanted) = (ir.types(&self.operands), ir.function_type().unwrap_or_default().1);
+        ensure!(given == wanted, "gives {}, but its function gives {}", Type::list(&given), Type::list(wanted));
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The part of upstream's `gpu` dialect that Tegula emits: kernels as the code of one thread.
+//! Upstream's `gpu` dialect, without its sparse-library calls. Tegula emits kernels as the code of one thread:
 //!
 //! ```mlir
 //! gpu.module @kernels {
@@ -14,22 +14,38 @@
 //!
 //! [`launch`] runs such a kernel in the interpreter, and reports races and divergent barriers.
 
+mod attribution;
+mod collective;
+mod dispatch;
+mod host;
 mod kernel;
 mod launch;
+mod matrix;
 mod printf;
 mod races;
 mod thread;
 
 use tegula_ir::{Dialect, ops};
 
-pub use self::kernel::{Func, Module, Resources, Return};
+pub use self::collective::*;
+pub use self::dispatch::{Launch, LaunchFunc, Terminator};
+pub use self::host::*;
+pub use self::kernel::{Binary, Func, Module, Resources, Return};
 pub use self::launch::launch;
+pub use self::matrix::*;
 pub use self::printf::Printf;
-pub use self::thread::{Barrier, BlockId, Dimension, GridDim, Shuffle, ShuffleMode, ThreadId};
+pub use self::thread::*;
 
 /// The `gpu` dialect.
-pub static DIALECT: Dialect =
-    Dialect::new("gpu", ops![Barrier, BlockId, Func, GridDim, Module, Printf, Return, Shuffle, ThreadId]).partial();
+#[rustfmt::skip]
+pub static DIALECT: Dialect = Dialect::new("gpu", ops![
+    AllReduce, Alloc, Barrier, Binary, BlockDim, BlockId, ClusterBlockId, ClusterDim, ClusterDimBlocks, ClusterId,
+    Dealloc, DynamicSharedMemory, Func, GlobalId, GridDim, HostRegister, HostUnregister, LaneId, Launch, LaunchFunc,
+    MatrixElementwise, MatrixExtract, MatrixInsert, MatrixLoad, MatrixMultiply, MatrixSplat, MatrixStore, Memcpy,
+    Memset, Module, NumSubgroups, Printf, Return, Rotate, SetDefaultDevice, Shuffle, SubgroupBroadcast, SubgroupId,
+    SubgroupReduce, SubgroupSize, Terminator, ThreadId, Wait, WarpExecuteOnLane0, Yield,
+])
+.types(&[&host::TOKEN_TYPE, &matrix::MATRIX_TYPE]);
 
 /// The number of threads in a warp.
 pub const WARP_SIZE: u32 = 32;

@@ -77,6 +77,11 @@ impl Traits {
     /// Its variadic operand groups all have the same length, so it needs no `operandSegmentSizes`.
     pub const EqualGroups: Self = Self(1 << 15);
 
+    /// In the generic form its attributes are written in `{...}`, since upstream does not make them all properties.
+    pub const PlainAttributes: Self = Self(1 << 24);
+    /// A function whose body may have more arguments after its parameters.
+    pub const ExtraArguments: Self = Self(1 << 25);
+
     /// The traits of both.
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)

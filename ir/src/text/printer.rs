@@ -340,7 +340,7 @@ impl<'a> Printer<'a> {
         let opaque = (!info.is_registered()).then(|| ir.attr(op, OpInfo::PROPERTIES)).flatten();
         match opaque {
             Some(properties) => self.text(" <").attr(properties).text(">"),
-            None => self.dictionary(op, " <", ">", |name| info.is_inherent(name)),
+            None => self.dictionary(op, " <", ">", |name| is_property(info, name)),
         };
         if !ir.regions(op).is_empty() {
             // Without its label, an empty entry block would not be read back.
@@ -351,9 +351,13 @@ impl<'a> Printer<'a> {
             self.text(")");
         }
         self.dictionary(op, " ", "", |name| {
-            !info.is_inherent(name) && (opaque.is_none() || name != OpInfo::PROPERTIES)
+            !is_property(info, name) && (opaque.is_none() || name != OpInfo::PROPERTIES)
         });
         let results: smallvec::SmallVec<[Value; 4]> = ir.results(op).collect();
         self.text(" : ").functional_type(ir.operands(op), &results);
     }
+}
+
+fn is_property(info: &OpInfo, name: &str) -> bool {
+    info.is_inherent(name) && !info.has(Traits::PlainAttributes)
 }

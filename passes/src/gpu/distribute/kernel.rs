@@ -23,7 +23,7 @@ pub(in crate::gpu) fn convert_tile_to_gpu(ir: &mut Ir) -> Result {
             }
             kernels.into_iter().for_each(|kernel| _ = b.insert(kernel));
         });
-        gpu::Module { sym_name: Name::new("kernels"), body }
+        gpu::Module { sym_name: Name::new("kernels"), targets: None, handler: None, body }
     });
     Builder::before(ir, first).insert(module);
     functions.into_iter().for_each(|op| ir.erase(op));
@@ -57,7 +57,7 @@ fn distribute(ir: &Ir) -> Result<Ir> {
         let (values, blocks) = Default::default();
         outcome = Distributor { ir, resources, thread, values, blocks }.region(b, function.body, body);
         let function_type = Type::function(types.clone(), Vec::new());
-        gpu::Func { sym_name: function.sym_name, function_type, arg_attrs: function.arg_attrs, kernel: true, body }
+        gpu::Func::kernel(function.sym_name, function_type, function.arg_attrs, body)
     });
     outcome?;
     resources.set(&mut kernel);

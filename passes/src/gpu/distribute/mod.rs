@@ -132,8 +132,8 @@ impl Distributor<'_> {
         }
         let dimension = |axis: usize| [Dimension::X, Dimension::Y, Dimension::Z][axis];
         lower! {
-            tile::ProgramId => |id| position(b, gpu::BlockId { dimension: dimension(id.axis) }),
-            tile::NumPrograms => |count| position(b, gpu::GridDim { dimension: dimension(count.axis) }),
+            tile::ProgramId => |id| position(b, gpu::BlockId::new(dimension(id.axis))),
+            tile::NumPrograms => |count| position(b, gpu::GridDim::new(dimension(count.axis))),
             tile::Barrier => |_| b.values(gpu::Barrier {}),
             tile::Print => |print| self.print(b, op, &print),
             tile::Assert => |assert| self.assert(b, &assert),
@@ -156,7 +156,7 @@ impl Distributor<'_> {
             tile::Scan => |scan| self.scan(b, op, &scan)?,
             simt::Convert => |convert| self.convert(b, op, &convert)?,
             arith::Constant => |constant| self.constant(b, op, &constant.value)?,
-            func::Return => |_| b.values(gpu::Return {}),
+            func::Return => |_| b.values(gpu::Return { operands: Vec::new() }),
             cf::CondBr => |branch| self.branch(b, &branch),
         }
         // The sizes of an op's groups of operands would be wrong once a tile had become several.

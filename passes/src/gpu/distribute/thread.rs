@@ -35,7 +35,7 @@ pub(super) struct Thread {
 impl Thread {
     /// Starts the prologue.
     pub(super) fn new(b: &mut Builder) -> Self {
-        let index = b.value(gpu::ThreadId { dimension: Dimension::X });
+        let index = b.value(gpu::ThreadId::new(Dimension::X));
         let number = b.cast_int(index, Type::I32);
         let prologue = Point::After(b.defining_op(number).expect("a cast was built"));
         Self { number, prologue, known: FxHashMap::default() }
