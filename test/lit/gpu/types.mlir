@@ -1,4 +1,4 @@
-// Booleans, pointers and narrow floats cross threads, and every kind of atomic has PTX.
+// Booleans, pointers and narrow floats cross threads, and every kind of atomic has PTX, as has an op from nowhere.
 // RUN: tegula compile %s --target sm_80 | ptxas -arch sm_80 - -o /dev/null
 // RUN: tegula compile %s --target sm_90 | ptxas -arch sm_90a - -o /dev/null
 
@@ -18,7 +18,7 @@ func.func @main(%table: !tile.ptr<!tile.ptr<bf16>>, %flags: !tile.ptr<i1>, %byte
     %chosen = arith.select %a, %p, %q : !tile.ptr<bf16>
     tile.yield %either, %chosen : i1, !tile.ptr<bf16>
   }
-  tile.store %any, %flags : !tile.ptr<i1>
+  tile.store %any, %flags : !tile.ptr<i1> loc(callsite(unknown at "caller.py":1:1))
   %found = tile.load %where atomic acquire : !tile.ptr<bf16>
   %byte = arith.fptosi %found : bf16 to i8
   %least = tile.atomic mins %bytes, %byte mask %any : !tile.ptr<i8>

@@ -6,7 +6,7 @@ use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Type, pass};
 
 use super::super::encoding::laid_out;
 use super::thread::{SHARED_MEMORY, Thread};
-use super::{Distributor, scalar_type};
+use super::{Distributor, plain, scalar_type};
 
 /// Replaces the public functions of a module, whose layouts have been assigned, with a `gpu.module` of kernels that say
 /// what one thread does.
@@ -50,7 +50,7 @@ fn distribute(ir: &Ir) -> Result<Ir> {
     };
     let types: Vec<Type> = parameters.iter().copied().map(scalar_type).collect();
     let mut outcome = Ok(());
-    let mut kernel = Ir::build(ir.location(ir.root()).clone(), |b| {
+    let mut kernel = Ir::build(plain(ir.location(ir.root())), |b| {
         let body = b.new_region();
         let entry = b.add_block(body, &types);
         let thread = Thread::new(&mut b.at(Point::End(entry)));

@@ -18,7 +18,7 @@ use tegula_dialects::arith::Build;
 use tegula_dialects::gpu::{self, Dimension, GLOBAL_SPACE, Resources};
 use tegula_dialects::{arith, cf, func, llvm, simt, tile};
 use tegula_ir::limits::recurse;
-use tegula_ir::{Block, Builder, Ir, Op, Point, Region, Result, Traits, Type, Value};
+use tegula_ir::{Block, Builder, Ir, Location, Op, Point, Region, Result, Traits, Type, Value};
 
 pub(super) use self::kernel::CONVERT_TILE_TO_GPU;
 use self::thread::Thread;
@@ -91,7 +91,7 @@ impl Distributor<'_> {
 
     fn op(&mut self, b: &mut Builder, op: Op) -> Result {
         self.check(op)?;
-        let outer = b.locate(self.ir.location(op).clone());
+        let outer = b.locate(plain(self.ir.location(op)));
         let results = recurse(|| self.lower(b, op))?;
         b.locate(outer);
         self.bind(&self.ir.results(op).to_vec(), results);
@@ -228,6 +228,14 @@ impl Distributor<'_> {
     fn own_layout(&self, op: Op) -> Layout {
         layout_of(rules::own_tile(self.ir, op).map_or(Type::I1, |tile| self.ir.ty(tile)), self.resources.warps)
     }
+}
+
+/// A place in a file, and the outermost call that led there. MLIR 22 crashes as it writes line information for a call
+/// site that has no place.
+fn plain(location: &Location) -> Location {
+    let Some(own) = location.position().map(Location::File) else { return Location::Unknown };
+    let caller = location.outermost_caller().map(Location::File).filter(|caller| *caller != own);
+    caller.map(|caller| own.called_from(&caller)).unwrap_or(own)
 }
 
 fn position(b: &mut Builder, query: impl tegula_ir::OpDef) -> Registers {
