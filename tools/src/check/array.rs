@@ -18,7 +18,7 @@ pub(super) struct Array {
 
 /// The size in memory of a scalar that the interpreter can hold.
 pub(super) fn lane_bytes(element: Type) -> Result<usize> {
-    let bytes = element.width().filter(|width| (1..=64).contains(width)).and(element.bytes());
+    let bytes = element.width().filter(|&width| width > 0 && element.is_computable()).and(element.bytes());
     bytes.ok_or_else(|| Diagnostic::new(format!("values of type {element} cannot be run")))
 }
 

@@ -144,10 +144,10 @@ impl Buffer {
         self.sizes != view.sizes
     }
 
-    /// Its sizes and first elements.
+    /// Its first elements, and its sizes unless its type has them.
     pub(super) fn show(&self) -> String {
         let count = self.layout().map_or(0, |(_, bytes)| bytes);
         let contents = self.array(self.bytes(count), vec![false; count]).show();
-        format!("{contents} of shape {:?}", self.sizes)
+        if self.ty.shape().contains(&DYNAMIC) { format!("{contents} of shape {:?}", self.sizes) } else { contents }
     }
 }
