@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::interp::evaluate_constants;
 use crate::{Attr, Channel, Ir, Match, Op, OpDef, Parser, Printer, Region, Result, Rewrite, Symbol, Traits, Value};
 
 /// A custom syntax that `#[syntax]` cannot express.
@@ -118,6 +119,46 @@ pub trait Loop {
     fn trip_count(&self, _ir: &Ir) -> Option<u64> {
         None
     }
+
+    /// The block arguments that count its iterations.
+    fn counters(&self, _ir: &Ir) -> Vec<Counter> {
+        Vec::new()
+    }
+}
+
+/// A variable that goes from `lower`, by a positive `step`, while it is below `upper`. The value after its last one
+/// still fits its type.
+#[derive(Clone, Debug)]
+pub struct Counter {
+    /// The block argument.
+    pub variable: Value,
+    /// Its first value.
+    pub lower: Folded,
+    /// What it stays below.
+    pub upper: Folded,
+    /// The distance between its values.
+    pub step: Folded,
+    /// Whether it is compared as an unsigned number.
+    pub is_unsigned: bool,
+}
+
+/// An op that runs one of its regions once, or jumps to one of its successors, as an integer decides.
+pub trait Choice {
+    /// The operand that decides.
+    fn selector(&self) -> Value;
+
+    /// The position of the region or successor for a selector with this value, as [`Attr::as_int`] reads it.
+    fn chosen(&self, ir: &Ir, selector: i64) -> usize;
+}
+
+/// An op that does nothing but read one element of a buffer as its result, or write one. Being out of bounds is
+/// undefined behaviour.
+pub trait Access {
+    /// The buffer.
+    fn buffer(&self) -> Value;
+
+    /// What it writes, unless it reads.
+    fn stored(&self) -> Option<Value>;
 }
 
 /// A terminator that passes operands to the blocks that it jumps to.
@@ -150,6 +191,16 @@ impl Ir {
     /// The op as a branch.
     pub fn as_branch(&self, op: Op) -> Option<Box<dyn Branch>> {
         Some(self.info(op).hooks.as_branch?(self, op))
+    }
+
+    /// The op as a choice.
+    pub fn as_choice(&self, op: Op) -> Option<Box<dyn Choice>> {
+        Some(self.info(op).hooks.as_choice?(self, op))
+    }
+
+    /// The op as an access to one element.
+    pub fn as_access(&self, op: Op) -> Option<Box<dyn Access>> {
+        Some(self.info(op).hooks.as_access?(self, op))
     }
 
     /// The op as a call.
@@ -205,9 +256,14 @@ impl Ir {
             && self.all_effects(op, |effect| matches!(effect, Effect::Read(_) | Effect::Allocate))
     }
 
+    /// The results that an effect-free op would have if its operands were these, unless they are poison or it traps.
+    pub fn evaluate(&self, op: Op, operands: &[&Attr]) -> Option<Vec<Attr>> {
+        evaluate_constants(self, op, &|position| operands.get(position).copied())
+    }
+
     /// What each of the op's results equals, by evaluating it on constants or through [`Fold`].
     pub fn fold(&self, op: Op) -> Option<Vec<Folded>> {
-        if let Some(constants) = crate::interp::evaluate_constants(self, op) {
+        if let Some(constants) = evaluate_constants(self, op, &|position| self.constant(self.operands(op)[position])) {
             return Some(constants.into_iter().map(Folded::Constant).collect());
         }
         let folded = self.info(op).hooks.fold?(self, op)?;

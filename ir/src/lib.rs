@@ -46,7 +46,8 @@ pub use self::diagnostic::{Diagnostic, Result};
 pub use self::dominance::Dominance;
 pub use self::float::FloatKind;
 pub use self::interfaces::{
-    Branch, Call, Canonicalize, Effect, EffectList, Effects, Fold, Folded, Forwarding, Loop, SymbolUser, Syntax, Verify,
+    Access, Branch, Call, Canonicalize, Choice, Counter, Effect, EffectList, Effects, Fold, Folded, Forwarding, Loop,
+    SymbolUser, Syntax, Verify,
 };
 pub use self::intern::Name;
 pub use self::interp::{Env, Eval, Evaluated, Flow};

@@ -33,6 +33,9 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cleanup::DCE);
     registry.pass(&cleanup::HOIST_INVARIANTS);
     registry.pass(&cleanup::INLINE);
+    registry.pass(&cleanup::OPTIMIZE_RANGES);
+    registry.pass(&cleanup::SCCP);
+    registry.pass(&cleanup::SYMBOL_DCE);
     registry.pass(&triton::IMPORT_TRITON);
     registry.pass(&views::SINK_INCREMENTS);
     registry.pass(&views::INFER_VIEWS);

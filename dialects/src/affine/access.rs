@@ -78,6 +78,7 @@ pub struct VectorStore {
 }
 
 accesses! { Read: Load, VectorLoad; Write: Store, VectorStore; }
+crate::memref::access::element_accesses!(Load, Store);
 
 /// Reads `%memref[subscripts] attr-dict : type`.
 fn parse_place(parser: &mut Parser) -> Result<(Value, Vec<Value>, AffineMap)> {

@@ -189,6 +189,20 @@ impl Loop for For {
         vec![self.body]
     }
 
+    fn counters(&self, ir: &Ir) -> Vec<tegula_ir::Counter> {
+        let range = self.span().constant_range(ir).filter(|range| range.end.checked_add(*self.step).is_some());
+        let Some(Range { start, end }) = range else { return Vec::new() };
+        let [lower, upper, step] =
+            [start, end, *self.step].map(|bound| tegula_ir::Attr::int(Type::INDEX, bound).into());
+        vec![tegula_ir::Counter {
+            variable: ir.arguments(ir.entry(self.body))[0],
+            lower,
+            upper,
+            step,
+            is_unsigned: false,
+        }]
+    }
+
     fn trip_count(&self, ir: &Ir) -> Option<u64> {
         self.span().trip_count(ir)
     }

@@ -150,6 +150,16 @@ impl Branch for CondBr {
     }
 }
 
+impl tegula_ir::Choice for CondBr {
+    fn selector(&self) -> Value {
+        self.condition
+    }
+
+    fn chosen(&self, _: &Ir, selector: i64) -> usize {
+        usize::from(selector == 0)
+    }
+}
+
 impl Eval for CondBr {
     fn eval(&self, env: &mut Env) -> Evaluated {
         self.taken(env.int(self.condition, "a branch condition")? != 0).eval(env)

@@ -76,7 +76,34 @@ macro_rules! accesses {
 }
 pub(crate) use accesses;
 
+/// Implements [`Access`](tegula_ir::Access) for a load and a store of one element of their `memref`.
+macro_rules! element_accesses {
+    ($load:ty, $store:ty) => {
+        impl tegula_ir::Access for $load {
+            fn buffer(&self) -> Value {
+                self.memref
+            }
+
+            fn stored(&self) -> Option<Value> {
+                None
+            }
+        }
+
+        impl tegula_ir::Access for $store {
+            fn buffer(&self) -> Value {
+                self.memref
+            }
+
+            fn stored(&self) -> Option<Value> {
+                Some(self.value)
+            }
+        }
+    };
+}
+pub(crate) use element_accesses;
+
 accesses! { Read: Load; Write: Store; }
+element_accesses!(Load, Store);
 
 impl Verify for Load {
     fn verify(&self, ir: &Ir, _: Op) -> Result {

@@ -72,6 +72,16 @@ impl Verify for If {
     }
 }
 
+impl tegula_ir::Choice for If {
+    fn selector(&self) -> Value {
+        self.condition
+    }
+
+    fn chosen(&self, _: &Ir, selector: i64) -> usize {
+        usize::from(selector == 0)
+    }
+}
+
 impl Eval for If {
     fn eval(&self, env: &mut Env) -> Evaluated {
         match self.arm(env.ir, env.int(self.condition, "a branch condition")? != 0) {

@@ -105,6 +105,17 @@ impl Loop for For {
         vec![self.body]
     }
 
+    fn counters(&self, ir: &Ir) -> Vec<tegula_ir::Counter> {
+        let [lower, upper, step] = [self.lower, self.upper, self.step].map(Into::into);
+        vec![tegula_ir::Counter {
+            variable: self.induction_variable(ir),
+            lower,
+            upper,
+            step,
+            is_unsigned: self.unsigned,
+        }]
+    }
+
     fn trip_count(&self, ir: &Ir) -> Option<u64> {
         if self.lower == self.upper {
             return Some(0);

@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 
 use super::{OpDef, read};
 use crate::{
-    Branch, Call, Canonicalize, Channel, EffectList, Effects, Eval, Fold, Folded, Forwarding, Ir, Loop, Match, Op,
-    OpState, Parser, Printer, Result, Rewrite, SymbolUser, Syntax, Value, Verify,
+    Access, Branch, Call, Canonicalize, Channel, Choice, EffectList, Effects, Eval, Fold, Folded, Forwarding, Ir, Loop,
+    Match, Op, OpState, Parser, Printer, Result, Rewrite, SymbolUser, Syntax, Value, Verify,
 };
 
 /// See the module's description.
@@ -56,6 +56,8 @@ hooks! {
     channels CHANNELS: Forwarding, fn(&Ir, Op) -> Vec<Channel> = |ir, op| read::<T>(ir, op).channels(ir, op);
     as_loop LOOP: Loop, fn(&Ir, Op) -> Box<dyn Loop> = |ir, op| Box::new(read::<T>(ir, op));
     as_branch BRANCH: Branch, fn(&Ir, Op) -> Box<dyn Branch> = |ir, op| Box::new(read::<T>(ir, op));
+    as_choice CHOICE: Choice, fn(&Ir, Op) -> Box<dyn Choice> = |ir, op| Box::new(read::<T>(ir, op));
+    as_access ACCESS: Access, fn(&Ir, Op) -> Box<dyn Access> = |ir, op| Box::new(read::<T>(ir, op));
     as_call CALL: Call, fn(&Ir, Op) -> Box<dyn Call> = |ir, op| Box::new(read::<T>(ir, op));
 }
 
@@ -76,6 +78,8 @@ macro_rules! hooks_of {
             channels: <$crate::support::Probe<$op>>::CHANNELS,
             as_loop: <$crate::support::Probe<$op>>::LOOP,
             as_branch: <$crate::support::Probe<$op>>::BRANCH,
+            as_choice: <$crate::support::Probe<$op>>::CHOICE,
+            as_access: <$crate::support::Probe<$op>>::ACCESS,
             as_call: <$crate::support::Probe<$op>>::CALL,
         }
     };

@@ -10,18 +10,22 @@ const FOLDED_ELEMENTS: usize = 1 << 16;
 /// The results of an effect-free op on constant operands, unless they are poison or it traps.
 ///
 /// An op with no operands is left alone, since its result may depend on where it runs, as a program id's does.
-pub(crate) fn evaluate_constants(ir: &Ir, op: Op) -> Option<Vec<Attr>> {
+pub(crate) fn evaluate_constants<'a>(
+    ir: &Ir,
+    op: Op,
+    constant: &dyn Fn(usize) -> Option<&'a Attr>,
+) -> Option<Vec<Attr>> {
     let operands = ir.operands(op);
     let is_foldable = ir.has(op, Traits::NoEffects)
         && !operands.is_empty()
-        && operands.iter().all(|&value| ir.constant(value).is_some())
+        && (0..operands.len()).all(|position| constant(position).is_some())
         && ir.regions(op).is_empty()
         && ir.results(op).len() > 0
         && ir.results(op).all(|value| ir.ty(value).element().is_int_or_index() || ir.ty(value).element().is_float());
     if !is_foldable {
         return None;
     }
-    let constants = || operands.iter().filter_map(|&value| Some((value, ir.constant(value)?)));
+    let constants = || operands.iter().enumerate().filter_map(|(position, &value)| Some((value, constant(position)?)));
     let all_splats = constants().all(|(_, attr)| attr.as_bits().is_some());
     let on_one_lane = all_splats && ir.has(op, Traits::Elementwise);
     let sizes = operands.iter().copied().chain(ir.results(op)).map(|value| ir.ty(value).element_count());

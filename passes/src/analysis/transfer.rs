@@ -21,12 +21,17 @@ pub(super) fn multiple(ty: Type, zeros: u32) -> Facts {
     if is_tracked(ty) { scattered(ty, ANY, zeros) } else { Facts::unknown(ty) }
 }
 
+/// An integer constant or splat.
+pub(super) fn exactly(ty: Type, constant: i64) -> Facts {
+    scattered(ty, (constant.into(), constant.into()), 0)
+}
+
 /// A value whose neighbours have nothing to do with each other.
 fn scattered(ty: Type, bounds: Bounds, zeros: u32) -> Facts {
     Facts::new(ty, bounds, zeros, |_| Axis::default())
 }
 
-/// The variable of an `scf.for`, whose step is positive and whose value after the last still fits its type.
+/// The counter of a loop, whose step is positive and whose value after the last still fits its type.
 pub(super) fn induction(lower: &Facts, upper: &Facts, step: &Facts) -> Facts {
     if !is_tracked(lower.ty) {
         return Facts::unknown(lower.ty);
@@ -58,7 +63,7 @@ pub(super) fn result(ir: &Ir, op: Op, operands: &[&Facts]) -> Facts {
 fn source(ir: &Ir, op: Op, ty: Type) -> Facts {
     let most_programs = i128::from(i32::MAX);
     if let Some(constant) = ir.constant_int(ir.result(op)) {
-        scattered(ty, (constant.into(), constant.into()), 0)
+        exactly(ty, constant)
     } else if let Some(tile::Range { start, .. }) = ir.get(op) {
         let (size, zeros) = (ty.shape()[0], start.trailing_zeros());
         let bounds = (start.into(), i128::from(start) + i128::from(size) - 1);
@@ -237,6 +242,13 @@ fn remainder(x: &Facts, y: &Facts) -> Facts {
     })
 }
 
+fn equality(x: &Facts, y: &Facts, is_negated: bool) -> Bounds {
+    let always = x.constant().is_some() && x.constant() == y.constant();
+    let never = x.bounds().1 < y.bounds().0 || y.bounds().1 < x.bounds().0;
+    let answer = -i128::from(always != is_negated);
+    if always || never { (answer, answer) } else { ANY }
+}
+
 fn compared(predicate: IntPredicate, x: &Facts, y: &Facts) -> Facts {
     use IntPredicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
     let ty = x.ty.with_element(Type::I1);
@@ -246,7 +258,7 @@ fn compared(predicate: IntPredicate, x: &Facts, y: &Facts) -> Facts {
         Sge | Uge => (x, y, true),
         Sgt | Ugt => (y, x, false),
         Sle | Ule => (y, x, true),
-        Eq | Ne => return Facts::new(ty, ANY, 0, |axis| repeating([x, y], axis)),
+        Eq | Ne => return Facts::new(ty, equality(x, y, predicate == Ne), 0, |axis| repeating([x, y], axis)),
     };
     let (always, never) = (low.bounds().1 < high.bounds().0, low.bounds().0 >= high.bounds().1);
     let is_decided = (always || never) && (predicate.is_signed() || (is_natural(x) && is_natural(y)));

@@ -3,12 +3,12 @@
 //! It goes from the top down, starting at what can be seen from outside the module. A private function that all its
 //! callers absorb is then never worked on, so a chain of calls costs its length and not the square of that.
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tegula_dialects::{cf, func, memref, scf};
-use tegula_ir::limits::recurse;
 use tegula_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpDef, Point, Region, Traits, Type, Value, pass};
+
+use super::symbol_dce::erase_unreferenced;
+use crate::analysis::{CallGraph, callee_name};
 
 /// How many ops inlining may add to a module. Functions that each call the next twice would never fit in memory.
 const GROWTH: usize = 1 << 18;
@@ -25,59 +25,19 @@ pub fn inline(module: &mut Ir) {
         return;
     }
     let mut inliner = Inliner { callees: inlinable(module), allowance: GROWTH };
-    let is_removable = |op| module.is_private(op) && module.nested(op).and_then(Ir::function_body).is_some();
-    let mut unused: FxHashMap<Name, Op> = module.symbols().filter(|&(_, op)| is_removable(op)).collect();
-    let removable: FxHashSet<Op> = unused.values().copied().collect();
-    let ops = [module.root()].into_iter().chain(module.walk(module.root()));
-    let mut pending: Vec<Op> = ops.filter(|op| !removable.contains(op)).collect();
-    pending.reverse();
-    while let Some(op) = pending.pop() {
-        if let Some(function) = module.nested_mut(op).filter(|nested| nested.function_body().is_some()) {
-            inliner.inline_into(function);
+    let has_body = |module: &Ir, _, op| module.nested(op).and_then(Ir::function_body).is_some();
+    erase_unreferenced(module, has_body, |nested| {
+        if nested.function_body().is_some() {
+            inliner.inline_into(nested);
         }
-        each_reference(module, op, &mut |name| pending.extend(unused.remove(&name)));
-    }
-    let dead: Vec<Op> = module.symbols().filter_map(|(name, _)| unused.remove(&name)).collect();
-    dead.into_iter().for_each(|function| module.erase(function));
-}
-
-/// Visits the name that starts each symbol in the op's attributes and, if it is isolated, in those of its contents.
-fn each_reference(ir: &Ir, op: Op, visit: &mut dyn FnMut(Name)) {
-    let mut pending: Vec<&Attr> = ir.attrs(op).iter().map(|(_, attr)| attr).collect();
-    while let Some(attr) = pending.pop() {
-        match attr {
-            Attr::Symbol(path) => visit(path[0]),
-            Attr::Array(elements) | Attr::Dialect(_, elements) => pending.extend(elements.iter()),
-            Attr::Dictionary(entries) => pending.extend(entries.iter().map(|(_, attr)| attr)),
-            _ => {}
-        }
-    }
-    if let Some(nested) = ir.nested(op) {
-        recurse(|| nested.walk(nested.root()).for_each(|op| each_reference(nested, op, visit)));
-    }
-}
-
-fn callee_name(ir: &Ir, op: Op) -> Option<Name> {
-    if let &[name] = ir.as_call(op)?.callee().path() { Some(name) } else { None }
+    });
 }
 
 /// A copy of each function that is called and may be inlined.
 fn inlinable(module: &Ir) -> FxHashMap<Name, Callee> {
-    let mut graph = DiGraph::<(Name, &Ir), ()>::new();
-    let functions = module.symbols().filter_map(|(name, op)| Some((name, module.nested(op)?)));
-    let nodes: FxHashMap<_, _> = functions.map(|function| (function.0, graph.add_node(function))).collect();
-    for caller in graph.node_indices() {
-        let (_, ir) = graph[caller];
-        let callees = ir.walk(ir.root()).filter_map(|op| nodes.get(&callee_name(ir, op)?));
-        callees.for_each(|&callee| _ = graph.add_edge(caller, callee, ()));
-    }
-    let callee = |component: Vec<_>| {
-        let &[node] = &*component else { return None };
-        let mut callers = graph.neighbors_directed(node, petgraph::Incoming).peekable();
-        let is_wanted = callers.peek().is_some() && callers.all(|caller| caller != node);
-        is_wanted.then(|| Some((graph[node].0, Callee::new(graph[node].1)?))).flatten()
-    };
-    kosaraju_scc(&graph).into_iter().filter_map(callee).collect()
+    let graph = CallGraph::new(module);
+    let wanted = module.symbols().filter(|&(_, op)| graph.callers(op).next().is_some() && !graph.is_recursive(op));
+    wanted.filter_map(|(name, op)| Some((name, Callee::new(module.nested(op)?)?))).collect()
 }
 
 struct Callee {

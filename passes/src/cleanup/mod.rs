@@ -6,6 +6,8 @@ mod cse;
 mod dce;
 mod inline;
 mod licm;
+mod propagate;
+mod symbol_dce;
 
 use tegula_ir::{Greedy, Ir, PassContext, Result, pass};
 
@@ -13,6 +15,8 @@ pub use self::cse::{CSE, cse};
 pub use self::dce::{DCE, dce};
 pub use self::inline::{INLINE, inline};
 pub use self::licm::{HOIST_INVARIANTS, hoist_invariants};
+pub use self::propagate::{OPTIMIZE_RANGES, SCCP, optimize_ranges, sccp};
+pub use self::symbol_dce::{SYMBOL_DCE, symbol_dce};
 
 /// Folds and simplifies ops, gathers constants, merges blocks and removes dead code, until nothing changes.
 #[pass("canonicalize", isolated)]

@@ -3,7 +3,6 @@
 
 pub(crate) mod buffers;
 pub(crate) mod launch;
-pub(crate) mod origins;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 

@@ -13,7 +13,7 @@ use tegula_ir::{Builder, Effect, Ir, Op, Region, Result, Traits, Value, pass};
 
 use super::encoding::{is_shared, laid_out, offset};
 use super::scratch::buffer_bytes;
-use crate::cpu::origins::Origins;
+use crate::analysis::Origins;
 
 /// Puts a barrier between each two accesses, of shared or global memory, that may conflict.
 #[pass("simt-place-barriers")]

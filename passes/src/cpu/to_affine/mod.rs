@@ -42,7 +42,7 @@ use self::plan::Plan;
 use self::scratch::Buffer;
 use self::window::Window;
 use super::Vectors;
-use crate::cpu::origins::Origins;
+use crate::analysis::Origins;
 
 /// Lowers tile ops to affine loops over scratch buffers, fusing elementwise chains into their consumers.
 #[pass("tile-to-affine", module)]

@@ -12,7 +12,7 @@ use tegula_ir::{Effect, Ir, Op, Traits, Value};
 use super::element::{is_fusible, only_adds_unit_axes};
 use super::is_tile;
 use super::window::contiguous_axis;
-use crate::cpu::origins::Origins;
+use crate::analysis::Origins;
 
 /// The most that a fused expression may weigh. It bounds the depth of the recursion, and the size of a nest's body.
 const HEAVIEST: u32 = 256;
