@@ -2,6 +2,8 @@
 // What is not a result counts too.
 
 memref.global "private" @count : memref<i32> = dense<4>
+memref.global "private" @start : memref<i32> = dense<1> // WAS
+// NOW memref.global "private" @start : memref<i32> = dense<2>
 func.func private @log(i32)
 
 func.func @printed(%x: i32, %y: i32) {
@@ -14,6 +16,12 @@ func.func @global(%x: i32) {
   %count = memref.get_global @count : memref<i32>
   memref.store %x, %count[] : memref<i32> // WAS
   return
+}
+
+func.func @initial_value() -> i32 {
+  %start = memref.get_global @start : memref<i32>
+  %got = memref.load %start[] : memref<i32>
+  return %got : i32
 }
 
 func.func @outside(%x: i32) {

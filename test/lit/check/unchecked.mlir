@@ -33,3 +33,5 @@ func.func @endless() {
 
 func.func @other_signature(%x: i32) { return } // WAS
 // NOW func.func @other_signature() { return }
+
+%loose = arith.constant 1 : i32

@@ -65,7 +65,7 @@ impl Default for Options {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Its name, such as `@main`.
+    /// Its name, such as `@main`; or `module`, for the ops that are in no function.
     pub function: String,
     /// Whether it still does the same.
     pub verdict: Verdict,
@@ -129,11 +129,15 @@ impl Finding {
 ///
 /// A private function that is referred to is run only through its callers, since it may be specialised to them.
 pub fn compare(before: &Ir, after: &Ir, options: &Options) -> Vec<Finding> {
-    let (before, after) = (Program::new(before), Program::new(after));
+    let (old, new) = (Program::new(before), Program::new(after));
     let finding = |function: &Function| {
-        Some(Finding { function: function.name.clone(), verdict: judge(&before, function, &after, options)? })
+        Some(Finding { function: function.name.clone(), verdict: judge(&old, function, &new, options)? })
     };
-    before.entries().filter_map(finding).collect()
+    let loose = (old.has_loose_ops && before.to_string() != after.to_string()).then(|| Finding {
+        function: "module".into(),
+        verdict: Verdict::Unchecked("ops outside functions are not run".into()),
+    });
+    old.entries().filter_map(finding).chain(loose).collect()
 }
 
 fn judge(before: &Program, original: &Function, after: &Program, options: &Options) -> Option<Verdict> {

@@ -50,6 +50,8 @@ pub(super) struct Program<'ir> {
     by_name: HashMap<Name, usize>,
     parts: HashMap<Key, Part<'ir>>,
     referred_to: HashSet<Key>,
+    /// Whether a module holds code directly, outside any function.
+    pub(super) has_loose_ops: bool,
 }
 
 impl<'ir> Program<'ir> {
@@ -65,6 +67,8 @@ impl<'ir> Program<'ir> {
             let name = inner.symbol_name(inner.root()).map_or(position.to_string(), |name| name.to_string());
             recurse(|| self.add_table(inner, &format!("{prefix}@{name}::")));
         }
+        let is_loose = |op| table.nested(op).is_none() && table.symbol_name(op).is_none();
+        self.has_loose_ops |= table.walk(table.root()).any(is_loose);
         for (name, op) in table.symbols() {
             let (ir, op) = table.nested(op).map_or((table, op), |nested| (nested, nested.root()));
             if ir.has(op, Traits::SymbolTable) {

@@ -1,7 +1,8 @@
 //! One run of a function on an input, and all that can be seen of it.
 
+use tegula_dialects::memref::Global;
 use tegula_ir::interp::{Choices, Datum, Machine, MemRef, Scalar};
-use tegula_ir::{Diagnostic, Result, Type, ensure};
+use tegula_ir::{Attr, Diagnostic, Result, Symbol, Type, ensure};
 
 use super::array::{Array, lane_bytes};
 use super::buffer::Buffer;
@@ -112,7 +113,10 @@ fn place(
     input: &Input,
     bases: &mut Vec<u64>,
 ) -> Result<Vec<Datum>> {
-    let views = input.buffers.iter().map(|(name, buffer)| buffer.place(name, &mut machine.memory));
+    let views = input.buffers.iter().enumerate().map(|(position, (name, buffer))| {
+        let own = profile.globals.get(position).map(|global| redefined(global, function, input)).transpose()?;
+        own.flatten().as_ref().unwrap_or(buffer).place(name, &mut machine.memory)
+    });
     let views: Vec<_> = views.collect::<Result<_>>()?;
     bases.extend(views.iter().map(|view| view.base));
     profile.globals.iter().zip(&views).for_each(|(global, view)| global.bind(machine, view.clone()));
@@ -121,6 +125,15 @@ fn place(
         &Argument::Buffer(position) => input.buffers[position].1.datum(&views[position]),
     };
     Ok(input.arguments.iter().zip(parameters(function.ir)).map(datum).collect())
+}
+
+/// The buffer for a global of the original, if the module of `function` gives it another initial value.
+fn redefined(global: &Global, function: &Function, input: &Input) -> Result<Option<Buffer>> {
+    let own = function.table.lookup(&Symbol::new(global.sym_name)).and_then(|(ir, op)| ir.get::<Global>(op));
+    let Some(own) = own else { return Ok(None) };
+    ensure!(own.ty == global.ty, "`@{}` has changed its type, so it cannot be run on the same input", own.sym_name);
+    let differs = matches!(global.initial_value, Some(Attr::Dense(..))) && own.initial_value != global.initial_value;
+    differs.then(|| Buffer::for_memref(own.ty, own.initial_value.as_ref(), &mut input.outside.clone())).transpose()
 }
 
 fn outcome(
