@@ -8,6 +8,7 @@ pub mod egraph;
 mod fast_math;
 mod gpu;
 pub mod layout;
+mod loops;
 mod math;
 mod pipelines;
 mod triton;
@@ -35,6 +36,9 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cleanup::INLINE);
     registry.pass(&cleanup::OPTIMIZE_RANGES);
     registry.pass(&cleanup::SCCP);
+    registry.pass(&cleanup::MEM2REG);
+    registry.pass(&convert::scf_to_cf::CONVERT_SCF_TO_CF);
+    registry.pass(&loops::peel::PEEL_LOOPS);
     registry.pass(&cleanup::SYMBOL_DCE);
     registry.pass(&triton::IMPORT_TRITON);
     registry.pass(&views::SINK_INCREMENTS);

@@ -129,6 +129,17 @@ impl Branch for Switch {
     }
 }
 
+impl tegula_ir::Choice for Switch {
+    fn selector(&self) -> Value {
+        self.flag
+    }
+
+    fn chosen(&self, ir: &Ir, selector: i64) -> usize {
+        let flag = tegula_ir::truncate(selector as u64, ir.ty(self.flag).width().unwrap_or(64));
+        self.cases().iter().position(|case| case.0 == flag).map_or(0, |case| case + 1)
+    }
+}
+
 impl Eval for Switch {
     fn eval(&self, env: &mut Env) -> Evaluated {
         self.taken(env.scalar(self.flag).defined("a switch's flag")?).eval(env)

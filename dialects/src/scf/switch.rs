@@ -78,6 +78,16 @@ impl Verify for IndexSwitch {
     }
 }
 
+impl tegula_ir::Choice for IndexSwitch {
+    fn selector(&self) -> Value {
+        self.index
+    }
+
+    fn chosen(&self, _: &Ir, selector: i64) -> usize {
+        self.cases.iter().position(|&case| case == selector).map_or(0, |case| case + 1)
+    }
+}
+
 impl Eval for IndexSwitch {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let taken = self.taken(env.int(self.index, "a switch's index")?);

@@ -6,6 +6,7 @@ mod cse;
 mod dce;
 mod inline;
 mod licm;
+mod mem2reg;
 mod propagate;
 mod symbol_dce;
 
@@ -15,6 +16,7 @@ pub use self::cse::{CSE, cse};
 pub use self::dce::{DCE, dce};
 pub use self::inline::{INLINE, inline};
 pub use self::licm::{HOIST_INVARIANTS, hoist_invariants};
+pub use self::mem2reg::{MEM2REG, mem2reg};
 pub use self::propagate::{OPTIMIZE_RANGES, SCCP, optimize_ranges, sccp};
 pub use self::symbol_dce::{SYMBOL_DCE, symbol_dce};
 

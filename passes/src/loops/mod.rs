@@ -1,0 +1,3 @@
+//! Transforms of loops.
+
+pub(crate) mod peel;
