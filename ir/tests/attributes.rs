@@ -343,6 +343,12 @@ fn encoding_details_change_nothing() {
 }
 
 #[test]
+fn a_carriage_return_ends_a_comment() {
+    let plain = file_with("[1, // one\n2]");
+    assert_eq!(parse_file(&plain.replace('\n', "\r")).unwrap(), parse_file(&plain).unwrap());
+}
+
+#[test]
 fn nesting_is_bounded() {
     let shapes: [fn(usize) -> String; 6] = [
         |depth| file_with(&format!("{}{}", "[".repeat(depth), "]".repeat(depth))),

@@ -84,7 +84,7 @@ impl<'a> Cursor<'a> {
                     self.line = self.line.saturating_add(1);
                     self.line_start = self.offset;
                 }
-                b'/' if self.byte(1) == b'/' => self.offset += self.scan(2, |byte| byte != b'\n'),
+                b'/' if self.byte(1) == b'/' => self.offset += self.scan(2, |byte| !matches!(byte, b'\n' | b'\r')),
                 _ => return,
             }
         }
