@@ -40,6 +40,19 @@ pub(super) fn erase_unreachable(ir: &mut Ir) -> bool {
     changed
 }
 
+/// Leaves only the blocks that can be reached, each after those that dominate it, so that a walk meets every value
+/// before its uses.
+pub(crate) fn order_blocks(ir: &mut Ir) {
+    erase_unreachable(ir);
+    for region in branching_regions(ir) {
+        for (position, block) in reachable(ir, region).into_iter().enumerate() {
+            if ir.blocks(region)[position] != block {
+                ir.move_block(block, region, position);
+            }
+        }
+    }
+}
+
 /// Joins each block to its only predecessor, where that has no other successor. Says whether any was joined.
 pub(super) fn merge_straight_lines(ir: &mut Ir) -> bool {
     let mut changed = false;

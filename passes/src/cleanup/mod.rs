@@ -12,6 +12,7 @@ mod symbol_dce;
 
 use tegula_ir::{Greedy, Ir, PassContext, Result, pass};
 
+pub(crate) use self::blocks::order_blocks;
 pub use self::cse::{CSE, cse};
 pub use self::dce::{DCE, dce};
 pub use self::inline::{INLINE, inline};

@@ -54,6 +54,10 @@ impl Lowering {
 
     fn carried_buffer(&self, ir: &Ir, tile: Value, aligned: &[Value], scattered: &[Value]) -> Option<Buffer> {
         let (op, block) = (ir.defining_op(tile)?, ir.defining_block(tile)?);
+        // Each result has a nest of its own, and a later one still reads the old contents.
+        if ir.results(op).last() != Some(tile) {
+            return None;
+        }
         let &(_, buffer) = self.passed.get(&ir.terminator(block))?.iter().find(|(source, _)| *source == tile)?;
         let old = *ir.arguments(block).iter().find(|argument| self.buffers.get(argument) == Some(&buffer))?;
         let is_done = |&site: &Op| ir.ancestor_in(block, site).is_some_and(|site| site == op || ir.is_before(site, op));

@@ -33,7 +33,7 @@ mod scratch;
 mod window;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tegula_dialects::{llvm, tile};
+use tegula_dialects::{affine, llvm, scf, tile};
 use tegula_ir::limits::{TILE_ELEMENTS, recurse};
 use tegula_ir::{Attr, Block, Builder, Channel, Conversion, Ir, Op, Result, Traits, Type, Value, pass};
 
@@ -43,6 +43,7 @@ use self::scratch::Buffer;
 use self::window::Window;
 use super::Vectors;
 use crate::analysis::Origins;
+use crate::cleanup::order_blocks;
 
 /// Lowers tile ops to affine loops over scratch buffers, fusing elementwise chains into their consumers.
 #[pass("tile-to-affine", module)]
@@ -75,6 +76,9 @@ fn lower_function(ir: &mut Ir, vectors: Vectors, is_called: bool) -> Result {
         return Ok(());
     }
     check_types(ir)?;
+    if ir.walk(ir.root()).any(|op| ir.results(op).any(|result| is_tile(ir, result))) {
+        order_blocks(ir);
+    }
     let plan = Plan::new(ir, &Origins::new(ir, !is_called));
     let pointees = erase_pointees(ir)?;
     let Some(body) = ir.function_body() else { return Ok(()) };
@@ -137,7 +141,7 @@ struct Lowering {
     plan: Plan,
     pointees: FxHashMap<Op, Type>,
     vectors: Vectors,
-    /// The function's first block, where scratch buffers are declared.
+    /// Where scratch buffers are declared: the body of the nearest parallel loop, or else the function's first block.
     entry: Block,
     /// Where each stored tile is.
     buffers: FxHashMap<Value, Buffer>,
@@ -169,7 +173,13 @@ impl Lowering {
                 let what = if has_view { "a view" } else { "tiles" };
                 return Err(b.error(op, format!("`{}` on {what} cannot be compiled for the CPU", b.name(op))));
             }
+            let outer = self.entry;
+            if is_any!(b, op, affine::Parallel | scf::Parallel | scf::Forall) {
+                // Iterations that shared a buffer would no longer be independent.
+                self.entry = blocks[0];
+            }
             blocks.into_iter().try_for_each(|block| recurse(|| self.block(&mut b, block)))?;
+            self.entry = outer;
         }
         Ok(())
     }

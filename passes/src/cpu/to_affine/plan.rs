@@ -121,10 +121,13 @@ impl Plan {
 
     fn gather_sites(&self, ir: &Ir, value: Value) -> Sites {
         let mut sites = Sites::default();
-        let home = ir.defining_block(value).and_then(|block| ir.block_owner(block));
+        let block = ir.defining_block(value);
+        let home = block.and_then(|block| ir.block_owner(block));
         for user in ir.users(value) {
             let mut between = ir.ancestors(user).skip(1).take_while(|&holder| Some(holder) != home);
             sites.is_repeated |= between.any(|holder| !ir.is::<scf::If>(holder));
+            // A block that is branched to may run any number of times.
+            sites.is_repeated |= block.and_then(|block| ir.ancestor_in(block, user)).is_none();
             let mut is_site = ir.results(user).len() == 0;
             for result in ir.results(user) {
                 match self.sites.get(&result).filter(|_| !self.is_stored(result)) {
