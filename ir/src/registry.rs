@@ -64,6 +64,12 @@ impl Dialect {
     pub fn ops(&self) -> &'static [&'static OpInfo] {
         self.ops
     }
+
+    /// The names of its types and then its attributes, each after its sigil.
+    pub(crate) fn parametric_names(&self) -> impl Iterator<Item = String> {
+        let types = self.types.iter().map(|declaration| format!("!{}", declaration.name));
+        types.chain(self.attributes.iter().map(|declaration| format!("#{}", declaration.name)))
+    }
 }
 
 /// The dialects and passes that text can name.

@@ -8,6 +8,7 @@ mod enums;
 mod fields;
 pub(crate) mod hooks;
 mod parametric;
+mod reference;
 
 use std::any::Any;
 use std::fmt;

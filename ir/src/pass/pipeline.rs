@@ -57,6 +57,28 @@ impl Pipeline {
     pub fn append(&mut self, other: Pipeline) {
         self.steps.extend(other.steps);
     }
+
+    /// One pipeline for each pass, with its options and anchors. Run in turn on a module, they do what this one does.
+    pub fn split(&self) -> Vec<Pipeline> {
+        let is_alone = self.steps.len() == 1;
+        let anchored = self.steps.iter().flat_map(Step::split).map(|step| match step {
+            // By itself, it would stand for the root.
+            Step::Nest(Anchor::ANY, _) if !is_alone => step.under(Anchor::MODULE),
+            step => step,
+        });
+        anchored.map(|step| Pipeline { steps: vec![step] }).collect()
+    }
+}
+
+impl Step {
+    fn under(self, anchor: Anchor) -> Step {
+        Step::Nest(anchor, Pipeline { steps: vec![self] })
+    }
+
+    fn split(&self) -> Vec<Step> {
+        let Step::Nest(anchor, inner) = self else { return vec![self.clone()] };
+        recurse(|| inner.steps.iter().flat_map(Step::split).map(|step| step.under(*anchor)).collect())
+    }
 }
 
 impl fmt::Display for Pipeline {

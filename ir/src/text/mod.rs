@@ -44,7 +44,7 @@ pub(crate) use self::resources::Resources;
 use self::scope::Scope;
 pub use self::scope::Unresolved;
 pub use self::signature::FunctionSignature;
-use crate::{Attr, Ir, Name, Registry, Result};
+use crate::{Attr, Ir, Location, Name, Registry, Result};
 
 /// How to read text.
 #[derive(Clone, Debug)]
@@ -111,7 +111,12 @@ impl Registry {
 impl Ir {
     /// The IR as text, ending in a newline. Custom forms rely on the IR being valid.
     pub fn print(&self, options: &PrintOptions) -> String {
-        Printer::print(self, options)
+        Printer::print(self, options, false).0
+    }
+
+    /// Does as [`print`](Self::print), and also gives each op's offset in the text and its location, in order.
+    pub fn print_traced(&self, options: &PrintOptions) -> (String, Vec<(usize, Location)>) {
+        Printer::print(self, options, true)
     }
 }
 

@@ -9,7 +9,7 @@ use super::names::{Names, Stem, ValueName};
 use super::{PrintOptions, display};
 use crate::declare::SEGMENT_SIZES;
 use crate::{
-    AffineExpr, AffineMap, Attr, Block, Definition, Ir, Name, Op, OpInfo, Region, Traits, Type, Value, limits,
+    AffineExpr, AffineMap, Attr, Block, Definition, Ir, Location, Name, Op, OpInfo, Region, Traits, Type, Value, limits,
 };
 
 /// The parts of a region that an op's syntax does not imply, and that must therefore be written.
@@ -33,6 +33,8 @@ pub struct Printer<'a> {
     default_dialect: Option<&'static str>,
     /// A program has few types, and writes them very often.
     type_text: FxHashMap<Type, String>,
+    /// Where each op starts in `out`, and its location, if those are wanted.
+    origins: Option<Vec<(usize, Location)>>,
 }
 
 impl Write for Printer<'_> {
@@ -42,7 +44,7 @@ impl Write for Printer<'_> {
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn print(ir: &'a Ir, options: &'a PrintOptions) -> String {
+    pub(super) fn print(ir: &'a Ir, options: &'a PrintOptions, traced: bool) -> (String, Vec<(usize, Location)>) {
         let mut printer = Self {
             out: String::new(),
             options,
@@ -51,12 +53,13 @@ impl<'a> Printer<'a> {
             depth: 0,
             default_dialect: Some("builtin"),
             type_text: FxHashMap::default(),
+            origins: traced.then(Vec::new),
         };
         printer.operation(ir.root());
         if let Some(resources) = &ir.resources {
             printer.text("\n\n").display(resources);
         }
-        printer.out + "\n"
+        (printer.out + "\n", printer.origins.unwrap_or_default())
     }
 
     /// The IR that holds the op being written. For an isolated op, that is its own.
@@ -297,6 +300,9 @@ impl<'a> Printer<'a> {
             self.operation(nested.root());
             (self.ir, self.names) = outer;
             return;
+        }
+        if let Some(origins) = &mut self.origins {
+            origins.push((self.out.len(), ir.location(op).clone()));
         }
         let results = ir.results(op);
         if let Some(first) = results.get(0) {
