@@ -45,7 +45,7 @@ pub(crate) fn cpu(
 #[pass("gpu", pipeline)]
 pub(crate) fn gpu(
     /// The GPU.
-    #[default(Target::Sm80)]
+    #[default("sm_80")]
     target: Target,
     /// The warps in a block. By default, as many as the largest tile calls for.
     num_warps: Option<u32>,

@@ -16,7 +16,7 @@ use super::scratch::buffer_bytes;
 pub(super) fn allocate_shared(
     ir: &mut Ir,
     /// The GPU, which limits the total.
-    #[default(Target::Sm80)]
+    #[default("sm_80")]
     target: Target,
 ) -> Result {
     let Some(Resources { warps, .. }) = laid_out(ir)? else { return Ok(()) };
