@@ -2,7 +2,7 @@
 CARGO_FLAGS := --release --locked
 PYTHON := .venv/bin/python
 
-.PHONY: build setup demo test bench lint
+.PHONY: build setup demo test bench lint reference
 
 build: setup
 	cargo build $(CARGO_FLAGS)
@@ -21,6 +21,9 @@ test: build
 bench: build
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
+
+reference:
+	cargo run $(CARGO_FLAGS) -p tegula --no-default-features --bin tegula-opt -- --write-reference docs/reference
 
 lint: setup
 	cargo fmt --all --check

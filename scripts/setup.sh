@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --test adds pytest, SciPy and Triton, and --bench adds PyTorch.
+# --test adds pytest, SciPy, Triton and Chromium, and --bench adds PyTorch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -68,6 +68,15 @@ install_system_packages() {
     apt_install "${missing[@]}"
 }
 
+# The page that `tegula explore` writes is tested in a browser.
+install_chromium() {
+    command -v "${CHROMIUM:-chromium}" >/dev/null && return
+    has_apt || fail "install Chromium, and set CHROMIUM to its path if it is not \`chromium\` on PATH"
+    say "installing with apt: chromium"
+    as_root apt-get update -qq || say "some apt sources could not be read; going on with the others"
+    apt_install chromium
+}
+
 install_python_packages() {
     local wanted=(numpy ruff mypy "$@") missing=() package
     [[ -n ${PTXAS:-} ]] || wanted+=(nvidia-cuda-nvcc-cu12)
@@ -94,4 +103,5 @@ case ${1:-} in
 esac
 command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
 install_system_packages
+[[ ${1:-} != --test ]] || install_chromium
 install_python_packages "${extras[@]}"

@@ -40,6 +40,7 @@ pub mod cli;
 mod compiler;
 mod console;
 mod entry;
+mod explore;
 mod interpret;
 pub mod lit;
 pub mod opt;
@@ -62,5 +63,6 @@ pub fn standard() -> ir::Registry {
     let mut registry = ir::Registry::new();
     dialects::register(&mut registry);
     passes::register(&mut registry);
+    registry.pass(&opt::graph::VIEW_OP_GRAPH);
     registry
 }

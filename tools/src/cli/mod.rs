@@ -2,6 +2,8 @@
 
 mod compile;
 mod equiv;
+mod explore;
+mod lit;
 mod reduce;
 mod run;
 
@@ -19,6 +21,8 @@ use crate::console::{self, Source};
 #[command(name = "tegula", version)]
 enum Command {
     Compile(compile::Flags),
+    Explore(explore::Flags),
+    Lit(lit::Flags),
     Run(run::Flags),
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
@@ -29,6 +33,8 @@ pub fn main(registry: Registry) -> ExitCode {
     let command = Command::parse();
     console::on_large_stack(move || match command {
         Command::Compile(flags) => compile::main(&registry, &flags),
+        Command::Explore(flags) => explore::main(&registry, &flags),
+        Command::Lit(flags) => lit::main(flags),
         Command::Run(flags) => run::main(&registry, &flags),
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),

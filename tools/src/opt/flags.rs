@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches, Parser, builder::BoolishValueParser};
-use tegula_ir::{Pass, Pipeline, Registry, Result};
+use tegula_ir::{Diagnostic, Pass, Pipeline, Registry, Result};
 
 /// Reads IR, runs passes on it in the order given, and prints it.
 #[derive(Parser)]
@@ -49,6 +49,15 @@ pub(super) struct Flags {
     /// Print locations
     #[arg(long)]
     pub(super) mlir_print_debuginfo: bool,
+    /// Print locations and attributes in place, with no aliases, as Tegula always does
+    #[arg(long)]
+    mlir_print_local_scope: bool,
+    /// Print the whole module around a pass, as Tegula always does
+    #[arg(long)]
+    mlir_print_ir_module_scope: bool,
+    /// Print the IR to standard error before these passes
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    pub(super) mlir_print_ir_before: Vec<String>,
     /// Print the IR to standard error before each pass
     #[arg(long)]
     pub(super) mlir_print_ir_before_all: bool,
@@ -58,6 +67,15 @@ pub(super) struct Flags {
     /// Print the IR to standard error after these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     pub(super) mlir_print_ir_after: Vec<String>,
+    /// Print the IR after a pass only if the pass changed it
+    #[arg(long)]
+    pub(super) mlir_print_ir_after_change: bool,
+    /// Print how many ops of each name each pass added or removed
+    #[arg(long)]
+    pub(super) mlir_pass_statistics: bool,
+    /// Where to write the reproducer if a pass panics; by default a new temporary file
+    #[arg(long, value_name = "FILE")]
+    pub(super) mlir_pass_pipeline_crash_reproducer: Option<PathBuf>,
     /// Print the time that each pass took
     #[arg(long)]
     pub(super) mlir_timing: bool,
@@ -67,6 +85,9 @@ pub(super) struct Flags {
     /// List the dialects
     #[arg(long)]
     pub(super) show_dialects: bool,
+    /// Write a reference of the ops and passes to a folder, in Markdown
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) write_reference: Option<PathBuf>,
 }
 
 impl Flags {
@@ -76,7 +97,17 @@ impl Flags {
         let arguments: Vec<_> = std::env::args_os().map(|argument| with_two_dashes(argument, &command)).collect();
         let matches = command.get_matches_from(arguments);
         let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        (flags, pipeline(registry, &matches))
+        let pipeline = flags.check_dumped_passes(registry).and_then(|()| pipeline(registry, &matches));
+        (flags, pipeline)
+    }
+
+    /// A name that is no pass's would silently print nothing.
+    fn check_dumped_passes(&self, registry: &Registry) -> Result {
+        let passes = || registry.passes().filter(|pass| !pass.is_pipeline()).map(Pass::name);
+        let mut names = self.mlir_print_ir_before.iter().chain(&self.mlir_print_ir_after);
+        names.find(|name| !passes().any(|pass| pass == *name)).map_or(Ok(()), |name| {
+            Err(Diagnostic::new(format!("cannot print the IR around `{name}`: it is no pass")).suggest(name, passes()))
+        })
     }
 }
 
@@ -99,7 +130,10 @@ fn flag_id(pass: &Pass) -> String {
 /// LLVM's tools take `-cse` for `--cse`, and many scripts rely on that.
 fn with_two_dashes(argument: OsString, command: &Command) -> OsString {
     let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-    let is_long = name.is_some_and(|name| command.get_arguments().any(|flag| flag.get_long() == Some(name)));
+    let is_known = |name| command.get_arguments().any(|flag| flag.get_long() == Some(name));
+    // A misspelt name gets two dashes as well, and so a suggestion. Only `-oFILE` is a short flag and its value.
+    let is_word = |name: &str| name.len() > 1 && name.starts_with(|c: char| c.is_ascii_lowercase() && c != 'o');
+    let is_long = name.is_some_and(|name| is_known(name) || is_word(name));
     if is_long { format!("-{}", argument.display()).into() } else { argument }
 }
 

@@ -1,16 +1,23 @@
 //! The `tegula-opt` driver: reads IR, runs passes on it, and prints it. Its flags are `mlir-opt`'s.
 
+mod crash;
 mod expected;
 mod flags;
+pub(crate) mod graph;
 mod observers;
+mod reference;
+pub(crate) mod statistics;
 
 use std::mem;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
 use tegula_ir::{ParseOptions, PassManager, Pipeline, PrintOptions, Registry, Result};
 
+use self::crash::{Crash, Progress};
 use self::flags::Flags;
 use self::observers::{Dumps, RoundTrip, Timer};
+use self::statistics::Statistics;
 use crate::check::Checker;
 use crate::console::{self, Source};
 
@@ -30,6 +37,9 @@ pub fn main(registry: Registry) -> ExitCode {
         if flags.show_dialects {
             let names: String = registry.dialects().map(|dialect| format!("{}\n", dialect.name())).collect();
             return console::finish(console::write(&flags.output, names.as_bytes()), None);
+        }
+        if let Some(folder) = &flags.write_reference {
+            return console::finish(reference::write(&registry, folder), None);
         }
         if flags.dump_pass_pipeline {
             console::remark(format_args!("{pipeline}\n"));
@@ -87,11 +97,13 @@ impl Driver<'_> {
         let reading =
             ParseOptions { allow_unregistered: flags.allow_unregistered_dialect, first_line: chunk.first_line };
         let printing = PrintOptions { generic: flags.mlir_print_op_generic, locations: flags.mlir_print_debuginfo };
-        let mut ir = timer.time("(parsing)", || registry.parse_with(chunk.text, file, &reading))?;
+        let parse = || registry.parse_with(chunk.text, file, &reading);
+        let mut ir = timer.time("(parsing)", parse)?;
 
         let mut round_trip = RoundTrip { registry, allow_unregistered: reading.allow_unregistered };
-        let mut dumps = Dumps { flags, printing: &printing };
         let mut checker = Checker::new(flags.checking);
+        let (mut dumps, mut statistics) = (Dumps::new(flags, &printing), Statistics::default());
+        let mut progress = Progress::default();
         let manager =
             PassManager::new(registry).verify_each(flags.verify_each).threading(!flags.mlir_disable_threading);
         let mut manager = manager.observe(&mut dumps);
@@ -102,8 +114,17 @@ impl Driver<'_> {
         if flags.check_semantics {
             manager = manager.observe(&mut checker);
         }
-        let outcome = manager.observe(timer).run(pipeline, &mut ir);
+        if flags.mlir_pass_statistics {
+            manager = manager.observe(&mut statistics);
+        }
+        let mut manager = manager.observe(timer).observe(&mut progress);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| manager.run(pipeline, &mut ir)));
+        let outcome = outcome.unwrap_or_else(|cause| {
+            Crash { registry, flags, pipeline, progress }.report(parse);
+            panic::resume_unwind(cause)
+        });
         checker.warnings().for_each(|warning| console::remark(format_args!("warning: {warning}\n")));
+        console::remark(statistics);
         outcome?;
         if !flags.verify_each {
             ir.verify()?;

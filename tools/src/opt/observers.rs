@@ -10,11 +10,23 @@ use crate::console;
 
 /// Prints the IR around the passes that the flags choose.
 pub(super) struct Dumps<'a> {
-    pub(super) flags: &'a Flags,
-    pub(super) printing: &'a PrintOptions,
+    flags: &'a Flags,
+    printing: &'a PrintOptions,
+    /// The input of the running pass, if it is to be printed only after a change.
+    input: Option<String>,
 }
 
-impl Dumps<'_> {
+impl<'a> Dumps<'a> {
+    pub(super) fn new(flags: &'a Flags, printing: &'a PrintOptions) -> Self {
+        Self { flags, printing, input: None }
+    }
+
+    fn is_wanted_after(&self, pass: &Pass) -> bool {
+        let Flags { mlir_print_ir_after_all: all, mlir_print_ir_after: named, .. } = self.flags;
+        *all || named.iter().any(|name| name == pass.name())
+            || (self.flags.mlir_print_ir_after_change && named.is_empty())
+    }
+
     fn dump(&self, when: &str, pass: &Pass, ir: &Ir) {
         console::remark(format_args!(
             "// -----// IR Dump {when} {} //----- //\n{}\n",
@@ -26,14 +38,17 @@ impl Dumps<'_> {
 
 impl Observer for Dumps<'_> {
     fn before(&mut self, pass: &'static Pass, ir: &Ir) -> Result {
-        if self.flags.mlir_print_ir_before_all {
+        if self.flags.mlir_print_ir_before_all || self.flags.mlir_print_ir_before.iter().any(|name| name == pass.name())
+        {
             self.dump("Before", pass, ir);
         }
+        let is_compared = self.flags.mlir_print_ir_after_change && self.is_wanted_after(pass);
+        self.input = is_compared.then(|| ir.print(self.printing));
         Ok(())
     }
 
     fn after(&mut self, pass: &'static Pass, ir: &Ir) -> Result {
-        if self.flags.mlir_print_ir_after_all || self.flags.mlir_print_ir_after.iter().any(|name| name == pass.name()) {
+        if self.is_wanted_after(pass) && self.input.take().is_none_or(|input| input != ir.print(self.printing)) {
             self.dump("After", pass, ir);
         }
         Ok(())
