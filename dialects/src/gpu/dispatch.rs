@@ -2,10 +2,10 @@
 
 use tegula_ir::constraint::{I32, INDEX, INT_OR_INDEX};
 use tegula_ir::{AttrValue, Ir, Op, Parser, Printer, Region, RegionStyle, Result, Symbol, Syntax, Type, Unresolved};
-use tegula_ir::{Value, Verify, ensure, op};
+use tegula_ir::{SymbolUser, Value, Verify, bail, ensure, op};
 
-use super::attribution;
 use super::host::{TOKEN, parse_async, parse_operand, print_async};
+use super::{Binary, Func, attribution};
 
 const SHARED_BYTES: &str = "dynamic_shared_memory_size";
 
@@ -145,6 +145,26 @@ impl Syntax for LaunchFunc {
     }
 }
 
+impl SymbolUser for LaunchFunc {
+    fn verify_symbols(&self, module: &Ir) -> Result {
+        let (kernel, holder) = (&self.kernel, module.lookup(&Symbol::new(self.kernel.path()[0])));
+        let Some((holder, op)) = holder else { bail!("launches `{kernel}`, whose module is not defined") };
+        if holder.is::<Binary>(op) {
+            return Ok(());
+        }
+        let Some((function, op)) = module.lookup(kernel) else { bail!("launches `{kernel}`, which is not defined") };
+        let Some(function) = function.get::<Func>(op) else { return Ok(()) };
+        let wanted = function.function_type.signature().unwrap_or_default().0.len();
+        ensure!(function.kernel, "launches `{kernel}`, which is no kernel");
+        ensure!(
+            self.arguments.len() == wanted,
+            "gives {} arguments to `{kernel}`, which takes {wanted}",
+            self.arguments.len()
+        );
+        Ok(())
+    }
+}
+
 impl Verify for LaunchFunc {
     fn verify(&self, _: &Ir, _: Op) -> Result {
         ensure!(self.kernel.path().len() == 2, "needs a kernel of the form `@module::@name`");
@@ -265,7 +285,7 @@ impl Verify for Launch {
         let arguments = ir.blocks(self.body).first().map_or(&[][..], |&entry| ir.arguments(entry));
         let split = arguments.split_at_checked(self.positions());
         let Some((_, buffers)) = split.filter(|(ids, _)| ids.iter().all(|&id| ir.ty(id) == Type::INDEX)) else {
-            tegula_ir::bail!("needs a body whose first {} arguments are of type index", self.positions())
+            bail!("needs a body whose first {} arguments are of type index", self.positions())
         };
         attribution::verify(ir, buffers, self.workgroup_attributions)
     }

@@ -1,6 +1,4 @@
 //! What the host does: device memory, and the tokens that order asynchronous work.
-//!
-//! The interpreter has one memory and finishes each op at once, which is one of the orders that tokens allow.
 
 use tegula_ir::constraint::{Constraint, I32, INDEX};
 use tegula_ir::interp::Datum;
