@@ -182,3 +182,30 @@ fn float_ops() {
     checker.check("%a = arith.bitcast %x : f16 to bf16\n%r = arith.bitcast %a : bf16 to i16", "i16");
     assert!(checker.simplified > 100);
 }
+
+#[test]
+fn comparisons_of_converted_integers() {
+    let mut checker = Checker::new("i2", 0..4);
+    for cast in ["sitofp", "uitofp"] {
+        for predicate in "oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno".split(' ') {
+            for bound in ["-2.5", "-2.0", "-0.5", "-0.0", "0.5", "1.0", "1.5", "3.0", "3.5", "0x7C00", "0xFC00"] {
+                let converted = format!("%a = arith.{cast} %x : i2 to f16\n%b = arith.constant {bound} : f16");
+                checker.check(&format!("{converted}\n%r = arith.cmpf {predicate}, %a, %b : f16"), "i1");
+            }
+        }
+    }
+    assert_eq!(checker.simplified, 2 * 14 * 11);
+}
+
+#[test]
+fn bitwise_ops_on_complements_and_extensions() {
+    let mut checker = Checker::new("i2", 0..4);
+    for op in ["andi", "ori", "xori"] {
+        checker.check(&format!("%a = arith.xori %x, %c3 : i2\n%r = arith.{op} %x, %a : i2"), "i2");
+        for (first, second) in [("extsi", "extsi"), ("extui", "extui"), ("extsi", "extui")] {
+            let wide = format!("%a = arith.{first} %x : i2 to i4\n%b = arith.{second} %y : i2 to i4");
+            checker.check(&format!("{wide}\n%r = arith.{op} %a, %b : i4"), "i4");
+        }
+    }
+    assert_eq!(checker.simplified, 9);
+}

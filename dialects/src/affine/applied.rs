@@ -79,13 +79,14 @@ impl Applied {
         Ok(())
     }
 
-    /// The same results with constants and `affine.apply` operands taken into the map, and with no operand unused or
+    /// The same results with constants and `affine.apply` operands taken into the map, like terms collected, and no operand unused or
     /// repeated; nothing if that is so already.
     pub fn simplified(&self, ir: &Ir) -> Option<Self> {
         let is_small =
             |applied: &Self| applied.map.results().iter().all(|expr| has_at_most(expr, &mut { COMPOSED_NODES }));
         let composed = Some(self.rebuilt(ir, true)).filter(is_small).unwrap_or_else(|| self.rebuilt(ir, false));
-        Some(composed.without_unused()).filter(|simpler| simpler != self)
+        Some(if is_small(&composed) { composed.with_terms_collected() } else { composed }.without_unused())
+            .filter(|simpler| simpler != self)
     }
 
     fn rebuilt(&self, ir: &Ir, compose: bool) -> Self {
@@ -109,6 +110,11 @@ impl Applied {
         }
         let map = AffineMap::new(dims.len(), symbols.len(), substitute(&self.map, &inputs));
         Self { map, operands: dims.into_iter().chain(symbols).collect() }
+    }
+
+    fn with_terms_collected(self) -> Self {
+        let results = self.map.results().iter().map(super::linear::collected).collect();
+        Self { map: AffineMap::new(self.map.dims(), self.map.symbols(), results), ..self }
     }
 
     fn without_unused(self) -> Self {

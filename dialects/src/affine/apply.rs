@@ -62,7 +62,10 @@ macro_rules! map_ops {
 
         impl Canonicalize for $op {
             fn canonicalize(self, m: Match) -> Rewrite {
-                let Applied { map, operands } = Applied::new(&self.map, &self.operands).simplified(&m)?;
+                let Applied { map, operands } = Applied::new(&self.map, &self.operands).simplified(&m).or_else(|| {
+                    let constant = $choose(self.map.results().iter().filter_map(AffineExpr::as_constant));
+                    Some(Applied::new(&contenders(&self.map, constant)?, &self.operands))
+                })?;
                 m.update(|op: &mut Self| *op = Self { map, operands })
             }
         }
@@ -88,6 +91,13 @@ map_ops! {
     /// %start = affine.max affine_map<(d0) -> (0, d0 - 2)>(%i)
     /// ```
     Max "affine.max", Iterator::max, verify_extreme;
+}
+
+/// The map with no result twice and no constant but `constant`, unless it is so already.
+fn contenders(map: &AffineMap, constant: Option<i64>) -> Option<AffineMap> {
+    let kept = map.results().iter().filter(|expr| expr.as_constant().is_none_or(|own| Some(own) == constant));
+    let kept: indexmap::IndexSet<AffineExpr> = kept.cloned().collect();
+    (kept.len() < map.results().len()).then(|| AffineMap::new(map.dims(), map.symbols(), kept.into_iter().collect()))
 }
 
 /// Any index may be an operand; the result is then just no dimension. But one that would be must really be affine.

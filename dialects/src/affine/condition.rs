@@ -112,6 +112,11 @@ impl Canonicalize for If {
         if let Some(holds) = self.outcome() {
             return m.rewrite(|b| self.taken(b, holds).map_or_else(Vec::new, |region| b.inline_body(region, &[])));
         }
+        let idle =
+            self.taken(&m, false).map(|region| m.entry(region)).filter(|&block| m.first_op(block) == m.last_op(block));
+        if let Some(block) = idle.filter(|_| self.results.is_empty()) {
+            return m.edit(|b| b.erase_blocks(&[block]));
+        }
         let Some(Applied { map, operands }) = self.constraints().simplified(&m) else { return channels::prune(m) };
         let condition = IntegerSet::new(map, self.condition.is_equality().to_vec());
         m.update(|op: &mut Self| (op.condition, op.operands) = (condition, operands))

@@ -17,6 +17,7 @@ mod apply;
 mod attributes;
 mod build;
 mod condition;
+mod linear;
 mod linearize;
 mod loops;
 mod parallel;

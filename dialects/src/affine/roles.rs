@@ -44,7 +44,7 @@ impl Roles {
             return weakest;
         }
         let is_symbol = is_top_level(ir, ir.parent_block(op))
-            || (weakest == Role::Symbol && ir.has(op, Traits::Pure))
+            || (weakest == Role::Symbol && ir.has(op, Traits::NoEffects))
             || ir.get(op).is_some_and(is_fixed_size);
         if is_symbol { Role::Symbol } else { Role::Neither }
     }

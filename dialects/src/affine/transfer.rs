@@ -121,7 +121,8 @@ impl DmaStart {
 impl Syntax for DmaStart {
     fn parse(parser: &mut Parser) -> Result<Self> {
         let (source, _, target) = (parse_place(parser)?, parser.expect(",")?, parse_place(parser)?);
-        let (_, tag, counts) = (parser.expect(",")?, parse_place(parser)?, parse_trailing_indices(parser)?);
+        let (_, tag, ()) = (parser.expect(",")?, parse_place(parser)?, parser.expect(",")?);
+        let counts = [vec![parse_index(parser)?], parse_trailing_indices(parser)?].concat();
         parser.attr_dict()?;
         parser.expect(":")?;
         let types = parser.types()?;

@@ -2,6 +2,7 @@
 //!
 //! A new integer op has no overflow flags: `(x + 1) - 1` may not wrap where `x + 1` does, and the reverse.
 
+use tegula_ir::interp::Int;
 use tegula_ir::{Attr, Canonicalize, Ir, Match, OpDef, Rewrite, Value};
 
 use super::fold::{float, int, is_int, operands_of};
@@ -24,8 +25,11 @@ pub(crate) use canonicalizers;
 
 canonicalizers! {
     AddI | SubI => [merge_offsets]
-    MulI | AndI | OrI | MinSI | MaxSI | MinUI | MaxUI => [merge_constants]
-    XOrI => [merge_constants, negate_comparison]
+    AndI | OrI => [merge_constants, meet_complement, combine_before_extending]
+    MulI | MinSI | MaxSI | MinUI | MaxUI => [merge_constants]
+    XOrI => [merge_constants, negate_comparison, combine_before_extending]
+    AddUIExtended | MulSIExtended | MulUIExtended => [drop_unused_half]
+    CmpF => [compare_as_integer]
     CmpI => [compare_with_constant_last, compare_before_extending]
     Select => [select_on_negation, select_twice, select_negation]
     ExtSI | ExtUI => [extend_once]
@@ -33,9 +37,11 @@ canonicalizers! {
     ExtF => [widen_once]
     Bitcast => [bitcast_once]
     IndexCast => [cast_before_extending]
+    IndexCastUI => [cast_before_adding_zeros]
     AddF => [add_negation]
     SubF => [subtract_negation]
-    DivF => [divide_by_power_of_two]
+    MulF => [cancel_negations]
+    DivF => [divide_by_power_of_two, cancel_negations]
 }
 
 /// `offset + base`, or `offset - base`.
@@ -90,8 +96,66 @@ fn merge_constants<T: OpDef>(m: Match, _: &T) -> Rewrite {
 }
 
 /// `x`, if `value` is `x` with every bit flipped.
-fn complement(ir: &Ir, value: Value) -> Option<Value> {
+pub(crate) fn complement(ir: &Ir, value: Value) -> Option<Value> {
     ir.def::<XOrI>(value).filter(|xor| is_int(ir, xor.rhs, -1) && precedes(ir, xor.lhs, value)).map(|xor| xor.lhs)
+}
+
+/// `x & !x` has no bit set, and `x | !x` has them all.
+fn meet_complement<T: OpDef>(m: Match, _: &T) -> Rewrite {
+    let [lhs, rhs] = operands_of::<T>(&m, m.result())?;
+    m.require(complement(&m, lhs) == Some(rhs) || complement(&m, rhs) == Some(lhs))?;
+    let (ty, bits) = (m.ty(lhs), if m.is::<OrI>(m.op()) { -1 } else { 0 });
+    m.rewrite(|b| vec![b.int(ty, bits)])
+}
+
+/// A bitwise op on two like extensions is one extension of the op.
+fn combine_before_extending<T: OpDef>(m: Match, _: &T) -> Rewrite {
+    let wide = operands_of::<T>(&m, m.result())?;
+    let ((lhs, is_signed), (rhs, is_rhs_signed)) = (extension(&m, wide[0])?, extension(&m, wide[1])?);
+    m.require(m.ty(lhs) == m.ty(rhs) && is_signed == is_rhs_signed && wide.iter().all(|&value| m.has_one_use(value)))?;
+    let (kind, ty) = (AtomicKind::of(&m, m.op())?, m.ty(m.result()));
+    m.rewrite(|b| {
+        let narrow = kind.combine(b, lhs, rhs);
+        vec![if is_signed { b.value(ExtSI::new(narrow, ty)) } else { b.value(ExtUI::new(narrow, ty)) }]
+    })
+}
+
+/// If nothing needs the bits that would wrap, the plain op will do.
+fn drop_unused_half<T>(m: Match, _: &T) -> Rewrite {
+    let (op, results, operands) = (m.op(), m.results(m.op()).to_vec(), m.operands(m.op()).to_vec());
+    m.require(!m.is_used(results[1]))?;
+    let kind = if m.is::<AddUIExtended>(op) { AtomicKind::AddI } else { AtomicKind::MulI };
+    m.edit(|b| {
+        let low = kind.combine(b, operands[0], operands[1]);
+        b.replace_uses(results[0], low);
+        b.erase(op);
+    })
+}
+
+/// Comparing a constant with an integer that was converted exactly needs no floats: `(float)x < 2.5` is `x <= 2`.
+fn compare_as_integer(m: Match, compare: &CmpF) -> Rewrite {
+    let signed = m.def::<SIToFP>(compare.lhs).map(|cast| (cast.operand, true));
+    let (source, is_signed) = signed.or_else(|| m.def::<UIToFP>(compare.lhs).map(|cast| (cast.operand, false)))?;
+    let (bound, ty) = (float(&m, compare.rhs).filter(|bound| !bound.is_nan())?, m.ty(source));
+    let digits = ty.element().width()?.checked_sub(is_signed.into())?;
+    m.require(digits <= format(m.ty(compare.rhs)).precision())?;
+    let (lowest, highest) = (if is_signed { -(1i64 << digits) } else { 0 }, (1i64 << digits) - 1);
+    let [below, equal, above] = [-1.0, 0.0, 1.0].map(|x| compare.predicate.holds(x, 0.0));
+    let outcomes = match () {
+        () if bound < lowest as f64 => [above; 3],
+        () if bound > highest as f64 => [below; 3],
+        () => [below, if bound.fract() == 0.0 { equal } else { below }, above],
+    };
+    use IntPredicate::*;
+    let candidates = if is_signed { [Eq, Ne, Slt, Sle, Sgt, Sge] } else { [Eq, Ne, Ult, Ule, Ugt, Uge] };
+    let number = |bits| Int { bits, width: 8 };
+    let predicate = candidates.into_iter().find(|each| [0, 1, 2].map(|x| each.holds(number(x), number(1))) == outcomes);
+    let result = m.ty(m.result());
+    m.rewrite(|b| {
+        let Some(predicate) = predicate else { return vec![b.int(result, outcomes[0].into())] };
+        let bound = b.int(ty, bound.floor() as i64);
+        vec![b.cmpi(predicate, source, bound)]
+    })
 }
 
 /// `!(a < b)` is `a >= b`.
@@ -180,6 +244,19 @@ fn bitcast_once(m: Match, cast: &Bitcast) -> Rewrite {
 fn cast_before_extending(m: Match, cast: &IndexCast) -> Rewrite {
     let inner: ExtSI = m.def(cast.operand)?;
     m.replace_with(IndexCast::new(inner.operand, cast.result))
+}
+
+fn cast_before_adding_zeros(m: Match, cast: &IndexCastUI) -> Rewrite {
+    let inner: ExtUI = m.def(cast.operand)?;
+    m.replace_with(IndexCastUI::new(inner.operand, cast.result))
+}
+
+/// `-a * -b` is `a * b`, and likewise for a quotient.
+fn cancel_negations<T: OpDef>(m: Match, _: &T) -> Rewrite {
+    let plain = |value| m.def::<NegF>(value).map(|inner| inner.operand).filter(|&inner| precedes(&m, inner, value));
+    let (op, [lhs, rhs]) = (m.op(), operands_of::<T>(&m, m.result())?);
+    let operands = [plain(lhs)?, plain(rhs)?];
+    m.edit(|b| b.set_operands(op, &operands))
 }
 
 /// `a + -b` is `a - b`.

@@ -18,15 +18,16 @@ use crate::mixed::Mixed;
 canonicalizers! {
     Load | Dealloc | Prefetch | DmaWait | GenericAtomicRmw => [skip_first_cast]
     Store | AtomicRmw => [skip_second_cast]
-    Dim | Rank | ExtractAlignedPointerAsIndex => [skip_first_cast]
+    Dim => [skip_first_cast, read_size_from_shape]
+    Rank | ExtractAlignedPointerAsIndex => [skip_first_cast]
     Alloc | Alloca => [erase_if_never_read, allocate_statically]
     Realloc => [reallocate_statically]
     Copy => [erase_idle_copy, copy_without_casts]
     Cast => [cast_once]
     MemorySpaceCast => [change_space_once]
     SubView => [specialize_subview]
-    ReinterpretCast => [reinterpret_origin, specialize_reinterpretation]
-    View => [view_statically, skip_first_cast]
+    ReinterpretCast => [reassemble, reinterpret_origin, specialize_reinterpretation]
+    View => [view_whole, view_statically, skip_first_cast]
     Transpose => [transpose_once]
     ExpandShape => [expand_once]
     CollapseShape => [collapse_once]
@@ -98,6 +99,26 @@ fn reallocate_statically(m: Match, realloc: &Realloc) -> Rewrite {
     retype(m, |op: &mut Realloc| (op.result, op.size) = (result, None))
 }
 
+fn view_whole(m: Match, view: &View) -> Rewrite {
+    m.require(m.ty(view.source) == view.result && view.sizes.is_empty() && m.constant_int(view.byte_shift)? == 0)?;
+    m.replace(&[view.source])
+}
+
+/// A size of a reshaped memref is an element of its shape, as that was when it was reshaped.
+fn read_size_from_shape(m: Match, dim: &Dim) -> Rewrite {
+    let (op, reshaping) = (m.op(), m.defining_op(dim.source)?);
+    let shape = m.get::<Reshape>(reshaping)?.shape;
+    // An axis that is not there gives poison, but reading its size would be out of bounds.
+    let axis = m.constant_int(dim.index).filter(|axis| (0..m.ty(shape).shape()[0]).contains(axis))?;
+    m.require(m.ty(shape).element() == Type::INDEX && m.parent_block(op) == m.parent_block(reshaping))?;
+    m.edit(|b| {
+        let mut early = Builder::before(b, reshaping);
+        let axis = early.index(axis);
+        let size = early.value(Load::new(shape, &[axis]));
+        b.replace(op, &[size]);
+    })
+}
+
 fn view_statically(m: Match, view: &View) -> Rewrite {
     let simpler = with_constant_sizes(&m, view.result, &view.sizes)?;
     retype(m, |op: &mut View| (op.result, op.sizes) = simpler)
@@ -117,9 +138,7 @@ fn copy_without_casts(m: Match, copy: &Copy) -> Rewrite {
 
 fn cast_once(m: Match, cast: &Cast) -> Rewrite {
     let source = uncast(&m, cast.source);
-    let has_strides = |ty: Type| !ty.is_memref() || ty.strides().is_some();
-    m.require(source != cast.source && has_strides(m.ty(source)) && has_strides(cast.result))?;
-    m.require(Cast { source, ..*cast }.verify(&m, m.op()).is_ok())?;
+    m.require(source != cast.source && (!cast.result.is_memref() || may_cast(m.ty(source), cast.result)))?;
     m.update(|op: &mut Cast| op.source = source)
 }
 
@@ -147,25 +166,24 @@ fn specialize_subview(m: Match, view: &SubView) -> Rewrite {
     retype(m, |op: &mut SubView| *op = simpler)
 }
 
+/// Putting a view back together from its metadata gives the view.
+fn reassemble(m: Match, view: &ReinterpretCast) -> Rewrite {
+    let op = m.defining_op(view.source)?;
+    let source = m.get::<ExtractStridedMetadata>(op)?.source;
+    let (ty, (strides, offset)) = (m.ty(source), m.ty(source).strides()?);
+    let own = m.results(op).skip(1).zip([&[offset], ty.shape(), &strides].concat());
+    let mut pairs = view.lists().into_iter().flat_map(Mixed::entries).zip(own);
+    m.require(pairs.all(|((number, value), (own, known))| value.map_or(number == known, |value| value == own)))?;
+    m.require(may_cast(ty, view.result))?;
+    m.replace_with(Cast { source, result: view.result })
+}
+
 /// A reinterpretation sees only the buffer, so it need not go through another view of it.
 fn reinterpret_origin(m: Match, view: &ReinterpretCast) -> Rewrite {
     let op = m.defining_op(view.source)?;
-    let is_view = m.is::<Cast>(op) || m.is::<ReinterpretCast>(op) || m.is::<SubView>(op);
-    if let Some(ExtractStridedMetadata { source, .. }) = m.get(op) {
-        let known =
-            m.ty(source).strides().map(|(strides, offset)| [&[offset], m.ty(source).shape(), &strides].concat());
-        let given = view.lists().into_iter().flat_map(Mixed::entries);
-        let is_own = |(((number, value), own), known): (((i64, Option<Value>), Value), i64)| match value {
-            Some(value) => value == own,
-            None => number == known,
-        };
-        let is_same = |known| given.zip(m.results(op).skip(1)).zip(known).all(is_own);
-        if m.ty(source) == view.result && known.is_some_and(is_same) {
-            return m.replace(&[source]);
-        }
-    } else {
-        m.require(is_view)?;
-    }
+    m.require(
+        m.is::<Cast>(op) || m.is::<ReinterpretCast>(op) || m.is::<SubView>(op) || m.is::<ExtractStridedMetadata>(op),
+    )?;
     let origin = m.operands(op)[0];
     m.update(|view: &mut ReinterpretCast| view.source = origin)
 }
@@ -200,7 +218,7 @@ fn transpose_once(m: Match, outer: &Transpose) -> Rewrite {
 /// The groups of `fine`, joined as `coarse` joins them, if all three `types` are row-major.
 fn compose(coarse: &Reassociation, fine: &Reassociation, types: [Type; 3]) -> Option<Reassociation> {
     let join = |groups: &std::ops::Range<usize>| fine.0[groups.start].start..fine.0[groups.end - 1].end;
-    types.into_iter().all(is_row_major).then(|| Reassociation(coarse.0.iter().map(join).collect()))
+    types.into_iter().all(|ty| layout(ty).is_none()).then(|| Reassociation(coarse.0.iter().map(join).collect()))
 }
 
 fn expand_once(m: Match, outer: &ExpandShape) -> Rewrite {

@@ -37,7 +37,8 @@ pub(crate) fn take_stride<'a>(ir: &Ir, mut operands: &'a [Value]) -> Result<&'a 
 
 /// Reads `, %index` for as long as there is a comma.
 pub(crate) fn parse_trailing_indices(parser: &mut Parser) -> Result<Vec<Value>> {
-    if parser.eat(",") { parser.list(parse_index) } else { Ok(Vec::new()) }
+    let operands = if parser.eat(",") { parser.operands()? } else { Vec::new() };
+    parser.resolve_all(&operands, &vec![Type::INDEX; operands.len()])
 }
 
 pub(crate) fn parse_index(parser: &mut Parser) -> Result<Value> {

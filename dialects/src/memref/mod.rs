@@ -63,9 +63,9 @@ fn layout(ty: Type) -> Option<&'static Attr> {
     if let TypeKind::MemRef { layout, .. } = ty.kind() { layout.as_ref() } else { None }
 }
 
-/// Whether a memref has no layout of its own.
+/// Whether a memref has no layout of its own, or one that spells the identity.
 fn is_row_major(ty: Type) -> bool {
-    layout(ty).is_none()
+    layout(ty).is_none_or(|layout| matches!(layout, Attr::Strided(strides, 0) if **strides == [1]))
 }
 
 /// Whether two memrefs have the same element type and memory space.

@@ -164,8 +164,9 @@ impl SubView {
         for (axis, &limit) in source.shape().iter().enumerate() {
             let (first, size, stride) = (self.static_offsets[axis], self.static_sizes[axis], self.static_strides[axis]);
             let last = add(first, multiply(add(size, -1), stride));
-            let is_inside = |index| index == DYNAMIC || (index >= 0 && (limit == DYNAMIC || index < limit));
-            ensure!(size == 0 || (is_inside(first) && is_inside(last)), "runs out of bounds along axis {axis}");
+            let is_inside = |index| index == DYNAMIC || limit == DYNAMIC || index < limit;
+            let starts_inside = (first >= 0 || first == DYNAMIC) && is_inside(first);
+            ensure!(starts_inside && is_inside(last), "runs out of bounds along axis {axis}");
         }
         Ok(())
     }

@@ -135,7 +135,9 @@ impl Fold for Cast {
 pub(super) fn may_describe(ty: Type, sizes: &[i64], strides: &[i64], offset: i64) -> bool {
     may_agree(ty.shape(), sizes)
         && ty.strides().is_none_or(|(own_strides, own_offset)| {
-            let fits = |axis: usize| sizes[axis] == 1 || may_agree(&[own_strides[axis]], &[strides[axis]]);
+            let fits = |axis: usize| {
+                sizes[axis] == 1 || ty.shape()[axis] == 1 || may_agree(&[own_strides[axis]], &[strides[axis]])
+            };
             may_agree(&[own_offset], &[offset]) && (0..sizes.len()).all(fits)
         })
 }

@@ -1,11 +1,13 @@
 //! Regions that run at most once.
 
 use tegula_ir::constraint::{I1, lane};
+use tegula_ir::{Builder, Syntax, Type, Value, Verify, bail, ensure, op};
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Match, Op, Parser, Printer, Region, Result, Rewrite};
-use tegula_ir::{Syntax, Type, Value, Verify, bail, ensure, op};
 
-use super::{Yield, channels, check_region, check_yielded, print_region};
+use super::{Yield, channels, check_region, check_yielded, print_region, simplify};
 use crate::arith::Build;
+use crate::cf::Br;
+use crate::func::Func;
 
 /// Runs one of two regions. With no results, the second may have no block.
 ///
@@ -29,7 +31,7 @@ pub struct If {
 
 impl If {
     /// The region that runs, if it has a block.
-    fn arm(&self, ir: &Ir, condition: bool) -> Option<Region> {
+    pub(super) fn arm(&self, ir: &Ir, condition: bool) -> Option<Region> {
         Some(if condition { self.then_region } else { self.else_region }).filter(|&arm| !ir.blocks(arm).is_empty())
     }
 }
@@ -96,7 +98,10 @@ impl Canonicalize for If {
         take_known_arm(m.attempt(), &self)
             .or_else(|| channels::prune(m.attempt()))
             .or_else(|| select(m.attempt(), &self))
-            .or_else(|| drop_empty_else(m, &self))
+            .or_else(|| drop_empty_else(m.attempt(), &self))
+            .or_else(|| simplify::branch_on_negation(m.attempt(), &self))
+            .or_else(|| simplify::use_known_condition(m.attempt(), &self))
+            .or_else(|| simplify::merge_with_previous(m, &self))
     }
 }
 
@@ -165,7 +170,8 @@ impl Verify for ExecuteRegion {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
         let blocks = ir.blocks(self.body);
         ensure!(blocks.first().is_some_and(|&entry| ir.arguments(entry).is_empty()), "needs a block with no arguments");
-        for exit in blocks.iter().map(|&block| ir.terminator(block)).filter(|&last| ir.successors(last).is_empty()) {
+        let exits = blocks.iter().map(|&block| ir.terminator(block)).filter(|&last| ir.successors(last).is_empty());
+        for exit in exits.filter(|&exit| ir.info(exit).is_registered()) {
             ensure!(ir.is::<Yield>(exit), "must be left by `scf.yield`, not by `{}`", ir.name(exit));
             check_yielded(ir, "body", ir.operands(exit), &self.results)?;
         }
@@ -185,7 +191,35 @@ impl Canonicalize for ExecuteRegion {
             &[only] if !self.no_inline && m.is::<Yield>(m.terminator(only)) => {
                 m.rewrite(|b| b.inline_body(self.body, &[]))
             }
+            [_, _, ..] if !self.no_inline && may_hold_branches(&m, m.parent_op(m.op())?) => splice(m, &self),
             _ => channels::prune(m),
         }
     }
+}
+
+fn may_hold_branches(ir: &Ir, op: Op) -> bool {
+    ir.is::<Func>(op) || ir.is::<ExecuteRegion>(op)
+}
+
+/// Moves the region's blocks into the one around the op. Each `scf.yield` becomes a jump to what follows the op.
+fn splice(m: Match, once: &ExecuteRegion) -> Rewrite {
+    let (op, before, blocks) = (m.op(), m.parent_block(m.op())?, m.blocks(once.body).to_vec());
+    let (outer, next) = (m.parent_region(before)?, m.next_op(op)?);
+    let mut exits: Vec<Op> = blocks.iter().map(|&block| m.terminator(block)).collect();
+    exits.retain(|&exit| m.successors(exit).is_empty());
+    // With no way out, what follows would become unreachable while patterns still see it.
+    m.require(!exits.is_empty() && exits.iter().all(|&exit| m.is::<Yield>(exit)))?;
+    m.edit(|b| {
+        let after = b.split_block(next);
+        let results: Vec<Value> = once.results.iter().map(|&ty| b.add_argument(after, ty)).collect();
+        for exit in exits {
+            let arguments = b.operands(exit).to_vec();
+            Builder::before(b, exit).build(Br { target: after, arguments });
+            b.erase(exit);
+        }
+        let first = b.blocks(outer).iter().rposition(|&block| block == after).expect("a split block has its region");
+        (first..).zip(&blocks).for_each(|(position, &block)| b.move_block(block, outer, position));
+        b.build(Br { target: blocks[0], arguments: Vec::new() });
+        b.replace(op, &results);
+    })
 }

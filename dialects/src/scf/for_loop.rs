@@ -8,6 +8,7 @@ use tegula_ir::{Rewrite, Syntax, Type, Value, Verify, bail, ensure, op, sign_ext
 
 use super::{Yield, channels, check_region, check_yielded};
 use super::{parse_assignments, print_assignments, print_region};
+use crate::arith::{AddI, Overflow};
 
 /// Runs its body from `lower` up to but not including `upper`, carrying values from each iteration to the next.
 ///
@@ -121,7 +122,13 @@ impl Loop for For {
             return Some(0);
         }
         let read = |value| Some(self.read(ir.constant(value)?.as_bits()?, ir.ty(value).width()?));
-        trips(&(read(self.lower)?..read(self.upper)?), read(self.step).unwrap_or(0))
+        let promise = if self.unsigned { Overflow::NUW } else { Overflow::NSW };
+        let range = match ir.def::<AddI>(self.upper).filter(|sum| sum.lhs == self.lower && sum.flags.contains(promise))
+        {
+            Some(sum) => 0..read(sum.rhs)?,
+            None => read(self.lower)?..read(self.upper)?,
+        };
+        trips(&range, read(self.step).unwrap_or(0))
     }
 }
 
@@ -149,7 +156,17 @@ impl Canonicalize for For {
         match self.trip_count(&m) {
             Some(0) => m.replace(&self.inits),
             Some(1) => m.rewrite(|b| b.inline_body(self.body, &[&[self.lower], &*self.inits].concat())),
+            Some(_) if yields_only_from_outside(&m, m.op(), self.body) => {
+                let last = m.yielded(self.body).to_vec();
+                m.replace(&last)
+            }
             _ => channels::prune(m),
         }
     }
+}
+
+/// Whether the body of a loop does nothing but yield values that were there before it.
+fn yields_only_from_outside(ir: &Ir, op: Op, body: Region) -> bool {
+    let block = ir.entry(body);
+    ir.first_op(block) == ir.last_op(block) && ir.yielded(body).iter().all(|&value| !ir.is_defined_inside(value, op))
 }

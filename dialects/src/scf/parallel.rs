@@ -2,7 +2,7 @@
 
 use tegula_ir::constraint::INDEX;
 use tegula_ir::{Canonicalize, Env, Eval, Evaluated, Flow, Ir, Loop, Match, Op, Parser, Printer, Region, Result};
-use tegula_ir::{Rewrite, Syntax, Type, Value, Verify, ensure, op};
+use tegula_ir::{Point, Rewrite, Syntax, Type, Value, Verify, ensure, op};
 
 use super::{check_region, check_yielded, grid, print_region};
 
@@ -156,13 +156,13 @@ fn merge_nest(m: Match, outer: &Parallel) -> Rewrite {
     let held = m.first_op(body).filter(|&held| m.next_op(held) == m.last_op(body))?;
     let inner: Parallel = m.get(held)?;
     m.require(outer.inits.is_empty() && inner.inits.is_empty())?;
-    // The inner bounds are now read even if the outer box is empty, which is harmless only for sound constants.
+    // The inner bounds will be read even if the outer box is empty, and then they might be poison.
     let is_fixed = |&value: &Value| !m.is_defined_inside(value, op);
     let is_read_anyway = outer.trip_count(&m).is_some() || inner.extents(&m).iter().all(Option::is_some);
     m.require(is_read_anyway && m.operands(held).iter().all(is_fixed))?;
     m.edit(|b| {
         let indices: Vec<Value> = inner.steps.iter().map(|_| b.add_argument(body, Type::INDEX)).collect();
-        b.seek(tegula_ir::Point::Before(held));
+        b.seek(Point::Before(held));
         b.inline_body(inner.body, &indices);
         b.erase(held);
         b.update(op, |op: &mut Parallel| {
