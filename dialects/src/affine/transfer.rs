@@ -106,9 +106,12 @@ pub struct DmaStart {
     pub tag_map: AffineMap,
 }
 
+/// A buffer, with its subscripts.
+type Place = (Value, Applied);
+
 impl DmaStart {
     /// The source, the target and the tag, each with its subscripts, and the operands after them.
-    pub fn parts(&self, ir: &Ir) -> Result<([(Value, Applied); 3], Vec<Value>)> {
+    pub fn parts(&self, ir: &Ir) -> Result<([Place; 3], Vec<Value>)> {
         let rest = &mut &self.operands[..];
         let mut place = |map: &AffineMap| {
             take_place(ir, rest, |_| map.inputs()).map(|(memref, operands)| (memref, Applied::new(map, operands)))

@@ -113,8 +113,7 @@ impl<'ir> Program<'ir> {
 
 impl<'ir> Part<'ir> {
     fn new(table: &'ir Ir, ir: &'ir Ir, op: Op) -> Self {
-        let mut printing = PrintOptions::default();
-        printing.generic = true;
+        let printing = PrintOptions { generic: true, ..PrintOptions::default() };
         let attrs = || ir.attrs(op).iter().map(|(name, attr)| format!("{name} = {attr}, ")).collect();
         let text = if op == ir.root() { ir.print(&printing) } else { attrs() };
         let symbols = ir.walk(op).flat_map(|op| ir.attrs(op)).filter(|(_, attr)| matches!(attr, Attr::Symbol(_)));
