@@ -49,3 +49,7 @@ pub fn register(registry: &mut Registry) {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-passes.md")]
 struct WritingPasses;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/analysis.md")]
+struct Analyses;
