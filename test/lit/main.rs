@@ -1,7 +1,7 @@
-//! Runs the files under `test/lit`.
+//! Runs the files under this folder. It is here because `cargo insta` looks for snapshots beside test targets.
 
 #[allow(dead_code, reason = "these tests run the program themselves")]
-#[path = "support/ptxas.rs"]
+#[path = "../../tools/tests/support/ptxas.rs"]
 mod ptxas;
 
 use std::path::Path;
