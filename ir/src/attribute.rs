@@ -230,6 +230,7 @@ impl Attr {
     }
 }
 
+#[inline]
 pub(crate) fn find<'a>(entries: &'a [(Name, Attr)], name: &str) -> Option<&'a Attr> {
     entries.iter().find(|entry| *entry.0 == *name).map(|entry| &entry.1)
 }

@@ -3,10 +3,9 @@
 //! Each region of several blocks gets a dominator tree, numbered by a depth-first walk: one block dominates another
 //! if its interval of numbers holds the other's. Regions of one block, which are most, cost nothing.
 
-use petgraph::algo::dominators::simple_fast;
-use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
+use crate::dominators::immediate_dominators;
 use crate::{Analysis, Block, Definition, Ir, Op, Region, Traits, Value};
 
 /// The dominator trees of an [`Ir`]. Get it from [`Ir::analysis`].
@@ -34,16 +33,14 @@ impl Analysis for Dominance {
 impl Dominance {
     fn add_tree(&mut self, ir: &Ir, region: Region) {
         let blocks = ir.blocks(region);
-        let mut graph = DiGraph::<(), ()>::new();
-        let nodes: FxHashMap<Block, NodeIndex> = blocks.iter().map(|&block| (block, graph.add_node(()))).collect();
-        for block in blocks {
-            let successors = ir.last_op(*block).map_or(&[][..], |last| ir.successors(last));
-            graph.extend_with_edges(successors.iter().filter_map(|next| Some((nodes[block], *nodes.get(next)?))));
-        }
-        let tree = simple_fast(&graph, nodes[&blocks[0]]);
-        for block in blocks {
-            if let Some(parent) = tree.immediate_dominator(nodes[block]) {
-                self.nodes.entry(blocks[parent.index()]).or_default().children.push(*block);
+        let positions: FxHashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
+        let successors = |position: usize| {
+            let targets = ir.last_op(blocks[position]).map_or(&[][..], |last| ir.successors(last));
+            targets.iter().filter_map(|target| positions.get(target).copied())
+        };
+        for (&block, parent) in blocks.iter().zip(immediate_dominators(blocks.len(), successors)) {
+            if let Some(parent) = parent {
+                self.nodes.entry(blocks[parent]).or_default().children.push(block);
             }
         }
         let (mut clock, mut pending) = (0, vec![(blocks[0], false)]);

@@ -61,6 +61,7 @@ impl Name {
     }
 
     /// The text.
+    #[inline]
     pub fn as_str(self) -> &'static str {
         self.0
     }
@@ -69,6 +70,7 @@ impl Name {
 impl Deref for Name {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         self.0
     }
@@ -81,6 +83,7 @@ impl From<&str> for Name {
 }
 
 impl PartialEq for Name {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.0, other.0)
     }

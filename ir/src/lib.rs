@@ -20,6 +20,7 @@ mod channel;
 mod declare;
 mod diagnostic;
 mod dominance;
+mod dominators;
 mod float;
 mod interfaces;
 mod intern;

@@ -152,11 +152,13 @@ impl Type {
     }
 
     /// What the type is made of.
+    #[inline]
     pub fn kind(self) -> &'static TypeKind {
         self.0
     }
 
     /// Whether this is a signless integer.
+    #[inline]
     pub fn is_int(self) -> bool {
         matches!(self.0, TypeKind::Integer { signedness: Signedness::Signless, .. })
     }
@@ -167,6 +169,7 @@ impl Type {
     }
 
     /// Whether this is a float.
+    #[inline]
     pub fn is_float(self) -> bool {
         self.float_kind().is_some()
     }
@@ -215,11 +218,13 @@ impl Type {
     }
 
     /// Whether this is a ranked memref.
+    #[inline]
     pub fn is_memref(self) -> bool {
         matches!(self.0, TypeKind::MemRef { .. })
     }
 
     /// The format of a float.
+    #[inline]
     pub fn float_kind(self) -> Option<FloatKind> {
         if let TypeKind::Float(kind) = self.0 { Some(*kind) } else { None }
     }
@@ -245,6 +250,7 @@ impl Type {
 
     /// The sizes of a vector, or of a ranked tensor or memref. Any other type has none. A scalable axis gives its
     /// least size.
+    #[inline]
     pub fn shape(self) -> &'static [i64] {
         match self.0 {
             TypeKind::Vector { shape, .. } | TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape,
@@ -253,6 +259,7 @@ impl Type {
     }
 
     /// The length of the [shape](Self::shape).
+    #[inline]
     pub fn rank(self) -> usize {
         self.shape().len()
     }
@@ -267,6 +274,7 @@ impl Type {
     }
 
     /// The element of a vector, tensor or memref. Any other type is its own element.
+    #[inline]
     pub fn element(self) -> Type {
         match self.0 {
             TypeKind::Vector { element, .. }
@@ -340,6 +348,7 @@ pub fn row_major_strides(shape: &[i64]) -> Vec<i64> {
 }
 
 impl PartialEq for Type {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.0, other.0)
     }

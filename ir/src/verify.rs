@@ -5,11 +5,27 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::declare::{Arity, Field, Part};
-use crate::{Attr, Block, Diagnostic, Dominance, Ir, Op, Result, Traits, Type, bail, ensure};
+use crate::declare::{Arity, Field, Part, Ranges};
+use crate::{Analysis, Attr, Block, Diagnostic, Dominance, Ir, Op, Result, Traits, Type, bail, ensure};
 
 /// Below this many functions, starting threads costs more than it saves.
-const PARALLEL_CHILDREN: usize = 32;
+pub(crate) const PARALLEL_CHILDREN: usize = 32;
+
+/// The outcome of the checks that look at one [`Ir`] alone. As an analysis it lasts until the next edit, so a function
+/// that a pass has left as it was is not checked again.
+pub(crate) struct LocalChecks(Result<Remaining>);
+
+/// The ops whose checks depend on other IRs.
+struct Remaining {
+    links: Vec<Op>,
+    symbol_users: Vec<Op>,
+}
+
+impl Analysis for LocalChecks {
+    fn compute(ir: &Ir) -> Self {
+        Self(ir.check_locally())
+    }
+}
 
 impl Ir {
     /// Checks the IR and all that is nested in it. Calls are checked only when their module is.
@@ -18,19 +34,10 @@ impl Ir {
     }
 
     fn verify_in(&self, module: Option<&Ir>) -> Result {
-        let root = self.root();
-        let (links, mut ops): (Vec<Op>, Vec<Op>) = self.walk(root).partition(|&op| self.nested(op).is_some());
-        ops.insert(0, root);
-        let each = |check: &dyn Fn(Op) -> Result| {
-            let blame =
-                |op, error: Diagnostic| error.prefixed(format_args!("'{}' op ", self.name(op))).at(self.location(op));
-            ops.iter().try_for_each(|&op| check(op).map_err(|error| blame(op, error)))
-        };
-        each(&|op| self.check_fields(op).and_then(|()| self.check_structure(op)))?;
-        each(&|op| self.info(op).hooks.verify.map_or(Ok(()), |verify| verify(self, op)))?;
-        let module = if self.has(root, Traits::SymbolTable) { Some(self.check_symbols()?) } else { module };
-        let dominance = self.analysis::<Dominance>();
-        each(&|op| self.check_dominance(op, &dominance).and_then(|()| self.check_call(op, module)))?;
+        let local = self.analysis::<LocalChecks>();
+        let Remaining { links, symbol_users } = local.0.as_ref().map_err(Diagnostic::clone)?;
+        let module = if self.has(self.root(), Traits::SymbolTable) { Some(self) } else { module };
+        self.check_each(symbol_users, |op| self.check_call(op, module))?;
         let fault = |&op: &Op| crate::limits::recurse(|| self.nested(op)?.verify_in(module).err());
         let first = if links.len() < PARALLEL_CHILDREN {
             links.iter().find_map(fault)
@@ -40,21 +47,49 @@ impl Ir {
         first.map_or(Ok(()), Err)
     }
 
+    fn check_locally(&self) -> Result<Remaining> {
+        let root = self.root();
+        let (mut links, mut ops) = (Vec::new(), Vec::with_capacity(self.op_capacity()));
+        ops.push(root);
+        self.walk(root).for_each(|op| if self.nested(op).is_some() { links.push(op) } else { ops.push(op) });
+        self.check_each(&ops, |op| self.check_fields(op).and_then(|()| self.check_structure(op)))?;
+        self.check_each(&ops, |op| self.info(op).hooks.verify.map_or(Ok(()), |verify| verify(self, op)))?;
+        if self.has(root, Traits::SymbolTable) {
+            self.check_symbols()?;
+        }
+        let dominance = self.analysis::<Dominance>();
+        self.check_each(&ops, |op| self.check_dominance(op, &dominance))?;
+        let uses_symbols = |&op: &Op| self.info(op).hooks.as_call.is_some() || self.info(op).hooks.symbols.is_some();
+        Ok(Remaining { links, symbol_users: ops.iter().copied().filter(uses_symbols).collect() })
+    }
+
+    fn check_each(&self, ops: &[Op], check: impl Fn(Op) -> Result) -> Result {
+        let blame =
+            |op, error: Diagnostic| error.prefixed(format_args!("'{}' op ", self.name(op))).at(self.location(op));
+        ops.iter().try_for_each(|&op| check(op).map_err(|error| blame(op, error)))
+    }
+
     fn check_fields(&self, op: Op) -> Result {
         let info = self.info(op);
         if !info.is_registered() {
             return Ok(());
         }
-        let ranges = self.field_ranges(op).map_err(|part| self.miscount(op, part))?;
-        let types = |position: usize| -> SmallVec<[Type; 4]> {
-            let (field, range) = (&info.fields[position], ranges[position].clone());
+        let spans = self.spans(op).map_err(|part| self.miscount(op, part))?;
+        // The types of all the fields, and where each field's lie among them.
+        let (mut all, mut ranges) = (SmallVec::<[Type; 8]>::new(), Ranges::new());
+        for (field, span) in info.fields.iter().zip(spans) {
+            let start = all.len();
             match (field.part, field.attribute) {
-                (Part::Operand, _) => self.operands(op)[range].iter().map(|&value| self.ty(value)).collect(),
-                (Part::Result, _) => self.results(op).take(range.end).skip(range.start).map(|v| self.ty(v)).collect(),
-                (_, Some((name, _))) => self.attr(op, name).and_then(Attr::ty).into_iter().collect(),
-                _ => SmallVec::new(),
+                (Part::Operand, _) => self.operands(op)[span].iter().for_each(|&value| all.push(self.ty(value))),
+                (Part::Result, _) => {
+                    self.results(op).take(span.end).skip(span.start).for_each(|v| all.push(self.ty(v)))
+                }
+                (_, Some((name, _))) => self.attr(op, name).and_then(Attr::ty).into_iter().for_each(|ty| all.push(ty)),
+                _ => {}
             }
-        };
+            ranges.push(start..all.len());
+        }
+        let types = |position: usize| &all[ranges[position].clone()];
         for (position, field) in info.fields.iter().enumerate() {
             if let Some((name, codec)) = field.attribute {
                 match self.attr(op, name) {
@@ -66,14 +101,14 @@ impl Ir {
                 }
             }
             if let Some(constraint) = field.constraint
-                && let Some(ty) = types(position).into_iter().find(|&ty| !constraint.accepts(ty))
+                && let Some(ty) = types(position).iter().copied().find(|&ty| !constraint.accepts(ty))
             {
                 bail!("{} must be {}, but has type {ty}", describe(field), constraint.description);
             }
         }
         for (position, field) in info.fields.iter().enumerate() {
             if let Some(derived) = field.derived {
-                check_derived(field, &types(position), &info.fields[derived.from], &types(derived.from))?;
+                check_derived(field, types(position), &info.fields[derived.from], types(derived.from))?;
             }
         }
         Ok(())
@@ -154,7 +189,7 @@ impl Ir {
         })
     }
 
-    fn check_symbols(&self) -> Result<&Self> {
+    fn check_symbols(&self) -> Result {
         let mut seen = FxHashMap::default();
         for (name, op) in self.symbols() {
             if let Some(first) = seen.insert(name, op) {
@@ -162,7 +197,7 @@ impl Ir {
                 return Err(error.note(self.location(first), "it was first defined here"));
             }
         }
-        Ok(self)
+        Ok(())
     }
 
     fn check_call(&self, op: Op, module: Option<&Ir>) -> Result {

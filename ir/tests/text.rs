@@ -425,6 +425,36 @@ fn regions_nest_up_to_the_limit() {
     }
 }
 
+/// Enough functions to be read and written in parallel, with `middle` among them.
+fn many_graphs(middle: &str) -> String {
+    let padding = "x".repeat(400);
+    let graph =
+        |number| format!("  module @m{number} attributes {{t.text = \"{padding}\"}} {{\n  module {{\n    }}\n  }}\n");
+    let half = |numbers: std::ops::Range<u32>| numbers.map(graph).collect::<String>();
+    format!("{}{middle}\n{}", half(0..400), half(400..800))
+}
+
+#[test]
+fn threads_change_neither_the_text_nor_the_errors() {
+    let on = |threads, text: &str| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| parse(text).map(|ir| ir.print(&PrintOptions { generic: false, locations: true })))
+    };
+    for (middle, is_valid) in [
+        ("", true),
+        ("%0 = t.constant 1 : i32", true),
+        ("#late = 1\n  module attributes {t.value = #other.holder<#late>} {}", true),
+        ("  module @m7 {}", false),
+        ("  module { t.mistake }", false),
+        ("  module attributes {t.a = distinct[0]<1>} {}\n  module attributes {t.a = distinct[0]<2>} {}", false),
+    ] {
+        let text = many_graphs(middle);
+        let alone = on(1, &text);
+        assert_eq!(alone.is_ok(), is_valid, "{middle}");
+        assert!(on(3, &text) == alone, "{middle}");
+    }
+}
+
 #[test]
 #[should_panic(expected = "the syntax of `broken.op` gives no way to tell the type of `$input`")]
 fn a_malformed_format_names_its_op() {

@@ -82,11 +82,24 @@ impl Applied {
     /// The same results with constants and `affine.apply` operands taken into the map, like terms collected, and no operand unused or
     /// repeated; nothing if that is so already.
     pub fn simplified(&self, ir: &Ir) -> Option<Self> {
+        if self.is_plain_subscript(ir) {
+            return None;
+        }
         let is_small =
             |applied: &Self| applied.map.results().iter().all(|expr| has_at_most(expr, &mut { COMPOSED_NODES }));
         let composed = Some(self.rebuilt(ir, true)).filter(is_small).unwrap_or_else(|| self.rebuilt(ir, false));
         Some(if is_small(&composed) { composed.with_terms_collected() } else { composed }.without_unused())
             .filter(|simpler| simpler != self)
+    }
+
+    /// Whether this is like `[%i, %j]`, on different arguments of blocks. Most are, and nothing in them can be simpler.
+    fn is_plain_subscript(&self, ir: &Ir) -> bool {
+        let is_new_argument = |(position, value): (usize, &Value)| {
+            ir.defining_op(*value).is_none() && !self.operands[..position].contains(value)
+        };
+        self.operands.len() == self.map.results().len()
+            && self.map.results().iter().enumerate().all(|(position, result)| *result == AffineExpr::Dim(position))
+            && self.operands.iter().enumerate().all(is_new_argument)
     }
 
     fn rebuilt(&self, ir: &Ir, compose: bool) -> Self {

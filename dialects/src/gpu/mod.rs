@@ -45,7 +45,8 @@ pub static DIALECT: Dialect = Dialect::new("gpu", ops![
     Memset, Module, NumSubgroups, Printf, Return, Rotate, SetDefaultDevice, Shuffle, SubgroupBroadcast, SubgroupId,
     SubgroupReduce, SubgroupSize, Terminator, ThreadId, Wait, WarpExecuteOnLane0, Yield,
 ])
-.types(&[&host::TOKEN_TYPE, &matrix::MATRIX_TYPE]);
+.types(&[&host::TOKEN_TYPE, &matrix::MATRIX_TYPE])
+.partial();
 
 /// The number of threads in a warp.
 pub const WARP_SIZE: u32 = 32;

@@ -179,7 +179,7 @@ impl Field {
                     _ => quote!(writer.#method(self.#ident.as_slice());),
                 }
             }
-            Role::Attribute { name, ty, absent } => {
+            Role::Attribute { ty, absent, .. } => {
                 let store = quote!(<#ty as #krate::AttrValue>::to_attr);
                 let stored = match absent {
                     Absent::Error => quote!(Some(#store(&self.#ident))),
@@ -189,7 +189,7 @@ impl Field {
                         quote!(Some(#store(&self.#ident)).filter(|attr| *attr != #store(&#value)))
                     }
                 };
-                quote!(writer.attribute(#name, #stored);)
+                quote!(writer.attribute(#stored);)
             }
         }
     }

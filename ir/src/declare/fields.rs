@@ -7,7 +7,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::constraint::Constraint;
-use super::{AttrCodec, AttrValue, OpDef, OpInfo, Traits};
+use super::spans::Spans;
+use super::{AttrCodec, AttrValue, OpDef, OpInfo};
 use crate::{Attr, Block, Ir, Name, Op, OpState, Region, Type, Value, attribute};
 
 /// The attribute that says how many operands each field has, where counting them cannot tell.
@@ -71,59 +72,10 @@ impl OpInfo {
         self.fields.iter().find(|field| field.attribute.is_some_and(|(own, _)| own == name))
     }
 
-    pub(crate) fn has_segment_sizes(&self) -> bool {
-        let open = self.fields.iter().filter(|field| field.part == Part::Operand && field.arity != Arity::One);
-        open.count() > 1 && !self.has(Traits::EqualGroups)
-    }
-
-    /// Shares out so many operands, results, regions and successors among the fields, or names the part that won't fit.
-    pub(crate) fn ranges(&self, counts: [usize; 4], attrs: &[(Name, Attr)]) -> Result<Ranges, Part> {
-        let (mut single, mut open, mut next) = ([0; 5], [0; 5], [0; 5]);
-        for field in self.fields {
-            *(if field.arity == Arity::One { &mut single } else { &mut open }.get_mut(field.part as usize))
-                .expect("there are five parts") += 1;
-        }
-        let mut segments = None;
-        if open[Part::Operand as usize] > 1 && !self.has(Traits::EqualGroups) {
-            let Some(Attr::DenseArray(_, sizes)) = attribute::find(attrs, SEGMENT_SIZES) else {
-                return Err(Part::Operand);
-            };
-            segments = Some(sizes.iter().map(|&size| size as u32 as usize));
-        }
-        let mut ranges = Ranges::new();
-        for field in self.fields {
-            let part = field.part as usize;
-            let length = match (field.part, field.arity, &mut segments) {
-                (Part::Attribute, ..) => 0,
-                (Part::Operand, _, Some(sizes)) => sizes.next().ok_or(Part::Operand)?,
-                (_, Arity::One, _) => 1,
-                _ => counts[part].saturating_sub(single[part]) / open[part],
-            };
-            let fits = match field.arity {
-                Arity::One => length == 1 || field.part == Part::Attribute,
-                Arity::Optional => length <= 1,
-                Arity::Variadic => true,
-            };
-            if !fits {
-                return Err(field.part);
-            }
-            ranges.push(next[part]..next[part] + length);
-            next[part] += length;
-        }
-        if segments.is_some_and(|mut sizes| sizes.next().is_some()) {
-            return Err(Part::Operand);
-        }
-        let parts = [Part::Operand, Part::Result, Part::Region, Part::Successor];
-        parts.into_iter().find(|&part| next[part as usize] != counts[part as usize]).map_or(Ok(ranges), Err)
-    }
-}
-
-impl Ir {
-    /// Where each field of the op lies. For an isolated op, call it on its own IR.
-    pub(crate) fn field_ranges(&self, op: Op) -> Result<Ranges, Part> {
-        let counts =
-            [self.operands(op).len(), self.results(op).len(), self.regions(op).len(), self.successors(op).len()];
-        self.info(op).ranges(counts, self.attrs(op))
+    /// The interned name of the attribute that the field at `position` holds.
+    pub(crate) fn attribute_name(&self, position: usize) -> Option<Name> {
+        let intern = || self.fields.iter().map(|field| Some(Name::new(field.attribute?.0))).collect();
+        self.attribute_names.get_or_init(intern)[position]
     }
 }
 
@@ -131,7 +83,7 @@ impl Ir {
 pub struct Reader<'ir> {
     ir: &'ir Ir,
     op: Op,
-    ranges: smallvec::IntoIter<[Range<usize>; 8]>,
+    spans: Spans<'ir>,
 }
 
 pub(crate) fn read<T: OpDef>(ir: &Ir, op: Op) -> T {
@@ -144,13 +96,15 @@ pub(crate) fn read<T: OpDef>(ir: &Ir, op: Op) -> T {
 impl<'ir> Reader<'ir> {
     fn new(ir: &'ir Ir, op: Op) -> Self {
         let malformed = |part| panic!("read a malformed `{}`: its {part:?} count is wrong", ir.name(op));
-        Self { ir, op, ranges: ir.field_ranges(op).unwrap_or_else(malformed).into_iter() }
+        Self { ir, op, spans: ir.spans(op).unwrap_or_else(malformed) }
     }
 
+    #[inline]
     fn range(&mut self) -> Range<usize> {
-        self.ranges.next().expect("each field is read once")
+        self.spans.next().expect("each field is read once")
     }
 
+    #[inline]
     pub fn operands(&mut self) -> &'ir [Value] {
         &self.ir.operands(self.op)[self.range()]
     }
@@ -160,6 +114,7 @@ impl<'ir> Reader<'ir> {
         self.ir.results(self.op).take(range.end).skip(range.start).map(|value| self.ir.ty(value)).collect()
     }
 
+    #[inline]
     pub fn regions(&mut self) -> &'ir [Region] {
         &self.ir.regions(self.op)[self.range()]
     }
@@ -203,11 +158,13 @@ pub(crate) fn try_write<T: OpDef>(ir: &Ir, fields: T) -> crate::Result<OpState> 
 }
 
 impl Writer {
+    #[inline]
     fn add<T: Copy, const N: usize>(list: &mut SmallVec<[T; N]>, ranges: &mut Ranges, items: &[T]) {
         ranges.push(list.len()..list.len() + items.len());
-        list.extend_from_slice(items);
+        items.iter().for_each(|&item| list.push(item));
     }
 
+    #[inline]
     pub fn operands(&mut self, values: &[Value]) {
         self.sizes.push(values.len());
         Self::add(&mut self.state.operands, &mut self.ranges, values);
@@ -217,6 +174,7 @@ impl Writer {
         Self::add(&mut self.state.results, &mut self.ranges, types);
     }
 
+    #[inline]
     pub fn regions(&mut self, regions: &[Region]) {
         Self::add(&mut self.state.regions, &mut self.ranges, regions);
     }
@@ -225,11 +183,12 @@ impl Writer {
         Self::add(&mut self.state.successors, &mut self.ranges, blocks);
     }
 
-    pub fn attribute(&mut self, name: &str, value: Option<Attr>) {
-        self.ranges.push(0..0);
+    pub fn attribute(&mut self, value: Option<Attr>) {
         if value.is_some() {
-            self.state.set_attr(name, value);
+            let name = self.state.info.attribute_name(self.ranges.len());
+            self.state.set_attr(name.expect("the field is an attribute"), value);
         }
+        self.ranges.push(0..0);
     }
 
     fn finish(self, ir: &Ir) -> crate::Result<OpState> {

@@ -9,6 +9,7 @@ mod fields;
 pub(crate) mod hooks;
 mod parametric;
 mod reference;
+mod spans;
 
 use std::any::Any;
 use std::fmt;
@@ -19,9 +20,10 @@ use rustc_hash::FxHashMap;
 pub use self::attr_value::{AttrCodec, AttrValue};
 pub use self::enums::Enumeration;
 pub use self::fields::{Arity, Derived, Field, Part, Reader, Writer};
-pub(crate) use self::fields::{SEGMENT_SIZES, read, try_write, write};
+pub(crate) use self::fields::{Ranges, SEGMENT_SIZES, read, try_write, write};
 use self::hooks::Hooks;
 pub use self::parametric::Parametric;
+use self::spans::Census;
 use crate::text::Format;
 use crate::{Ir, Name, Op};
 
@@ -96,6 +98,8 @@ pub struct OpInfo {
     traits: Traits,
     /// The struct's fields in order, then the results whose types are inferred.
     pub(crate) fields: &'static [Field],
+    census: [Census; 5],
+    attribute_names: OnceLock<Box<[Option<Name>]>>,
     syntax: Option<&'static str>,
     pub(crate) hooks: Hooks,
     registered: bool,
@@ -115,9 +119,11 @@ impl OpInfo {
         syntax: Option<&'static str>,
         hooks: Hooks,
     ) -> Self {
+        let census = Census::of(fields);
+        let attribute_names = OnceLock::new();
         let format = OnceLock::new();
         let attached = RwLock::new(Vec::new());
-        Self { name, doc, traits, fields, syntax, hooks, registered: true, format, attached }
+        Self { name, doc, traits, fields, census, attribute_names, syntax, hooks, registered: true, format, attached }
     }
 
     /// The stand-in for an op that no dialect declares. Its `<{...}>` is kept as its [`Self::PROPERTIES`] attribute.

@@ -108,7 +108,14 @@ impl Ir {
 
     /// Moves an op, with all that it holds.
     pub fn move_op(&mut self, op: Op, point: Point) {
-        if point == Point::Before(op) || point == Point::After(op) {
+        // Staying put is no edit, and so keeps the analyses.
+        let stays = match point {
+            Point::Before(next) => next == op || self.next_op(op) == Some(next),
+            Point::After(previous) => previous == op || self.previous_op(op) == Some(previous),
+            Point::Start(block) => self.first_op(block) == Some(op),
+            Point::End(block) => self.last_op(block) == Some(op),
+        };
+        if stays {
             return;
         }
         self.detach(op);

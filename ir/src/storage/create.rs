@@ -72,6 +72,7 @@ impl Ir {
     pub(crate) fn adopt(&mut self, nested: Ir) -> Op {
         let op = self.allocate(OpState::new(nested.info(nested.root())), Location::Unknown);
         self.ops[op].nested = Some(Box::new(nested));
+        self.has_adopted = true;
         op
     }
 

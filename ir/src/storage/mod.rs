@@ -34,6 +34,9 @@ pub use self::uses::Use;
 use crate::text::Resources;
 use crate::{Attr, Location, Name, OpInfo, Type};
 
+/// A larger IR is not trimmed: the pages that it has to spare were never touched, and so cost nothing.
+const TRIMMED_OPS: usize = 4096;
+
 trait Handle: Copy + fmt::Debug {
     fn at(index: usize) -> Self;
     fn slot(self) -> usize;
@@ -245,6 +248,8 @@ pub struct Ir {
     /// The ops that edits may have given a new chance to be rewritten, while a driver is listening.
     journal: Option<Vec<Op>>,
     analyses: Analyses,
+    /// Whether an isolated op has ever been put inside.
+    has_adopted: bool,
     /// The few block arguments that were given a location.
     argument_locations: FxHashMap<Value, Location>,
     /// The `{-# ... #-}` section of the file that this IR is the whole of.
@@ -279,6 +284,7 @@ impl Ir {
             links: Vec::new(),
             journal: None,
             analyses: Analyses::default(),
+            has_adopted: false,
             argument_locations: FxHashMap::default(),
             resources: None,
         }
@@ -287,8 +293,8 @@ impl Ir {
     /// The analysis of the IR as it is now. It is computed once, and again after any edit.
     pub fn analysis<A: Analysis>(&self) -> Arc<A> {
         let cache = || self.analyses.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = cache().iter().find_map(|analysis| analysis.clone().downcast().ok());
-        known.unwrap_or_else(|| {
+        let known = cache().iter().find(|analysis| analysis.is::<A>()).cloned();
+        known.and_then(|analysis| analysis.downcast().ok()).unwrap_or_else(|| {
             let analysis = Arc::new(A::compute(self));
             cache().push(analysis.clone());
             analysis
@@ -301,6 +307,23 @@ impl Ir {
         self.analyses.0.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
         if let Some(journal) = &mut self.journal {
             journal.extend(op);
+        }
+    }
+
+    /// Gives up the room that the arenas have to spare, which adds up across many small functions.
+    pub(crate) fn trim(&mut self) {
+        // An allocator may take `shrink_to_fit` as a hint, and do nothing.
+        fn exact<T>(list: &mut Vec<T>) {
+            let mut moved = Vec::with_capacity(list.len());
+            moved.append(list);
+            *list = moved;
+        }
+        if self.op_capacity() <= TRIMMED_OPS {
+            exact(&mut self.ops.slots);
+            exact(&mut self.blocks.slots);
+            exact(&mut self.regions.slots);
+            exact(&mut self.values.slots);
+            exact(&mut self.links);
         }
     }
 

@@ -2,23 +2,29 @@
 
 use std::iter::successors;
 
+use smallvec::SmallVec;
+
 use super::{Block, Definition, Ir, Op, OpData, Region, Results, Value, span};
 use crate::{Attr, Diagnostic, Location, Name, OpDef, OpInfo, Traits, Type, attribute};
 
 impl Ir {
     /// The isolated op that this IR is.
+    #[inline]
     pub fn root(&self) -> Op {
         self.root.expect("the root of an IR is made last, and cannot be read while it is being built")
     }
 
     /// The IR of an isolated op inside this one.
+    #[inline]
     pub fn nested(&self, op: Op) -> Option<&Ir> {
         self.ops[op].nested.as_deref()
     }
 
     /// The isolated ops inside this one, such as a module's functions, in order.
     pub fn children(&self) -> impl Iterator<Item = &Ir> {
-        self.walk(self.root()).filter_map(|op| self.nested(op))
+        // Most functions hold none, and need not be walked.
+        let ops = self.has_adopted.then(|| self.walk(self.root()));
+        ops.into_iter().flatten().filter_map(|op| self.nested(op))
     }
 
     /// The data that holds an op's kind, location and attributes: for a link, that of the nested root.
@@ -28,7 +34,17 @@ impl Ir {
         data.nested.as_ref().map_or(data, |nested| &nested.ops[nested.root()])
     }
 
+    /// The op's kind, and how many operands, results, regions and successors it has.
+    #[inline]
+    pub(crate) fn outline(&self, op: Op) -> (&'static OpInfo, [usize; 4]) {
+        let data = &self.ops[op];
+        let (regions, successors) =
+            data.structure.as_ref().map_or((0, 0), |own| (own.regions.len(), own.successors.len()));
+        (data.info, [data.operands.len(), data.results.len(), regions, successors])
+    }
+
     /// Whether the op is still there.
+    #[inline]
     pub fn contains(&self, op: Op) -> bool {
         self.ops.get(op).is_some()
     }
@@ -68,6 +84,7 @@ impl Ir {
     }
 
     /// Where the op came from.
+    #[inline]
     pub fn location(&self, op: Op) -> &Location {
         &self.described(op).location
     }
@@ -84,6 +101,7 @@ impl Ir {
     }
 
     /// One attribute of the op.
+    #[inline]
     pub fn attr(&self, op: Op, name: &str) -> Option<&Attr> {
         attribute::find(self.attrs(op), name)
     }
@@ -151,6 +169,7 @@ impl Ir {
     }
 
     /// The block in which the value is defined.
+    #[inline]
     pub fn defining_block(&self, value: Value) -> Option<Block> {
         match self.definition(value) {
             Definition::Result(op, _) => self.parent_block(op),
@@ -159,6 +178,7 @@ impl Ir {
     }
 
     /// The attribute that the value always equals, if a constant op defines it.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<&Attr> {
         self.attr(self.defining_op(value).filter(|&op| self.has(op, Traits::Constant))?, "value")
     }
@@ -169,6 +189,7 @@ impl Ir {
     }
 
     /// The region's blocks.
+    #[inline]
     pub fn blocks(&self, region: Region) -> &[Block] {
         &self.regions[region].blocks
     }
@@ -180,6 +201,7 @@ impl Ir {
     }
 
     /// The block's arguments.
+    #[inline]
     pub fn arguments(&self, block: Block) -> &[Value] {
         &self.blocks[block].arguments
     }
@@ -190,11 +212,13 @@ impl Ir {
     }
 
     /// The block's first op.
+    #[inline]
     pub fn first_op(&self, block: Block) -> Option<Op> {
         self.blocks[block].first
     }
 
     /// The block's last op.
+    #[inline]
     pub fn last_op(&self, block: Block) -> Option<Op> {
         self.blocks[block].last
     }
@@ -222,6 +246,7 @@ impl Ir {
     }
 
     /// Whether `first` comes before `second`, which is in the same block. It takes constant time.
+    #[inline]
     pub fn is_before(&self, first: Op, second: Op) -> bool {
         debug_assert_eq!(self.parent_block(first), self.parent_block(second), "only ops of one block have an order");
         self.ops[first].order < self.ops[second].order
@@ -234,21 +259,25 @@ impl Ir {
     }
 
     /// The region that holds the block.
+    #[inline]
     pub fn parent_region(&self, block: Block) -> Option<Region> {
         self.blocks[block].parent
     }
 
     /// The op that holds the region.
+    #[inline]
     pub fn region_owner(&self, region: Region) -> Option<Op> {
         self.regions[region].parent
     }
 
     /// The op that holds the block.
+    #[inline]
     pub fn block_owner(&self, block: Block) -> Option<Op> {
         self.region_owner(self.parent_region(block)?)
     }
 
     /// The op that holds this one.
+    #[inline]
     pub fn parent_op(&self, op: Op) -> Option<Op> {
         self.block_owner(self.parent_block(op)?)
     }
@@ -271,24 +300,33 @@ impl Ir {
 
     /// Every op inside `op`, each before those that it holds. Nested isolated ops are listed but not entered.
     pub fn walk(&self, op: Op) -> impl Iterator<Item = Op> + '_ {
-        let mut pending = Vec::new();
-        let enter = move |pending: &mut Vec<Op>, op| {
-            for &region in self.regions(op).iter().rev() {
-                pending.extend(self.blocks(region).iter().rev().filter_map(|&block| self.first_op(block)));
-            }
-        };
-        enter(&mut pending, op);
+        let mut pending = SmallVec::new();
+        self.push_first_ops(op, &mut pending);
         std::iter::from_fn(move || {
             let op = pending.pop()?;
-            pending.extend(self.next_op(op));
-            enter(&mut pending, op);
+            let data = &self.ops[op];
+            if let Some(next) = data.next {
+                pending.push(next);
+            }
+            if data.structure.is_some() {
+                self.push_first_ops(op, &mut pending);
+            }
             Some(op)
         })
     }
 
+    /// Pushes the first op of each block that `op` holds, last block first.
+    fn push_first_ops(&self, op: Op, stack: &mut SmallVec<[Op; 8]>) {
+        for &region in self.regions(op).iter().rev() {
+            self.blocks(region).iter().rev().filter_map(|&block| self.first_op(block)).for_each(|op| stack.push(op));
+        }
+    }
+
     /// Every op inside the root, as [`walk`](Self::walk) lists them, in a list that outlives edits.
     pub fn all_ops(&self) -> Vec<Op> {
-        self.walk(self.root()).collect()
+        let mut ops = Vec::with_capacity(self.op_capacity());
+        ops.extend(self.walk(self.root()));
+        ops
     }
 
     /// Every `T` inside the root, in order.

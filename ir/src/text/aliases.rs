@@ -11,7 +11,7 @@ use super::cursor::Mark;
 use crate::{Attr, Result, limits};
 
 /// The aliases of one text. Their names include the sigil, and a type is held as an [`Attr::Type`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Aliases<'a> {
     defined: FxHashMap<&'a str, Alias>,
     /// Where the definitions start that are still ahead and unread.
@@ -20,6 +20,7 @@ pub(super) struct Aliases<'a> {
     expanded: usize,
 }
 
+#[derive(Clone)]
 struct Alias {
     value: Attr,
     start: Mark,

@@ -18,6 +18,7 @@ pub(super) struct Mark {
 }
 
 /// The text, and how far it has been read.
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     text: &'a str,
     file: Name,
@@ -31,13 +32,23 @@ pub(super) struct Cursor<'a> {
 }
 
 /// Whether a keyword can start with `byte`.
+#[inline]
 pub(super) fn starts_keyword(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || byte == b'_'
 }
 
 /// Whether a keyword can go on with `byte`.
+#[inline]
 pub(super) fn continues_keyword(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'a> Cursor<'a> {
@@ -54,15 +65,32 @@ impl<'a> Cursor<'a> {
         self.text.as_bytes().get(self.offset + ahead).copied().unwrap_or(0)
     }
 
+    pub(super) fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// The text that has not been read.
     #[inline]
     pub(super) fn rest(&self) -> &'a str {
         &self.text[self.offset..]
     }
 
-    /// The text from `offset` up to the cursor.
-    pub(super) fn since(&self, offset: usize) -> &'a str {
-        &self.text[offset..self.offset]
+    /// The line that the cursor is on, up to the cursor.
+    pub(super) fn line_so_far(&self) -> &'a str {
+        self.around(self.line_start, 0)
+    }
+
+    /// Goes on by `length` bytes, which may be many lines, to the start of a token.
+    pub(super) fn skip(&mut self, length: usize) {
+        let passed = &self.rest()[..length];
+        self.line = self.line.saturating_add(passed.bytes().filter(|&byte| byte == b'\n').count() as u32);
+        self.line_start = passed.rfind('\n').map_or(self.line_start, |newline| self.offset + newline + 1);
+        self.offset += length;
+    }
+
+    /// The text from `offset` to so far `ahead` of the cursor.
+    pub(super) fn around(&self, offset: usize, ahead: usize) -> &'a str {
+        &self.text[offset..self.offset + ahead]
     }
 
     /// How far ahead the first byte is, from `ahead` on, that `accept` refuses.
@@ -76,9 +104,16 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn advance(&mut self, length: usize) {
         self.offset += length;
+        self.offset += usize::from(self.byte(0) == b' ');
+        if matches!(self.byte(0), 0..=b' ' | b'/') {
+            self.pass_space();
+        }
+    }
+
+    fn pass_space(&mut self) {
         loop {
             match self.byte(0) {
-                b' ' | b'\t' | b'\r' => self.offset += 1,
+                b' ' | b'\t' | b'\r' => self.offset += self.scan(1, |byte| byte == b' '),
                 b'\n' => {
                     self.offset += 1;
                     self.line = self.line.saturating_add(1);
@@ -142,8 +177,8 @@ impl<'a> Parser<'a> {
     /// Whether `token`, which is punctuation or a whole keyword, is next.
     #[inline]
     pub fn peek(&self, token: &str) -> bool {
-        let Cursor { text, offset, .. } = self.cursor;
-        if !text.as_bytes()[offset..].starts_with(token.as_bytes()) {
+        // Tokens are short and mostly differ at once, so a loop beats a call to `memcmp`.
+        if !token.bytes().enumerate().all(|(ahead, byte)| self.cursor.byte(ahead) == byte) {
             return false;
         }
         let after = self.cursor.byte(token.len());
@@ -231,7 +266,8 @@ impl<'a> Parser<'a> {
 
     /// Reads one or more items with commas between them.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
+        let mut items = Vec::with_capacity(4);
+        items.push(item(self)?);
         while self.eat(",") {
             items.push(item(self)?);
         }

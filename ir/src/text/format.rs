@@ -15,8 +15,6 @@ use crate::{AttrValue, Name, OpInfo, Type};
 pub(crate) struct Format {
     pub(super) info: &'static OpInfo,
     pub(super) items: Vec<Item>,
-    /// For each field that is an attribute, its name.
-    pub(super) attribute_names: Vec<Option<Name>>,
     /// The attributes that have a place of their own, and so are left out of `attr-dict`.
     pub(super) elided: Vec<&'static str>,
     /// The name of the attribute that holds the sizes of the operand groups, if the op needs it.
@@ -84,7 +82,6 @@ impl Format {
         Self {
             info,
             items,
-            attribute_names: info.fields.iter().map(|field| Some(Name::new(field.attribute?.0))).collect(),
             elided: placed.filter_map(|(field, _)| Some(field.attribute?.0)).collect(),
             segment_sizes: info.has_segment_sizes().then(|| Name::new(SEGMENT_SIZES)),
             inferences,

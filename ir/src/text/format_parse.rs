@@ -108,7 +108,7 @@ impl Reading<'_, '_> {
     fn field(&mut self, position: usize, required: bool) -> Result<bool> {
         let (info, parser) = (self.format.info, &mut *self.parser);
         let field = &info.fields[position];
-        if let (Some((_, codec)), Some(name)) = (field.attribute, self.format.attribute_names[position]) {
+        if let (Some((_, codec)), Some(name)) = (field.attribute, info.attribute_name(position)) {
             let Some(value) = parser.attempt(required, codec.parse)? else { return Ok(false) };
             self.state.set_attr(name, codec.unless_default(value));
             return Ok(true);

@@ -20,6 +20,7 @@ mod format_parse;
 mod format_print;
 mod names;
 mod parse_affine;
+mod parse_ahead;
 mod parse_attr;
 mod parse_elements;
 mod parse_number;
@@ -44,7 +45,7 @@ pub(crate) use self::resources::Resources;
 use self::scope::Scope;
 pub use self::scope::Unresolved;
 pub use self::signature::FunctionSignature;
-use crate::{Attr, Ir, Location, Name, Registry, Result};
+use crate::{Attr, Ir, Location, Name, Registry, Result, Type};
 
 /// How to read text.
 #[derive(Clone, Debug)]
@@ -77,6 +78,8 @@ pub struct Parser<'a> {
     aliases: Aliases<'a>,
     /// What each `distinct[number]` holds.
     distinct: FxHashMap<u64, Attr>,
+    plain_types: FxHashMap<&'a str, Type>,
+    has_read_ahead: bool,
     registry: &'a Registry,
     options: &'a ParseOptions,
     /// The innermost isolated op that is being read.
@@ -97,6 +100,8 @@ impl Registry {
             cursor: Cursor::new(text, Name::new(file), options.first_line),
             aliases: Aliases::default(),
             distinct: FxHashMap::default(),
+            plain_types: FxHashMap::default(),
+            has_read_ahead: false,
             registry: self,
             options,
             scope: Scope::new(),

@@ -71,6 +71,11 @@ impl Names {
         names
     }
 
+    /// How many isolated ops are inside.
+    pub(super) fn isolated_ops(&self) -> usize {
+        self.starts.len()
+    }
+
     /// The value's name. Only invalid IR refers to a value that has none.
     pub(super) fn value(&self, value: Value) -> Option<ValueName> {
         *self.values.get(value.index())?

@@ -40,17 +40,26 @@ impl Declared<'_> {
 #[derive(Default)]
 struct Numbering {
     values: Vec<Value>,
+    /// The positions of all but the first [`Self::SEARCHED`].
     positions: FxHashMap<Value, usize>,
 }
 
 impl Numbering {
+    const SEARCHED: usize = 8;
+
     fn operand(&mut self, parser: &mut Parser) -> Result<usize> {
         let operand = parser.operand()?;
         let value = parser.resolve(operand, Type::INDEX)?;
-        Ok(*self.positions.entry(value).or_insert_with(|| {
+        let next = self.values.len();
+        let position = match self.values.iter().take(Self::SEARCHED).position(|&other| other == value) {
+            Some(position) => position,
+            None if next < Self::SEARCHED => next,
+            None => *self.positions.entry(value).or_insert(next),
+        };
+        if position == next {
             self.values.push(value);
-            self.values.len() - 1
-        }))
+        }
+        Ok(position)
     }
 }
 
@@ -155,10 +164,15 @@ impl<'a> Parser<'a> {
         let mut product = self.factor(variable)?;
         loop {
             let start = self.mark();
-            let Some(operator) = [Mul, Mod, FloorDiv, CeilDiv].into_iter().find(|operator| self.eat(operator.token()))
-            else {
-                return Ok(product);
+            let operator = match self.cursor.byte(0) {
+                b'*' => Mul,
+                b'm' => Mod,
+                b'f' => FloorDiv,
+                _ => CeilDiv,
             };
+            if !self.eat(operator.token()) {
+                return Ok(product);
+            }
             let mut factor = self.factor(variable)?;
             if factor.expr.has_dims() {
                 if operator != Mul || product.expr.has_dims() {

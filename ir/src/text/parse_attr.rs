@@ -209,7 +209,7 @@ impl Parser<'_> {
             if closers.is_empty() {
                 return Ok(text);
             }
-            text.push_str(self.cursor.since(offset + length));
+            text.push_str(self.cursor.around(offset + length, 0));
         }
     }
 

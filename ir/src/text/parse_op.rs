@@ -6,12 +6,14 @@ use smallvec::SmallVec;
 
 use super::scope::{Binding, Scope, counted};
 use super::{Parser, Unresolved};
+use crate::verify::LocalChecks;
 use crate::{
     Attr, Block, Diagnostic, Location, Name, Op, OpDef, OpInfo, OpState, Point, Result, Traits, attribute, bail,
     declare, ensure,
 };
 
 /// What the parser keeps about an op while it reads it.
+#[derive(Clone)]
 pub(super) struct Frame {
     pub(super) location: Location,
     /// The dialect whose prefix may be left out in the op's regions.
@@ -31,7 +33,7 @@ type ResultNames = SmallVec<[(Unresolved, u32); 2]>;
 
 impl Parser<'_> {
     /// Reads an op and puts it at the end of `block`.
-    pub(super) fn operation(&mut self, block: Block) -> Result {
+    pub(super) fn operation(&mut self, block: Block) -> Result<Op> {
         let names = self.result_names()?;
         let location = self.location();
         let generic = self.peek("\"");
@@ -47,7 +49,7 @@ impl Parser<'_> {
         let location = replace(&mut self.frame, outer).location;
         let op = op.map_err(|error| error.at(&location))?;
         self.scope.ir.move_op(op, Point::End(block));
-        self.bind_results(op, &names)
+        self.bind_results(op, &names).map(|()| op)
     }
 
     fn result_names(&mut self) -> Result<ResultNames> {
@@ -128,7 +130,10 @@ impl Parser<'_> {
         let (state, location) = self.op_parts(info, generic)?;
         let self_contained = state.operands.is_empty() && state.results.is_empty() && state.successors.is_empty();
         ensure!(self_contained, "`{}` is isolated, so it can have no operands, results or successors", info.name());
-        let nested = self.close_scope(outer)?.with_root(state, location);
+        let mut nested = self.close_scope(outer)?.with_root(state, location);
+        nested.trim();
+        // The verifier will want this, and it is cheapest while the ops are still in the processor's cache.
+        nested.analysis::<LocalChecks>();
         Ok(self.scope.ir.adopt(nested))
     }
 
@@ -209,6 +214,9 @@ impl Parser<'_> {
 
     /// Gives the op the entries of its `attr-dict`. None may contradict the rest of its text.
     pub(super) fn merge_attr_dict(&mut self, state: &mut OpState) -> Result {
+        if self.frame.attrs.is_empty() {
+            return Ok(());
+        }
         for (name, value) in take(&mut self.frame.attrs) {
             let value = stored_form(state.info, name, value);
             let earlier = attribute::find(&state.attrs, &name);

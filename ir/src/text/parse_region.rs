@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::parse_ahead::ReadAhead;
 use super::scope::{Binding, Scope};
 use super::{Parser, Resources, Unresolved};
 use crate::builtin::Module;
@@ -14,12 +15,14 @@ impl Parser<'_> {
         let body = self.empty_region();
         let block = self.scope.ir.add_block(body, &[]);
         let outer = self.open_region();
-        let mut resources = Resources::default();
+        let (mut resources, mut ahead) = (Resources::default(), ReadAhead::default());
         while !self.at_end() {
             if self.peek("{-#") {
                 self.resources(&mut resources)?;
-            } else if !self.alias_definition()? {
-                self.operation(block)?;
+            } else if self.alias_definition()? {
+                ahead.discard();
+            } else {
+                self.next_operation(block, &mut ahead)?;
             }
         }
         self.close_region(outer)?;
@@ -110,12 +113,13 @@ impl Parser<'_> {
     }
 
     fn block_body(&mut self, block: Block) -> Result {
+        let mut ahead = ReadAhead::default();
         while !self.at_block_end() {
             if self.at_end() {
                 let error = self.error("expected `}`, but the text has ended");
                 return Err(error.note(&self.frame.location, "the region belongs to this op"));
             }
-            self.operation(block)?;
+            self.next_operation(block, &mut ahead)?;
         }
         Ok(())
     }

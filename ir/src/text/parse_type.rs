@@ -1,7 +1,7 @@
 //! Reads types.
 
 use super::Parser;
-use super::cursor::Mark;
+use super::cursor::{Mark, continues_keyword};
 use crate::{AffineExpr, Attr, DYNAMIC, FloatKind, Result, Signedness, Type, TypeKind};
 
 /// The widest integer type that upstream has.
@@ -51,9 +51,9 @@ impl Parser<'_> {
             "f64" => Ok(Type::F64),
             "none" => Ok(Type::new(TypeKind::None)),
             "complex" => self.angled(Self::complex_body).map(Type::new),
-            "memref" => self.angled(Self::memref_body).map(Type::new),
-            "tensor" => self.angled(Self::tensor_body).map(Type::new),
-            "vector" => self.angled(Self::vector_body),
+            "memref" => self.shaped_type(start, |parser| parser.memref_body().map(Type::new)),
+            "tensor" => self.shaped_type(start, |parser| parser.tensor_body().map(Type::new)),
+            "vector" => self.shaped_type(start, Self::vector_body),
             "tuple" => Ok(Type::new(TypeKind::Tuple(self.nested(|parser| parser.delimited("<", ">", Self::ty))?))),
             _ if let Some(kind) = FloatKind::from_keyword(word) => Ok(Type::new(TypeKind::Float(kind))),
             _ => self.integer_type(word, start),
@@ -114,6 +114,22 @@ impl Parser<'_> {
         let value = self.nested(body)?;
         self.expect(">")?;
         Ok(value)
+    }
+
+    /// Reads the `<...>` of the type at `start`. A plain one, such as `<4x?xf32>`, is read once and then looked up.
+    fn shaped_type(&mut self, start: Mark, body: fn(&mut Self) -> Result<Type>) -> Result<Type> {
+        let end = self.cursor.scan(1, |byte| continues_keyword(byte) || byte == b'?');
+        if self.cursor.byte(0) != b'<' || self.cursor.byte(end) != b'>' {
+            return self.angled(body);
+        }
+        let spelling = self.cursor.around(start.offset, end + 1);
+        if let Some(&ty) = self.plain_types.get(spelling) {
+            self.cursor.advance(end + 1);
+            return Ok(ty);
+        }
+        let ty = self.angled(body)?;
+        self.plain_types.insert(spelling, ty);
+        Ok(ty)
     }
 
     /// Reads the `x` after a size, which is not a whole keyword.

@@ -2,12 +2,15 @@
 
 use std::fmt::{self, Write};
 use std::mem::replace;
+use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, Stem, ValueName};
 use super::{PrintOptions, display};
-use crate::declare::SEGMENT_SIZES;
+use crate::declare::{Ranges, SEGMENT_SIZES};
+use crate::verify::PARALLEL_CHILDREN;
 use crate::{
     AffineExpr, AffineMap, Attr, Block, Definition, Ir, Location, Name, Op, OpInfo, Region, Traits, Type, Value, limits,
 };
@@ -27,7 +30,7 @@ pub struct Printer<'a> {
     options: &'a PrintOptions,
     /// The innermost isolated op that is being written.
     ir: &'a Ir,
-    names: Names,
+    names: Arc<Names>,
     depth: usize,
     /// The dialect whose prefix is left out here.
     default_dialect: Option<&'static str>,
@@ -49,7 +52,7 @@ impl<'a> Printer<'a> {
             out: String::new(),
             options,
             ir,
-            names: Names::new(ir, !options.generic),
+            names: Arc::new(Names::new(ir, !options.generic)),
             depth: 0,
             default_dialect: Some("builtin"),
             type_text: FxHashMap::default(),
@@ -272,13 +275,33 @@ impl<'a> Printer<'a> {
                 self.newline().block_header(block);
             }
             self.depth += 1;
-            limits::recurse(|| {
-                ir.ops(block).filter(|&op| Some(op) != skipped).for_each(|op| self.newline().operation(op));
-            });
+            limits::recurse(|| self.operations(ir.ops(block).filter(|&op| Some(op) != skipped)));
             self.depth -= 1;
         }
         self.default_dialect = outer_dialect;
         self.newline().text("}")
+    }
+
+    /// Writes each op on a line of its own. Where there are many functions, each core writes some.
+    fn operations(&mut self, ops: impl Iterator<Item = Op>) {
+        if self.names.isolated_ops() < PARALLEL_CHILDREN || self.origins.is_some() {
+            return ops.for_each(|op| self.newline().operation(op));
+        }
+        let write = |ops: &[Op]| {
+            let mut part = Self {
+                out: String::new(),
+                names: self.names.clone(),
+                type_text: FxHashMap::default(),
+                origins: None,
+                ..*self
+            };
+            ops.iter().for_each(|&op| part.newline().operation(op));
+            part.out
+        };
+        let parts: Vec<String> = ops.collect::<Vec<_>>().par_chunks(PARALLEL_CHILDREN).map(write).collect();
+        // The little that follows must not make so large a text grow, which would copy it.
+        self.out.reserve(parts.iter().map(String::len).sum::<usize>() + 4096);
+        parts.into_iter().for_each(|part| self.out.push_str(&part));
     }
 
     fn block_header(&mut self, block: Block) {
@@ -295,7 +318,7 @@ impl<'a> Printer<'a> {
     fn operation(&mut self, op: Op) {
         let ir = self.ir;
         if let Some(nested) = ir.nested(op) {
-            let names = self.names.nested(op, nested);
+            let names = Arc::new(self.names.nested(op, nested));
             let outer = (replace(&mut self.ir, nested), replace(&mut self.names, names));
             self.operation(nested.root());
             (self.ir, self.names) = outer;
@@ -323,10 +346,10 @@ impl<'a> Printer<'a> {
     /// Writes the op's custom form, if it has one and the right number of parts for it.
     fn custom_form(&mut self, op: Op) -> Option<()> {
         let info = self.ir.info(op);
-        let ranges = self.ir.field_ranges(op).ok()?;
+        let spans = self.ir.spans(op).ok()?;
         match info.hooks.print {
             Some(print) => print(self.op_name(info), op),
-            None => info.format()?.print(self.op_name(info), op, &ranges),
+            None => info.format()?.print(self.op_name(info), op, &spans.collect::<Ranges>()),
         }
         Some(())
     }

@@ -154,7 +154,7 @@ impl Formula {
     fn replace(self, ir: &mut Ir, op: Op) -> Result {
         let is_unusual = |&operand| !ir.ty(operand).is_computable();
         if !has_static_shape(ir, op) || ir.operands(op).iter().any(is_unusual) {
-            let message = format!("`{}` can be expanded only on static shapes of at most 64-bit numbers", ir.name(op));
+            let message = format!("`{}` can be expanded only on static shapes of common number types", ir.name(op));
             return Err(ir.error(op, message));
         }
         let operands = ir.operands(op).to_vec();

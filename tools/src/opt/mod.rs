@@ -87,7 +87,7 @@ impl Driver<'_> {
         if failed && !console::is_dash(&self.flags.output) {
             return ExitCode::FAILURE;
         }
-        let output = outputs.join(&format!("{SPLIT_MARKER}\n"));
+        let output = outputs.into_iter().reduce(|all, next| all + SPLIT_MARKER + "\n" + &next).unwrap_or_default();
         let status = console::finish(console::write(&self.flags.output, output.as_bytes()), None);
         if failed { ExitCode::FAILURE } else { status }
     }
