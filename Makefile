@@ -21,6 +21,7 @@ test: build
 bench: build
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
+	$(PYTHON) benches/opt.py
 
 reference:
 	cargo run $(CARGO_FLAGS) -p tegula --no-default-features --bin tegula-opt -- --write-reference docs/reference
