@@ -85,6 +85,8 @@ impl OpInfo {
             ("Effects", hooks.effects.is_some()),
             ("Forwarding", hooks.forwarding.is_some()),
             ("Loop", hooks.as_loop.is_some()),
+            ("Choice", hooks.as_choice.is_some()),
+            ("Access", hooks.as_access.is_some()),
             ("Branch", hooks.as_branch.is_some()),
             ("Call", hooks.as_call.is_some()),
         ];
