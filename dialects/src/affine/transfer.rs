@@ -11,6 +11,9 @@ use crate::memref::canonicalize::skip_cast;
 use crate::memref::dma::{parse_index, parse_trailing_indices, take_indices, take_place, take_stride};
 use crate::memref::hint::Purpose;
 
+/// A memref and its subscripts.
+type Place = (Value, Applied);
+
 /// Reads `%memref[subscripts]`.
 fn parse_place(parser: &mut Parser) -> Result<(Unresolved, Applied)> {
     let (memref, (map, operands)) = (parser.operand()?, parser.affine_map_of_operands("[", "]")?);

@@ -173,7 +173,10 @@ fn reassemble(m: Match, view: &ReinterpretCast) -> Rewrite {
     let (ty, (strides, offset)) = (m.ty(source), m.ty(source).strides()?);
     let own = m.results(op).skip(1).zip([&[offset], ty.shape(), &strides].concat());
     let mut pairs = view.lists().into_iter().flat_map(Mixed::entries).zip(own);
-    m.require(pairs.all(|((number, value), (own, known))| value.map_or(number == known, |value| value == own)))?;
+    let is_known = |value, known| known != DYNAMIC && m.constant_int(value) == Some(known);
+    m.require(pairs.all(|((number, value), (own, known))| {
+        value.map_or(number == known, |value| value == own || is_known(value, known))
+    }))?;
     m.require(may_cast(ty, view.result))?;
     m.replace_with(Cast { source, result: view.result })
 }
