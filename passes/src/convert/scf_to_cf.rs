@@ -146,7 +146,8 @@ impl Writer<'_> {
     fn lower(&mut self, op: Op) -> Vec<Value> {
         if let Some(For { lower, upper, step, inits, body, unsigned }) = self.ir.get(op) {
             let open = self.open_loop([lower, upper, step], &inits, unsigned);
-            let next = self.write_body(body, &self.ir.arguments(open.header).to_vec());
+            let arguments = self.ir.arguments(open.header).to_vec();
+            let next = self.write_body(body, &arguments);
             return self.close_loop(open, next);
         }
         if let Some(parallel) = self.ir.get(op) {
@@ -160,7 +161,8 @@ impl Writer<'_> {
         }
         let exit = self.ir.new_block(&self.ir.result_types(op));
         if let Some(ExecuteRegion { body, .. }) = self.ir.get(op) {
-            self.write_blocks(self.ir.entry(body), &self.ir.blocks(body)[1..].to_vec(), Some(exit));
+            let blocks = self.ir.blocks(body).to_vec();
+            self.write_blocks(blocks[0], &blocks[1..], Some(exit));
         } else {
             self.lower_choice(op, exit);
         }
