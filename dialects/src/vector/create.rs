@@ -2,18 +2,15 @@
 
 use tegula_ir::constraint::{Constraint, INDEX, VECTOR, element_of};
 use tegula_ir::interp::{Datum, Scalar};
-use tegula_ir::{
-    Canonicalize, Env, Eval, Evaluated, Fold, Folded, Ir, Match, Op, Result, Rewrite, Type, Value, Verify,
-};
-use tegula_ir::{ensure, op};
+use tegula_ir::{Env, Eval, Evaluated, Fold, Folded, Ir, Op, Result, Type, Value, Verify};
+use tegula_ir::{Flow, Parser, Printer, Syntax, ensure, op};
 
-use super::{lanes, ravel};
-use crate::memref::access::unravel;
+use super::moves::{Lane, Moves};
+use super::shape::{Axis, FIXED, axes, lanes, ravel, unravel};
 
 const INDEX_VECTOR: Constraint = Constraint::new("a vector of index with one axis", |ty| {
     ty.is_vector() && ty.rank() == 1 && ty.element() == Type::INDEX
 });
-const MASK: Constraint = Constraint::new("a vector of i1", |ty| ty.is_vector() && ty.element() == Type::I1);
 
 /// Repeats a scalar, or repeats a vector along new leading axes and along its axes of size 1.
 ///
@@ -29,43 +26,43 @@ pub struct Broadcast {
     pub result: Type,
 }
 
+pub(super) fn can_broadcast(source: Type, result: Type) -> bool {
+    let mut pairs = axes(source).into_iter().rev().zip(axes(result).into_iter().rev());
+    let stretches = source.is_vector()
+        && source.element() == result.element()
+        && source.rank() <= result.rank()
+        && pairs.all(|(from, to)| from == Axis::UNIT || from == to);
+    result.is_vector() && (source == result.element() || stretches)
+}
+
 impl Verify for Broadcast {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
         let (source, result) = (ir.ty(self.source), self.result);
-        let mut sizes = source.shape().iter().rev().zip(result.shape().iter().rev());
-        let stretches = source.is_vector()
-            && source.element() == result.element()
-            && source.rank() <= result.rank()
-            && sizes.all(|(&from, &to)| from == 1 || from == to);
-        ensure!(source == result.element() || stretches, "cannot broadcast {source} to {result}");
+        ensure!(can_broadcast(source, result), "cannot broadcast {source} to {result}");
         Ok(())
+    }
+}
+
+impl Moves for Broadcast {
+    fn origin(&self, ir: &Ir, lane: usize) -> Option<Lane> {
+        let (from, to) = (ir.ty(self.source).shape(), self.result.shape());
+        let point = unravel(lane, to).into_iter().skip(to.len() - from.len());
+        Some((self.source, ravel(point.zip(from).map(|(index, size)| index % size), from)))
     }
 }
 
 impl Eval for Broadcast {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        let (source, from, to) = (env.get(self.source), env.ir.ty(self.source).shape(), self.result.shape());
-        if from.is_empty() {
-            return Ok(Datum::splat(self.result, source.lane(0))?.into());
+        if env.ir.ty(self.source).is_vector() {
+            return self.run(env);
         }
-        let pick = |position| {
-            let point = unravel(position, to).into_iter().skip(to.len() - from.len());
-            source.lane(ravel(point.zip(from).map(|(index, size)| index % size), from))
-        };
-        Ok((0..lanes(to)).map(pick).collect::<Datum>().into())
+        Ok(Datum::splat(self.result, env.scalar(self.source))?.into())
     }
 }
 
 impl Fold for Broadcast {
     fn fold(&self, _: &Ir) -> Option<Folded> {
         Some(self.source.into())
-    }
-}
-
-impl Canonicalize for Broadcast {
-    fn canonicalize(self, m: Match) -> Rewrite {
-        let source = m.def::<Self>(self.source).filter(|inner| inner.source != self.source)?.source;
-        m.replace_with(Self { source, ..self })
     }
 }
 
@@ -99,7 +96,7 @@ pub struct FromElements {
     #[ty(element_of(result))]
     pub elements: Vec<Value>,
     #[result]
-    #[ty(VECTOR)]
+    #[ty(FIXED)]
     pub result: Type,
 }
 
@@ -111,50 +108,67 @@ impl Verify for FromElements {
     }
 }
 
-impl Eval for FromElements {
-    fn eval(&self, env: &mut Env) -> Evaluated {
-        Ok(self.elements.iter().map(|&element| env.scalar(element)).collect::<Datum>().into())
+impl Moves for FromElements {
+    fn origin(&self, _: &Ir, lane: usize) -> Option<Lane> {
+        Some((self.elements[lane], 0))
     }
 }
 
-impl Canonicalize for FromElements {
-    fn canonicalize(self, m: Match) -> Rewrite {
-        let (&source, rest) = self.elements.split_first()?;
-        m.require(rest.iter().all(|&element| element == source))?;
-        m.replace_with(Broadcast { source, result: self.result })
-    }
-}
+/// The most results that a `vector.to_elements` may have.
+const MOST_ELEMENTS: usize = 1 << 20;
 
-/// The mask that is set where the index along each axis is below that axis's bound.
+/// The scalars of a vector, in row-major order.
 ///
 /// ```mlir
-/// %mask = vector.create_mask %remaining : vector<8xi1>
+/// %pair:2 = vector.to_elements %v : vector<2xf32>
 /// ```
-#[op("vector.create_mask", Pure)]
-#[syntax("$bounds attr-dict `:` type($result)")]
-pub struct CreateMask {
-    #[ty(INDEX)]
-    pub bounds: Vec<Value>,
+#[op("vector.to_elements", Pure)]
+pub struct ToElements {
+    #[ty(VECTOR)]
+    pub source: Value,
     #[result]
-    #[ty(MASK)]
-    pub result: Type,
+    pub elements: Vec<Type>,
 }
 
-impl Verify for CreateMask {
-    fn verify(&self, _: &Ir, _: Op) -> Result {
-        let (given, wanted) = (self.bounds.len(), self.result.rank().max(1));
-        ensure!(given == wanted, "has {given} bounds, but {} needs {wanted}", self.result);
+/// The type of each lane. A scalable vector counts as its least size.
+fn lane_types(vector: Type) -> Result<Vec<Type>> {
+    let count = vector.shape().iter().fold(1, |count: usize, &size| count.saturating_mul(size as usize));
+    ensure!(count <= MOST_ELEMENTS, "{vector} is over the limit of {MOST_ELEMENTS} elements to take apart");
+    Ok(vec![vector.element(); count])
+}
+
+impl Syntax for ToElements {
+    fn parse(parser: &mut Parser) -> Result<Self> {
+        let source = parser.operand()?;
+        parser.attr_dict()?;
+        let ty = parser.colon_type()?;
+        Ok(Self { source: parser.resolve(source, ty)?, elements: lane_types(ty)? })
+    }
+
+    fn print(&self, printer: &mut Printer, op: Op) {
+        printer.text(" ").value(self.source).attr_dict(op, &[]).text(" : ").type_of(self.source);
+    }
+}
+
+impl Verify for ToElements {
+    fn verify(&self, ir: &Ir, _: Op) -> Result {
+        let source = ir.ty(self.source);
+        ensure!(self.elements == lane_types(source)?, "needs one result for each element of {source}");
         Ok(())
     }
 }
 
-impl Eval for CreateMask {
+impl Eval for ToElements {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        let Ok(bounds) = env.indices(&self.bounds, "a bound") else {
-            return Ok(Datum::splat(self.result, Scalar::POISON)?.into());
-        };
-        let shape = if self.result.rank() == 0 { &[1] } else { self.result.shape() };
-        let is_set = |position| unravel(position, shape).iter().zip(&bounds).all(|(index, bound)| index < bound);
-        Ok((0..lanes(shape)).map(|position| u64::from(is_set(position)).into()).collect::<Datum>().into())
+        Ok(Flow::Next(env.get(self.source).lanes().iter().map(|&lane| lane.into()).collect()))
     }
 }
+
+/// The factor by which the target multiplies the size of a scalable axis. The interpreter has none, and refuses it.
+///
+/// ```mlir
+/// %vscale = vector.vscale
+/// ```
+#[op("vector.vscale", Pure, result = INDEX)]
+#[syntax("attr-dict")]
+pub struct VScale {}

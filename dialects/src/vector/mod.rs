@@ -8,23 +8,41 @@
 //! %sum = vector.reduction <add>, %y : vector<8xf32> into f32
 //! ```
 
+mod attributes;
+mod base;
+mod canonicalize;
 mod compute;
 mod create;
+mod gather;
+mod mask;
 mod memory;
+mod moves;
 mod position;
 mod print;
 mod rearrange;
+mod reduce;
+mod shape;
+mod slice;
+mod trace;
+mod transfer;
 
-use tegula_ir::{Dialect, ops};
+use tegula_ir::interp::{Datum, Scalar};
+use tegula_ir::{Dialect, Type, ops};
 
-pub use self::compute::{CombiningKind, Fma, Reduction};
-pub use self::create::{Broadcast, CreateMask, FromElements, Step};
+pub use self::attributes::{CombiningKind, IteratorType, List};
+pub use self::compute::{Contract, Fma, OuterProduct};
+pub use self::create::{Broadcast, FromElements, Step, ToElements, VScale};
+pub use self::gather::{Gather, Scatter};
+pub use self::mask::{ConstantMask, CreateMask, Mask, Yield};
 pub(crate) use self::memory::verify_vector_access;
-pub use self::memory::{Load, MaskedLoad, MaskedStore, Store};
+pub use self::memory::{CompressStore, ExpandLoad, Load, MaskedLoad, MaskedStore, Store, TypeCast};
 pub use self::position::{Extract, Insert};
 pub(crate) use self::print::show_number;
 pub use self::print::{Print, Punctuation};
-pub use self::rearrange::{BitCast, ShapeCast, Shuffle, Transpose};
+pub use self::rearrange::{BitCast, Deinterleave, Interleave, ShapeCast, Shuffle, Transpose};
+pub use self::reduce::{MultiReduction, Reduction, Scan};
+pub use self::slice::{ExtractStridedSlice, InsertStridedSlice, ScalableExtract, ScalableInsert};
+pub use self::transfer::{TransferRead, TransferWrite};
 
 /// The `vector` dialect.
 pub static DIALECT: Dialect = Dialect::new(
@@ -32,33 +50,57 @@ pub static DIALECT: Dialect = Dialect::new(
     ops![
         BitCast,
         Broadcast,
+        CompressStore,
+        ConstantMask,
+        Contract,
         CreateMask,
+        Deinterleave,
+        ExpandLoad,
         Extract,
+        ExtractStridedSlice,
         Fma,
         FromElements,
+        Gather,
         Insert,
+        InsertStridedSlice,
+        Interleave,
         Load,
+        Mask,
         MaskedLoad,
         MaskedStore,
+        MultiReduction,
+        OuterProduct,
         Print,
         Reduction,
+        ScalableExtract,
+        ScalableInsert,
+        Scan,
+        Scatter,
         ShapeCast,
         Shuffle,
         Step,
         Store,
+        ToElements,
+        TransferRead,
+        TransferWrite,
         Transpose,
+        TypeCast,
+        VScale,
+        Yield,
     ],
 );
 
 /// The position that stands for poison in a mask or a list of indices.
 const POISON_INDEX: i64 = -1;
 
-/// The number of lanes in a shape that the interpreter has accepted.
-fn lanes(shape: &[i64]) -> usize {
-    shape.iter().product::<i64>() as usize
+/// The vector of type `ty` with these lanes, or the one scalar if `ty` is no vector.
+fn datum(ty: Type, lanes: impl IntoIterator<Item = Scalar>) -> Datum {
+    let vector: Datum = lanes.into_iter().collect();
+    if ty.is_vector() { vector } else { vector.lane(0).into() }
 }
 
-/// The row-major position of a point.
-fn ravel(point: impl IntoIterator<Item = i64>, shape: &[i64]) -> usize {
-    point.into_iter().zip(shape).fold(0, |position, (index, size)| position * size + index) as usize
+fn are_distinct(items: impl Iterator<Item = usize>) -> bool {
+    let mut items: Vec<usize> = items.collect();
+    items.sort_unstable();
+    items.is_sorted_by(|a, b| a < b)
 }

@@ -7,10 +7,12 @@ use std::ops::Range;
 
 use tegula_ir::constraint::{INDEX, VECTOR};
 use tegula_ir::interp::{Datum, Scalar};
-use tegula_ir::{Canonicalize, DYNAMIC, Env, Eval, Evaluated, Fold, Folded, Ir, Match, Op, Parser, Printer, Result};
+use tegula_ir::{DYNAMIC, Env, Eval, Evaluated, Fold, Folded, Ir, Match, Op, Parser, Printer, Result};
 use tegula_ir::{Rewrite, Syntax, Type, Value, Verify, ensure, op};
 
-use super::{Broadcast, FromElements, POISON_INDEX, lanes, ravel};
+use super::moves::{Lane, Moves};
+use super::shape::{axes, lanes, ravel, vector_or_element};
+use super::{Broadcast, FromElements, POISON_INDEX};
 use crate::mixed::Mixed;
 
 /// How many inserts an extract looks through, which keeps folding a long chain of them linear.
@@ -65,10 +67,7 @@ impl Insert {
 
 /// The type of what so many indices pick from a vector.
 fn part(vector: Type, indices: usize) -> Type {
-    match &vector.shape()[indices..] {
-        [] => vector.element(),
-        shape => Type::vector(shape, vector.element()),
-    }
+    vector_or_element(&axes(vector)[indices..], vector.element())
 }
 
 fn verify_position(position: Mixed, vector: Type, picked: Type) -> Result {
@@ -79,7 +78,8 @@ fn verify_position(position: Mixed, vector: Type, picked: Type) -> Result {
         ensure!(fits, "has the index {index}, which is out of range for {vector}");
     }
     let wanted = part(vector, position.0.len());
-    ensure!(picked == wanted, "has a position that holds {wanted}, not {picked}");
+    let is_lone_lane = !wanted.is_vector() && picked == Type::vector(&[1], wanted);
+    ensure!(picked == wanted || is_lone_lane, "has a position that holds {wanted}, not {picked}");
     Ok(())
 }
 
@@ -119,6 +119,13 @@ impl Verify for Extract {
     }
 }
 
+/// For a position with no values in it.
+impl Moves for Extract {
+    fn origin(&self, ir: &Ir, lane: usize) -> Option<Lane> {
+        Some((self.source, lanes_at(&self.position, ir.ty(self.source))?.start + lane))
+    }
+}
+
 impl Eval for Extract {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let position = Mixed(&self.position, &self.indices).evaluate(env);
@@ -151,8 +158,8 @@ impl Fold for Extract {
     }
 }
 
-impl Canonicalize for Extract {
-    fn canonicalize(self, m: Match) -> Rewrite {
+impl Extract {
+    pub(super) fn make_static(&self, m: Match) -> Rewrite {
         let position = made_static(&m, Mixed(&self.position, &self.indices), self.source)?;
         m.update(|op: &mut Self| (op.position, op.indices) = (position, Vec::new()))
     }
@@ -182,6 +189,14 @@ impl Verify for Insert {
     }
 }
 
+/// For a position with no values in it.
+impl Moves for Insert {
+    fn origin(&self, ir: &Ir, lane: usize) -> Option<Lane> {
+        let range = lanes_at(&self.position, ir.ty(self.dest))?;
+        Some(if range.contains(&lane) { (self.value, lane - range.start) } else { (self.dest, lane) })
+    }
+}
+
 impl Eval for Insert {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let (position, ty) = (Mixed(&self.position, &self.indices).evaluate(env), env.result_type());
@@ -202,8 +217,8 @@ impl Fold for Insert {
     }
 }
 
-impl Canonicalize for Insert {
-    fn canonicalize(self, m: Match) -> Rewrite {
+impl Insert {
+    pub(super) fn make_static(&self, m: Match) -> Rewrite {
         let position = made_static(&m, Mixed(&self.position, &self.indices), self.dest)?;
         m.update(|op: &mut Self| (op.position, op.indices) = (position, Vec::new()))
     }

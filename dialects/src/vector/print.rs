@@ -3,12 +3,14 @@
 use smallvec::smallvec;
 use tegula_ir::constraint::Constraint;
 use tegula_ir::interp::Scalar;
-use tegula_ir::{Attr, AttrValue, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer};
+use tegula_ir::{Attr, Effect, EffectList, Effects, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer};
 use tegula_ir::{Result, Signedness, Syntax, Type, TypeKind, Value, enum_attr, op, sign_extend};
 
-const PRINTABLE: Constraint = Constraint::new("a number or a vector of numbers", |ty| {
-    let lane = if ty.is_vector() { ty.element() } else { ty };
-    matches!(lane.kind(), TypeKind::Integer { .. } | TypeKind::Index | TypeKind::Float(_))
+use super::attributes::{parse_case, print_case};
+
+const PRINTABLE: Constraint = Constraint::new("a number or a vector", |ty| {
+    ty.is_vector()
+        || matches!(ty.kind(), TypeKind::Integer { .. } | TypeKind::Index | TypeKind::Float(_) | TypeKind::Complex(_))
 });
 
 enum_attr! {
@@ -58,11 +60,11 @@ impl Syntax for Print {
             if parser.eat("str") {
                 print.string = Some(parser.string()?);
             } else if parser.eat("punctuation") {
-                parser.expect("<")?;
-                print.punctuation = Punctuation::parse(parser)?;
-                parser.expect(">")?;
+                print.punctuation = parse_case(parser)?;
             } else {
-                return parser.attr_dict().map(|()| print);
+                parser.attr_dict()?;
+                let punctuation = parser.take_attr("punctuation")?.unwrap_or(print.punctuation);
+                return Ok(Self { punctuation, string: parser.take_attr("stringLiteral")?.or(print.string), ..print });
             }
         }
     }
@@ -75,8 +77,7 @@ impl Syntax for Print {
             printer.text(" str ").attr(&Attr::string(string));
         }
         if self.punctuation != Punctuation::NewLine {
-            self.punctuation.print(printer.text(" punctuation <"));
-            printer.text(">");
+            print_case(printer.text(" punctuation"), &self.punctuation);
         }
         printer.attr_dict(op, &["punctuation", "stringLiteral"]);
     }

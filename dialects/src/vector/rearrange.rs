@@ -1,12 +1,13 @@
 //! Moving lanes and bits about, with no arithmetic.
 
 use tegula_ir::constraint::VECTOR;
-use tegula_ir::interp::{Datum, Scalar};
-use tegula_ir::{AttrValue, ensure, op};
+use tegula_ir::interp::Datum;
+use tegula_ir::{AttrValue, Flow, ensure, op};
 use tegula_ir::{Env, Eval, Evaluated, Fold, Folded, Ir, Op, Parser, Printer, Result, Syntax, Type, Value, Verify};
 
-use super::{POISON_INDEX, lanes, ravel};
-use crate::memref::access::unravel;
+use super::POISON_INDEX;
+use super::moves::{Lane, Moves};
+use super::shape::{Axis, FIXED, WITH_AXES, axes, lanes, ravel, unravel, vector_of, verify_result};
 
 /// Picks along the first axis from two vectors laid end to end. An index of -1 gives poison.
 ///
@@ -15,9 +16,9 @@ use crate::memref::access::unravel;
 /// ```
 #[op("vector.shuffle", Pure)]
 pub struct Shuffle {
-    #[ty(VECTOR)]
+    #[ty(FIXED)]
     pub lhs: Value,
-    #[ty(VECTOR)]
+    #[ty(FIXED)]
     pub rhs: Value,
     pub mask: Vec<i64>,
     #[result]
@@ -68,12 +69,12 @@ impl Verify for Shuffle {
     }
 }
 
-impl Eval for Shuffle {
-    fn eval(&self, env: &mut Env) -> Evaluated {
-        let (both, width) =
-            ([env.get(self.lhs).lanes(), env.get(self.rhs).lanes()].concat(), lanes(rows(self.result).1));
-        let pick = |row: i64, lane| usize::try_from(row).map_or(Scalar::POISON, |row| both[row * width + lane]);
-        Ok(self.mask.iter().flat_map(|&row| (0..width).map(move |lane| pick(row, lane))).collect::<Datum>().into())
+impl Moves for Shuffle {
+    fn origin(&self, ir: &Ir, lane: usize) -> Option<Lane> {
+        let (width, first_rows) = (lanes(rows(self.result).1), rows(ir.ty(self.lhs)).0 as usize);
+        let row = usize::try_from(self.mask[lane / width]).ok()?;
+        let (source, row) = if row < first_rows { (self.lhs, row) } else { (self.rhs, row - first_rows) };
+        Some((source, row * width + lane % width))
     }
 }
 
@@ -147,15 +148,19 @@ impl Eval for BitCast {
 impl Verify for ShapeCast {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
         let (source, result) = (ir.ty(self.source), self.result);
-        let fits = source.element() == result.element() && source.element_count() == result.element_count();
+        let size = |ty: Type| {
+            let least = ty.shape().iter().try_fold(1, |count: i128, &size| count.checked_mul(size.into()))?;
+            Some((ty.element(), least, axes(ty).iter().filter(|axis| axis.is_scalable).count()))
+        };
+        let fits = size(source).is_some() && size(source) == size(result);
         ensure!(fits, "cannot cast {source} to {result}");
         Ok(())
     }
 }
 
-impl Eval for ShapeCast {
-    fn eval(&self, env: &mut Env) -> Evaluated {
-        Ok(env.get(self.source).clone().into())
+impl Moves for ShapeCast {
+    fn origin(&self, _: &Ir, lane: usize) -> Option<Lane> {
+        Some((self.source, lane))
     }
 }
 
@@ -176,30 +181,81 @@ pub struct Transpose {
 
 impl Verify for Transpose {
     fn verify(&self, ir: &Ir, _: Op) -> Result {
-        let (source, mut axes) = (ir.ty(self.source), self.permutation.clone());
-        axes.sort_unstable();
-        ensure!(axes.into_iter().eq(0..source.rank()), "needs each axis of {source} once");
-        let shape: Vec<i64> = self.permutation.iter().map(|&axis| source.shape()[axis]).collect();
-        let wanted = Type::vector(&shape, source.element());
-        ensure!(self.result == wanted, "gives {wanted}, not {}", self.result);
-        Ok(())
+        let (source, mut sorted) = (ir.ty(self.source), self.permutation.clone());
+        sorted.sort_unstable();
+        ensure!(sorted.into_iter().eq(0..source.rank()), "needs each axis of {source} once");
+        let axes = axes(source);
+        let permuted: Vec<Axis> = self.permutation.iter().map(|&axis| axes[axis]).collect();
+        verify_result(self.result, vector_of(&permuted, source.element()))
     }
 }
 
-impl Eval for Transpose {
-    fn eval(&self, env: &mut Env) -> Evaluated {
-        let (source, shape) = (env.get(self.source).lanes(), env.ir.ty(self.source).shape());
-        let mut result = source.to_vec();
-        for (position, &scalar) in source.iter().enumerate() {
-            let point = unravel(position, shape);
-            result[ravel(self.permutation.iter().map(|&axis| point[axis]), self.result.shape())] = scalar;
-        }
-        Ok(result.into_iter().collect::<Datum>().into())
+impl Moves for Transpose {
+    fn origin(&self, ir: &Ir, lane: usize) -> Option<Lane> {
+        let permuted = unravel(lane, self.result.shape());
+        let mut point = permuted.clone();
+        self.permutation.iter().zip(permuted).for_each(|(&axis, index)| point[axis] = index);
+        Some((self.source, ravel(point, ir.ty(self.source).shape())))
     }
 }
 
 impl Fold for Transpose {
     fn fold(&self, _: &Ir) -> Option<Folded> {
         self.permutation.is_sorted().then(|| self.source.into())
+    }
+}
+
+/// The vector with its last axis resized. One with no axes counts as one lane.
+fn with_last_size(vector: Type, resize: fn(i64) -> Option<i64>) -> Option<Type> {
+    let mut axes = axes(vector);
+    let last = axes.pop().unwrap_or(Axis::UNIT);
+    axes.push(Axis { size: resize(last.size)?, ..last });
+    vector.is_vector().then(|| vector_of(&axes, vector.element()))
+}
+
+fn doubled(vector: Type) -> Option<Type> {
+    with_last_size(vector, |size| size.checked_mul(2))
+}
+
+fn halved(vector: Type) -> Option<Type> {
+    with_last_size(vector, |size| (size % 2 == 0).then_some(size / 2))
+}
+
+/// Takes lanes from two vectors in turn, along the last axis.
+///
+/// ```mlir
+/// %zipped = vector.interleave %even, %odd : vector<4xf32> -> vector<8xf32>
+/// ```
+#[op("vector.interleave", Pure, result = doubled(lhs))]
+#[syntax("$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)")]
+pub struct Interleave {
+    #[ty(VECTOR)]
+    pub lhs: Value,
+    #[ty(same_as(lhs))]
+    pub rhs: Value,
+}
+
+impl Moves for Interleave {
+    fn origin(&self, _: &Ir, lane: usize) -> Option<Lane> {
+        Some(([self.lhs, self.rhs][lane % 2], lane / 2))
+    }
+}
+
+/// The even lanes and the odd lanes, along the last axis.
+///
+/// ```mlir
+/// %even, %odd = vector.deinterleave %v : vector<8xf32> -> vector<4xf32>
+/// ```
+#[op("vector.deinterleave", Pure, even = halved(source), odd = halved(source))]
+#[syntax("$source attr-dict `:` type($source) `->` type($even)")]
+pub struct Deinterleave {
+    #[ty(WITH_AXES)]
+    pub source: Value,
+}
+
+impl Eval for Deinterleave {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        let half = |start| env.get(self.source).lanes().iter().copied().skip(start).step_by(2).collect();
+        Ok(Flow::Next((0..2).map(half).collect()))
     }
 }

@@ -84,6 +84,8 @@ impl Traits {
     pub const PlainAttributes: Self = Self(1 << 24);
     /// A function whose body may have more arguments after its parameters.
     pub const ExtraArguments: Self = Self(1 << 25);
+    /// Changes what the ops directly inside it mean, as a mask does, so they equal no op outside.
+    pub const Qualifier: Self = Self(1 << 28);
 
     /// The traits of both.
     pub const fn with(self, other: Self) -> Self {

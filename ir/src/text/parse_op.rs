@@ -8,8 +8,8 @@ use super::scope::{Binding, Scope, counted};
 use super::{Parser, Unresolved};
 use crate::verify::LocalChecks;
 use crate::{
-    Attr, Block, Diagnostic, Location, Name, Op, OpDef, OpInfo, OpState, Point, Result, Traits, attribute, bail,
-    declare, ensure,
+    Attr, AttrValue, Block, Diagnostic, Location, Name, Op, OpDef, OpInfo, OpState, Point, Result, Traits, attribute,
+    bail, declare, ensure,
 };
 
 /// What the parser keeps about an op while it reads it.
@@ -204,6 +204,19 @@ impl Parser<'_> {
     /// Does as [`attr_dict`](Self::attr_dict) for `attributes {name = value, ...}`.
     pub fn attr_dict_with_keyword(&mut self) -> Result {
         if self.eat("attributes") { self.required_attr_dict() } else { Ok(()) }
+    }
+
+    /// Takes an entry out of the [`attr_dict`](Self::attr_dict) that has been read, for a field of the op's struct.
+    pub fn take_attr<A: AttrValue>(&mut self, name: &str) -> Result<Option<A>> {
+        let Some(position) = self.frame.attrs.iter().position(|entry| &*entry.0 == name) else { return Ok(None) };
+        let value = A::from_attr(&self.frame.attrs.remove(position).1);
+        ensure!(value.is_some(), "attribute `{name}` must be {}", A::DESCRIPTION);
+        Ok(value)
+    }
+
+    /// Gives the op an attribute, as if its [`attr_dict`](Self::attr_dict) had held it.
+    pub fn give_attr(&mut self, name: Name, value: Attr) {
+        self.frame.attrs.push((name, value));
     }
 
     fn required_attr_dict(&mut self) -> Result {

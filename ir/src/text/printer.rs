@@ -335,12 +335,19 @@ impl<'a> Printer<'a> {
             }
             self.text(" = ");
         }
+        self.op_without_results(op);
+    }
+
+    /// Writes an op that is not isolated, from its name on: for an op whose syntax holds another inline.
+    pub fn op_without_results(&mut self, op: Op) -> &mut Self {
+        let ir = self.ir;
         if self.options.generic || self.custom_form(op).is_none() {
             self.generic_form(op);
         }
         if self.options.locations {
             self.text(" ").display(ir.location(op));
         }
+        self
     }
 
     /// Writes the op's custom form, if it has one and the right number of parts for it.

@@ -97,7 +97,8 @@ impl Walk {
         let epoch = self.epoch;
         for region in ir.regions(op).to_vec() {
             // An op that may do anything may be isolated, or run its regions somewhere else.
-            let hidden = ir.own_effects(op).is_none().then(|| std::mem::take(&mut self.known));
+            let hidden = (ir.own_effects(op).is_none() || ir.has(op, Traits::Qualifier))
+                .then(|| std::mem::take(&mut self.known));
             // A later write in a loop comes before this iteration's reads.
             if !keeps_memory {
                 self.new_epoch();

@@ -36,10 +36,10 @@ pub(crate) fn lower_affine(ir: &mut Ir) -> Result {
                 access(m, &map, &indices, |at| memref::Store::new(value, memref, &at))
             },
             |m, affine::VectorLoad { memref, indices, map, result }| {
-                vector_access(m, memref, &map, &indices, |indices| vector::Load { memref, indices, result })
+                vector_access(m, memref, &map, &indices, |indices| vector::Load::new(memref, indices, result))
             },
             |m, affine::VectorStore { value, memref, indices, map }| {
-                vector_access(m, memref, &map, &indices, |indices| vector::Store { value, memref, indices })
+                vector_access(m, memref, &map, &indices, |indices| vector::Store::new(value, memref, indices))
             },
             |m, affine::Prefetch { memref, indices, map, is_write, locality, is_data }| {
                 access(m, &map, &indices, |indices| memref::Prefetch { memref, indices, is_write, locality, is_data })

@@ -69,3 +69,43 @@ func.func @stride(%a: memref<8xf32, strided<[2]>>, %i: index) {
   %0 = vector.load %a[%i] : memref<8xf32, strided<[2]>>, vector<4xf32>
   return
 }
+
+// -----
+
+func.func @slice(%v: vector<4xf32>) {
+  // expected-error @+1 {{out of range}}
+  %0 = vector.extract_strided_slice %v {offsets = [3], sizes = [2], strides = [1]} : vector<4xf32> to vector<2xf32>
+  return
+}
+
+// -----
+
+func.func @scalable(%v: vector<[4]xf32>) {
+  // expected-error @+1 {{cannot cast}}
+  %0 = vector.shape_cast %v : vector<[4]xf32> to vector<4xf32>
+  return
+}
+
+// -----
+
+func.func @mask(%v: vector<4xf32>, %m: vector<2xi1>) {
+  // expected-error @+1 {{needs a mask of type vector<4xi1>}}
+  %0 = vector.mask %m { vector.reduction <add>, %v : vector<4xf32> into f32 } : vector<2xi1> -> f32
+  return
+}
+
+// -----
+
+func.func @transfer(%v: vector<4xf32>, %a: memref<4xf32>, %i: index) {
+  // expected-error @+1 {{several lanes to one element}}
+  vector.transfer_write %v, %a[%i] {permutation_map = affine_map<(i) -> (0)>} : vector<4xf32>, memref<4xf32>
+  return
+}
+
+// -----
+
+func.func @alignment(%a: memref<4xf32>, %i: index) {
+  // expected-error @+1 {{power of two}}
+  %0 = vector.load %a[%i] {alignment = 3} : memref<4xf32>, vector<4xf32>
+  return
+}

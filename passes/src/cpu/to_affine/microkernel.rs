@@ -113,11 +113,7 @@ impl Block {
         let first = |&place: &Value| {
             let first = match self.start {
                 Some(source) => b.value(vector::Broadcast { source, result: vector.with_element(held) }),
-                None => b.value(vector::Load {
-                    memref: self.total.memref,
-                    indices: vec![place],
-                    result: vector.with_element(held),
-                }),
+                None => b.value(vector::Load::new(self.total.memref, vec![place], vector.with_element(held))),
             };
             resize(b, first, vector.element())
         };
@@ -127,7 +123,7 @@ impl Block {
             let (scope, step) = scope.enter(variable);
             let right = |column| {
                 let place = scope.value(b, &self.rhs.at(step.clone(), column));
-                b.value(vector::Load { memref: self.rhs.memref, indices: vec![place], result: vector })
+                b.value(vector::Load::new(self.rhs.memref, vec![place], vector))
             };
             let rights: Vec<Value> = columns().map(right).collect();
             let mut next = Vec::new();
@@ -141,7 +137,7 @@ impl Block {
         });
         for (sum, place) in sums.into_iter().zip(places) {
             let value = resize(b, sum, held);
-            b.build(vector::Store { value, memref: self.total.memref, indices: vec![place] });
+            b.build(vector::Store::new(value, self.total.memref, vec![place]));
         }
     }
 }
