@@ -109,9 +109,6 @@ pub struct DmaStart {
     pub tag_map: AffineMap,
 }
 
-/// A buffer, with its subscripts.
-type Place = (Value, Applied);
-
 impl DmaStart {
     /// The source, the target and the tag, each with its subscripts, and the operands after them.
     pub fn parts(&self, ir: &Ir) -> Result<([Place; 3], Vec<Value>)> {
