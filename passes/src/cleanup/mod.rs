@@ -27,6 +27,8 @@ pub fn canonicalize(ir: &mut Ir, context: &PassContext) -> Result {
     let driver = Greedy::new([]).canonicalizing(context.registry());
     // Unreachable code may use values before their definitions, which no pattern should have to expect.
     blocks::erase_unreachable(ir);
+    // Patterns would shorten a long row of jumps from its end, a few blocks for each sweep.
+    blocks::merge_straight_lines(ir);
     loop {
         driver.apply(ir)?;
         if !(dce::erase_dead_code(ir) | blocks::merge_straight_lines(ir)) {
