@@ -97,7 +97,7 @@ impl Canonicalize for Prefetch {
 /// ```mlir
 /// affine.dma_start %far[%i * 8], %near[0], %tag[0], %count : memref<64xf32>, memref<8xf32, 1>, memref<1xi32>
 /// ```
-#[op("affine.dma_start")]
+#[op("affine.dma_start", PlainAttributes)]
 pub struct DmaStart {
     /// The source, the target and the tag, each with the operands of its map; the number of elements; and perhaps a
     /// stride and the number of elements in each.
@@ -154,7 +154,7 @@ impl Verify for DmaStart {
 /// ```mlir
 /// affine.dma_wait %tag[0], %count : memref<1xi32>
 /// ```
-#[op("affine.dma_wait")]
+#[op("affine.dma_wait", PlainAttributes)]
 pub struct DmaWait {
     #[ty(MEMREF)]
     pub tag: Value,

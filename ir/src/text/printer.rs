@@ -214,12 +214,20 @@ impl<'a> Printer<'a> {
 
     /// Writes ` {name = value, ...}` for the op's attributes that are not `elided`, if there are any.
     pub fn attr_dict(&mut self, op: Op, elided: &[&str]) -> &mut Self {
-        self.dictionary(op, " ", "", |name| name != SEGMENT_SIZES && !elided.contains(&name))
+        self.other_attrs(op, " ", elided)
     }
 
     /// Does as [`attr_dict`](Self::attr_dict), with the word `attributes` first.
     pub fn attr_dict_with_keyword(&mut self, op: Op, elided: &[&str]) -> &mut Self {
-        self.dictionary(op, " attributes ", "", |name| name != SEGMENT_SIZES && !elided.contains(&name))
+        self.other_attrs(op, " attributes ", elided)
+    }
+
+    /// An op's own `operandSegmentSizes` follow from its custom form, but on any other op it is just an attribute.
+    fn other_attrs(&mut self, op: Op, before: &str, elided: &[&str]) -> &mut Self {
+        let info = self.ir.info(op);
+        self.dictionary(op, before, "", |name| {
+            !(elided.contains(&name) || name == SEGMENT_SIZES && info.has_segment_sizes())
+        })
     }
 
     fn dictionary(&mut self, op: Op, before: &str, after: &str, shown: impl Fn(&str) -> bool) -> &mut Self {
