@@ -34,6 +34,10 @@ pub fn main(registry: Registry) -> ExitCode {
                 return console::USAGE.into();
             }
         };
+        if flags.mlir_disable_threading {
+            // Reading, verifying and printing share rayon's pool. It can already exist only if a driver made its own.
+            let _ = rayon::ThreadPoolBuilder::new().num_threads(1).build_global();
+        }
         if flags.show_dialects {
             let names: String = registry.dialects().map(|dialect| format!("{}\n", dialect.name())).collect();
             return console::finish(console::write(&flags.output, names.as_bytes()), None);
