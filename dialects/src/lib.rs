@@ -12,6 +12,8 @@ pub mod llvm;
 pub mod math;
 pub mod memref;
 mod mixed;
+pub mod nvvm;
+pub mod ptx;
 pub mod scf;
 pub mod simt;
 pub mod tile;
@@ -37,5 +39,5 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&tile::DIALECT);
     registry.dialect(&tt::DIALECT).dialect(&tt::GPU_DIALECT);
     registry.dialect(&ub::DIALECT);
-    registry.dialect(&llvm::DIALECT);
+    registry.dialect(&llvm::DIALECT).dialect(&nvvm::DIALECT).dialect(&ptx::DIALECT);
 }

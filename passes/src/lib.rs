@@ -20,6 +20,7 @@ use tegula_ir::Registry;
 pub fn register(registry: &mut Registry) {
     gpu::register(registry);
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
+    registry.pass(&convert::ptx_to_llvm::CONVERT_PTX_TO_LLVM);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);
     registry.pass(&cpu::to_affine::TILE_TO_AFFINE);
     registry.pass(&cpu::vectorize::VECTORIZE);

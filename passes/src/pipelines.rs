@@ -49,7 +49,7 @@ pub(crate) fn gpu(
     target: Target,
     /// The warps in a block. By default, as many as the largest tile calls for.
     num_warps: Option<u32>,
-    /// Stops early: at `gpu`, where tiles have layouts.
+    /// Stops early: at `gpu`, where tiles have layouts, or at `threads`, the last form that the interpreter runs.
     until: Option<String>,
 ) -> Result<String> {
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
@@ -58,9 +58,11 @@ pub(crate) fn gpu(
          simt-assign-layouts{{{warps}}},simt-allocate-shared{{target={}}},simt-place-barriers",
         target.name()
     );
+    let threads = format!("{laid_out},convert-tile-to-gpu,expand-math{{target=gpu}},canonicalize,cse");
     match until.as_deref() {
         Some("gpu") => Ok(laid_out),
-        None => Ok(laid_out + ",convert-tile-to-gpu,expand-math{target=gpu},canonicalize,cse"),
-        Some(other) => bail!("`until` must be `gpu`, not `{other}`"),
+        Some("threads") => Ok(threads),
+        None => Ok(threads + ",convert-ptx-to-llvm"),
+        Some(other) => bail!("`until` must be `gpu` or `threads`, not `{other}`"),
     }
 }

@@ -20,6 +20,8 @@ pub enum Stage {
     Affine,
     /// Tiles with layouts, on the way to a GPU.
     Gpu,
+    /// What one thread of a GPU does, in typed ops.
+    Threads,
     /// The low-level IR that goes to the back end.
     Mlir,
     /// LLVM IR.
@@ -68,8 +70,11 @@ impl<'r> Compiler<'r> {
             (Stage::Tile, _) => "tile-optimize".to_owned(),
             (Stage::Affine, false) => format!("{name}{{{options} until=affine}}"),
             (Stage::Gpu, true) => format!("{name}{{{options} until=gpu}}"),
+            (Stage::Threads, true) => format!("{name}{{{options} until=threads}}"),
             (Stage::Affine, true) => return Err(diagnostic("the way to a GPU has no `affine` stage").help("try `gpu`")),
-            (Stage::Gpu, false) => return Err(diagnostic("the way to a CPU has no `gpu` stage").help("try `affine`")),
+            (Stage::Gpu | Stage::Threads, false) => {
+                return Err(diagnostic("the way to a CPU has no `gpu` or `threads` stage").help("try `affine`"));
+            }
             _ => format!("{name}{{{options}}}"),
         };
         PassManager::new(self.registry).run(&Pipeline::parse(self.registry, &pipeline)?, module)

@@ -16,6 +16,7 @@
 
 mod attribution;
 mod collective;
+mod coroutine;
 mod dispatch;
 mod host;
 mod kernel;
@@ -28,6 +29,7 @@ mod thread;
 use tegula_ir::{Dialect, ops};
 
 pub use self::collective::*;
+pub(crate) use self::coroutine::{Group, Thread};
 pub use self::dispatch::{Launch, LaunchFunc, Terminator};
 pub use self::host::*;
 pub use self::kernel::{Binary, Func, Module, Resources, Return};

@@ -7,7 +7,7 @@ use tegula_ir::{Effect, Env, Eval, Evaluated, Flow, Type, Value, ensure, enum_at
 
 use super::WARP_SIZE;
 use super::collective::NUMBERS;
-use super::launch::{Thread, Wait};
+use super::coroutine::{Group, Thread};
 use crate::llvm::{ANYWHERE, effects};
 
 enum_attr! {
@@ -158,7 +158,7 @@ pub struct Barrier {}
 
 impl Eval for Barrier {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        Thread::wait(env, Wait::Barrier(env.op()))?;
+        Thread::gather(env, Group::Block, Vec::new())?;
         Ok(Flow::NEXT)
     }
 }
@@ -205,7 +205,7 @@ impl Eval for Shuffle {
             _ => tegula_ir::bail!("a shuffle up or down cannot be run"),
         };
         ensure!(lane < WARP_SIZE, "a shuffle from lane {lane}, which is outside the warp");
-        let received = Thread::wait(env, Wait::Shuffle { op: env.op(), value: env.scalar(self.value), lane })?;
+        let received = Thread::gather(env, Group::Warp, vec![env.scalar(self.value)])?[lane as usize][0];
         Ok(Flow::Next([Datum::from(received), Datum::from(1)].into_iter().collect()))
     }
 }

@@ -2,13 +2,13 @@
 
 use tegula_ir::constraint::Constraint;
 use tegula_ir::interp::{Data, Datum, Scalar};
-use tegula_ir::{Attr, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer, Result, Syntax, Type, Value, Verify};
+use tegula_ir::{Builder, Env, Eval, Evaluated, Flow, Ir, Op, Parser, Printer, Result, Syntax, Type, Value, Verify};
 use tegula_ir::{ensure, enum_attr, op, sign_extend, truncate};
 
 use super::device::{AccessKind, record};
 use super::effects;
 use super::memory::{ANYWHERE, aligned};
-use super::types::{POINTER, STRUCT_TYPE};
+use super::types::{POINTER, STRUCT_TYPE, structure};
 
 enum_attr! {
     /// How an atomic access orders the accesses around it.
@@ -127,7 +127,7 @@ impl CmpXchg {
 }
 
 fn with_flag(ty: Type) -> Option<Type> {
-    ty.is_int().then(|| STRUCT_TYPE.ty(vec![Attr::Type(ty), Attr::Type(Type::I1)]))
+    ty.is_int().then(|| structure(&[ty, Type::I1]))
 }
 
 impl Eval for CmpXchg {
@@ -169,6 +169,12 @@ impl ExtractValue {
         let result = field(ir.ty(container), &[position]).expect("the struct has the field");
         Self { container, position: vec![position], result }
     }
+}
+
+/// Extracts every field of a struct.
+pub fn fields(b: &mut Builder, container: Value) -> Vec<Value> {
+    let count = b.ty(container).parameters(&STRUCT_TYPE).map_or(0, <[_]>::len);
+    (0..count).map(|position| b.value(ExtractValue::new(b, container, position))).collect()
 }
 
 fn field(ty: Type, position: &[usize]) -> Option<Type> {

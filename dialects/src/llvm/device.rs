@@ -31,7 +31,7 @@ pub(crate) enum AccessKind {
 }
 
 /// Notes that the running op has touched a `ty` at `address`, through `pointer`.
-pub(super) fn record(env: &mut Env, pointer: Value, address: u64, ty: Type, kind: AccessKind) {
+pub(crate) fn record(env: &mut Env, pointer: Value, address: u64, ty: Type, kind: AccessKind) {
     let (op, ir) = (env.op(), env.ir);
     if let Some(device) = env.machine.state::<Option<Device>>() {
         let is_shared = address_space(ir.ty(pointer)) == Some(SHARED_SPACE);

@@ -203,7 +203,7 @@ pub(super) fn verify_access(ty: Type, alignment: Option<i64>, ordering: Option<O
 }
 
 /// The address that `pointer` holds, which has to be a multiple of `alignment`.
-pub(super) fn aligned(pointer: Scalar, alignment: Option<i64>) -> Result<u64> {
+pub(crate) fn aligned(pointer: Scalar, alignment: Option<i64>) -> Result<u64> {
     let (address, bytes) = (pointer.defined("an address")?, alignment.unwrap_or(1) as u64);
     ensure!(address % bytes == 0, "misaligned access: {} bytes past a multiple of {bytes}", address % bytes);
     Ok(address)

@@ -7,6 +7,7 @@
 //!
 //! In the interpreter, an access that is less aligned than it says is an error.
 
+mod assembly;
 mod atomic;
 mod device;
 mod intrinsic;
@@ -18,14 +19,16 @@ mod undef;
 
 use tegula_ir::{Dialect, ops};
 
-pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Ordering};
-pub(crate) use self::device::{Access, AccessKind, Device};
-pub use self::intrinsic::CallIntrinsic;
+pub use self::assembly::InlineAsm;
+pub use self::atomic::{AtomicOp, AtomicRmw, CmpXchg, ExtractValue, Fence, Ordering, fields};
+pub(crate) use self::device::{Access, AccessKind, Device, record};
+pub use self::intrinsic::{Approximation, CallIntrinsic};
 pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
-pub(crate) use self::memory::ANYWHERE;
+pub(crate) use self::memory::{ANYWHERE, aligned};
 pub use self::memory::{Assume, Freeze, Load, Prefetch, Store};
 pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
-pub use self::types::{address_space, array, ptr, ptr_in};
+pub(crate) use self::types::POINTER;
+pub use self::types::{address_space, array, field_types, ptr, ptr_in, structure};
 pub use self::undef::Undef;
 
 /// The `llvm` dialect.
@@ -42,6 +45,7 @@ pub static DIALECT: Dialect = Dialect::new(
         Freeze,
         GetElementPtr,
         Global,
+        InlineAsm,
         IntToPtr,
         Load,
         MaskedGather,

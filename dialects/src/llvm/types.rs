@@ -52,7 +52,17 @@ pub fn array(length: u32, element: Type) -> Type {
     ARRAY_TYPE.ty(vec![Attr::int(Type::I64, length.into()), Attr::Type(element)])
 }
 
-pub(super) const POINTER: Constraint = Constraint::new("a pointer", |ty| address_space(ty).is_some());
+/// `!llvm.struct<(fields)>`
+pub fn structure(fields: &[Type]) -> Type {
+    STRUCT_TYPE.ty(fields.iter().copied().map(Attr::Type).collect())
+}
+
+/// The types of the fields of `ty`, if it is a struct.
+pub fn field_types(ty: Type) -> Option<Vec<Type>> {
+    ty.parameters(&STRUCT_TYPE)?.iter().map(Attr::as_type).collect()
+}
+
+pub(crate) const POINTER: Constraint = Constraint::new("a pointer", |ty| address_space(ty).is_some());
 pub(super) const POINTER_LIKE: Constraint =
     Constraint::new("a pointer or a vector of them", |ty| is_first_class(ty) && POINTER.accepts(lane(ty)));
 pub(super) const INTEGER_LIKE: Constraint =

@@ -4,6 +4,7 @@ use std::sync::Once;
 use std::{ptr, slice};
 
 use llvm_sys::core::*;
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use tegula_service::{Emit, Target};
@@ -99,7 +100,7 @@ impl Drop for Machine {
 
 fn register_targets() {
     static ONCE: Once = Once::new();
-    // SAFETY: these only add to LLVM's registry, and `Once` keeps threads from doing so together.
+    // SAFETY: these only add to LLVM's registry and set an option, and `Once` keeps threads from doing so together.
     ONCE.call_once(|| unsafe {
         LLVMInitializeX86TargetInfo();
         LLVMInitializeX86Target();
@@ -115,5 +116,8 @@ fn register_targets() {
         LLVMInitializeNVPTXTarget();
         LLVMInitializeNVPTXTargetMC();
         LLVMInitializeNVPTXAsmPrinter();
+        // Addresses in shared memory then take one register rather than two. The C API has no other way to ask.
+        let arguments = [c"tegula-backend".as_ptr(), c"--nvptx-short-ptr".as_ptr()];
+        LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr());
     });
 }

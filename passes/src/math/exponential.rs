@@ -6,7 +6,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use tegula_dialects::llvm::CallIntrinsic;
+use tegula_dialects::llvm::{Approximation, CallIntrinsic};
 
 use super::coefficients::{ERF, ERF_RATIO, ERFC, EXP, EXP2, EXPM1, SINH, TANH_RATIO};
 use super::formula::{Float, Operand, Polynomial, Precise};
@@ -57,7 +57,7 @@ pub(super) fn exp2(x: Float) -> Float {
 
 /// `exp2` of a scalar `f32`, for which a GPU has an instruction.
 pub(super) fn exp2_on_gpu(x: Float) -> Float {
-    x.build(CallIntrinsic::approximate_exp2(x.value))
+    x.build(CallIntrinsic::approximate(Approximation::Exp2, &[x.value]))
 }
 
 /// `exp` from [`exp2_on_gpu`]. Rounding `x log2 e` alone would cost up to 64 ULP, so what it loses is multiplied back.

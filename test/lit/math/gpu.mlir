@@ -16,7 +16,7 @@ func.func @dynamic(%x: tensor<?xf32>) -> tensor<?xf32> {
 // -----
 
 func.func @unknown(%x: f32) -> f32 {
-  // expected-error @+1 {{calls `llvm.cos.f32`, but only}}
+  // expected-error @+1 {{calls `llvm.cos.f32`, which is not supported}}
   %0 = llvm.call_intrinsic "llvm.cos.f32"(%x) : (f32) -> f32
   return %0 : f32
 }

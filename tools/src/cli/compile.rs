@@ -44,6 +44,7 @@ enum Emit {
     Tile,
     Affine,
     Gpu,
+    Threads,
     Mlir,
     Llvm,
     Asm,
@@ -56,12 +57,13 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     let (stage, extension) = match (flags.emit, flags.target.is_gpu()) {
         (Some(Emit::Bundle), _) => return unsupported("--emit bundle"),
         (Some(Emit::Affine), true) => return wrong_usage("`--emit affine` needs a CPU target, such as `cpu`"),
-        (Some(Emit::Gpu | Emit::Ptx), false) => {
-            return wrong_usage("`--emit gpu` and `ptx` need a GPU target, such as `sm_80`");
+        (Some(Emit::Gpu | Emit::Threads | Emit::Ptx), false) => {
+            return wrong_usage("`--emit gpu`, `threads` and `ptx` need a GPU target, such as `sm_80`");
         }
         (Some(Emit::Tile), _) => (Stage::Tile, "mlir"),
         (Some(Emit::Affine), _) => (Stage::Affine, "mlir"),
         (Some(Emit::Gpu), _) => (Stage::Gpu, "mlir"),
+        (Some(Emit::Threads), _) => (Stage::Threads, "mlir"),
         (Some(Emit::Mlir), _) => (Stage::Mlir, "mlir"),
         (Some(Emit::Llvm), _) => (Stage::Llvm, "ll"),
         (None | Some(Emit::Asm | Emit::Ptx), is_gpu) => (Stage::Assembly, if is_gpu { "ptx" } else { "s" }),

@@ -129,7 +129,7 @@ fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result {
     let start = Instant::now();
     let executable = match flags.device {
         Device::Interp if flags.target.is_gpu() => {
-            Compiler::new(registry, flags.target).lower(&mut module, Stage::Mlir)?;
+            Compiler::new(registry, flags.target).lower(&mut module, Stage::Threads)?;
             Executable::Interpreted(Box::new(module))
         }
         Device::Interp => Executable::Interpreted(Box::new(module)),

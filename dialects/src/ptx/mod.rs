@@ -1,0 +1,39 @@
+//! The `ptx` dialect: the instructions that upstream's `nvvm` dialect lacks, as typed ops.
+//!
+//! They are verified and interpreted like any other op. Only `convert-ptx-to-llvm`, the last pass before the back end,
+//! [spells](Spell) them as inline assembly.
+
+mod assembly;
+
+use tegula_ir::{Builder, Dialect, Op, Value, ops};
+
+pub(crate) use self::assembly::Assembly;
+
+/// An op that is a few lines of PTX.
+pub(crate) trait Spell {
+    /// Builds the `llvm.inline_asm` for `op`, which is this one, and gives what replaces its results.
+    fn spell(&self, b: &mut Builder, op: Op) -> Vec<Value>;
+}
+
+macro_rules! instructions {
+    ($($instruction:ty,)*) => {
+        /// The `ptx` dialect.
+        pub static DIALECT: Dialect = Dialect::new("ptx", ops![$($instruction),*]);
+
+        /// Builds the inline assembly that `op` stands for, if it is of this dialect, and gives its results.
+        pub fn spell(b: &mut Builder, op: Op) -> Option<Vec<Value>> {
+            $(if let Some(instruction) = b.get::<$instruction>(op) {
+                return Some(instruction.spell(b, op));
+            })*
+            None
+        }
+    };
+}
+
+instructions! {
+    // Matrices.
+
+    // Accesses and warp collectives.
+
+    // Asynchronous copies.
+}
