@@ -49,9 +49,15 @@ pub(crate) fn gpu(
     target: Target,
     /// The warps in a block. By default, as many as the largest tile calls for.
     num_warps: Option<u32>,
+    /// The buffers that each load of a pipelined loop takes turns in. By default, as many as pay and fit.
+    num_stages: Option<u32>,
+    /// Whether views may be moved by bulk copies, where the GPU has them.
+    #[default(true)]
+    bulk_copies: bool,
     /// Stops early: at `gpu`, where tiles have layouts, or at `threads`, the last form that the interpreter runs.
     until: Option<String>,
 ) -> Result<String> {
+    let _ = (num_stages, bulk_copies);
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
         "tile-optimize,tile-expand-views,canonicalize,cse,loop-invariant-code-motion,\

@@ -24,6 +24,7 @@ mod launch;
 mod matrix;
 mod printf;
 mod races;
+mod tensor_map;
 mod thread;
 
 use tegula_ir::{Dialect, ops};
@@ -36,6 +37,7 @@ pub use self::kernel::{Binary, Func, Module, Resources, Return};
 pub use self::launch::launch;
 pub use self::matrix::*;
 pub use self::printf::Printf;
+pub use self::tensor_map::{Formula, Operator, TensorMap};
 pub use self::thread::*;
 
 /// The `gpu` dialect.
