@@ -22,6 +22,7 @@ mod conversion;
 mod images;
 mod linear;
 mod matrix;
+mod panels;
 mod shape;
 mod standard;
 #[cfg(test)]
@@ -30,6 +31,7 @@ mod tests;
 pub use conversion::{Conversion, Route};
 pub use linear::{Input, Layout};
 pub use matrix::Matrix;
+pub use panels::Panels;
 pub use shape::Shape;
 
 /// The number of bits in a lane's index within its warp.
