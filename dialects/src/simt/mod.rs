@@ -10,13 +10,17 @@
 //!
 //! Layouts never change what a program means, so the interpreter ignores them.
 
+mod dot;
+
 use std::fmt;
 
 use tegula_ir::{Attr, AttrValue, Dialect, Env, Eval, Evaluated, Ir, Op, Parametric, Parser, Result, Type, TypeKind};
 use tegula_ir::{Value, Verify, ensure, op, ops};
 
+pub use self::dot::{Mma, MmaAsync, MmaWait, multiplies};
+
 /// The `simt` dialect.
-pub static DIALECT: Dialect = Dialect::new("simt", ops![Convert]).attributes(&[&LAYOUT]);
+pub static DIALECT: Dialect = Dialect::new("simt", ops![Convert, Mma, MmaAsync, MmaWait]).attributes(&[&LAYOUT]);
 
 static LAYOUT: Parametric = Parametric::new("simt.layout", |_| Ok(())).syntax(parse_layout, print_layout);
 

@@ -56,10 +56,17 @@ impl Verify for Dot {
 
 impl Dot {
     /// The product, with each element read by `decode` and each term added by `fused`. Poison is `None`.
-    fn multiply<T: Copy>(&self, env: &Env, decode: impl Fn(Type, u64) -> T, fused: fn(T, T, T) -> T) -> Vec<Option<T>> {
-        let [lhs, rhs, mut sums] = [self.lhs, self.rhs, self.acc].map(|value| {
+    fn multiply<T: Copy>(
+        &self,
+        env: &Env,
+        acc: &Datum,
+        decode: impl Fn(Type, u64) -> T,
+        fused: fn(T, T, T) -> T,
+    ) -> Vec<Option<T>> {
+        let tiles = [(self.lhs, env.get(self.lhs)), (self.rhs, env.get(self.rhs)), (self.acc, acc)];
+        let [lhs, rhs, mut sums] = tiles.map(|(value, tile)| {
             let ty = env.ir.ty(value).element();
-            env.get(value).lanes().iter().map(|lane| Some(decode(ty, lane.bits()?))).collect::<Vec<_>>()
+            tile.lanes().iter().map(|lane| Some(decode(ty, lane.bits()?))).collect::<Vec<_>>()
         });
         let last_two = |value| env.ir.ty(value).shape().last_chunk().expect("verified").map(|size| size as usize);
         let ([m, k], [_, n]) = (last_two(self.lhs), last_two(self.rhs));
@@ -72,21 +79,25 @@ impl Dot {
         }
         sums
     }
+
+    /// The result, if the accumulator is `acc`.
+    pub(crate) fn added_to(&self, env: &Env, acc: &Datum) -> Datum {
+        let element = env.result_type().element();
+        let width = |ty: Type| ty.width().unwrap_or(64);
+        if let Some(kind) = element.float_kind() {
+            let decode = |ty: Type, bits| ty.float_kind().unwrap_or(kind).decode(bits);
+            let sums = self.multiply(env, acc, decode, |a, b, sum| a * b + sum);
+            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| kind.encode(sum)))).collect()
+        } else {
+            let decode = |ty, bits| sign_extend(bits, width(ty));
+            let sums = self.multiply(env, acc, decode, |a, b, sum| a.wrapping_mul(b).wrapping_add(sum));
+            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| truncate(sum as u64, width(element))))).collect()
+        }
+    }
 }
 
 impl Eval for Dot {
     fn eval(&self, env: &mut Env) -> Evaluated {
-        let element = env.result_type().element();
-        let width = |ty: Type| ty.width().unwrap_or(64);
-        let product: Datum = if let Some(kind) = element.float_kind() {
-            let decode = |ty: Type, bits| ty.float_kind().unwrap_or(kind).decode(bits);
-            let sums = self.multiply(env, decode, |a, b, sum| a * b + sum);
-            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| kind.encode(sum)))).collect()
-        } else {
-            let decode = |ty, bits| sign_extend(bits, width(ty));
-            let sums = self.multiply(env, decode, |a, b, sum| a.wrapping_mul(b).wrapping_add(sum));
-            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| truncate(sum as u64, width(element))))).collect()
-        };
-        Ok(product.into())
+        Ok(self.added_to(env, env.get(self.acc)).into())
     }
 }
