@@ -13,7 +13,7 @@ pub enum Approximation {
     FlushedExp2,
     /// A quotient.
     Divide,
-    /// A quotient whose divisor is a normal number below 2^126, which saves scaling it.
+    /// A quotient that, like its operands, is known to be a normal number below 2^126. That saves scaling them.
     BoundedDivide,
     /// A square root.
     Sqrt,
@@ -26,7 +26,7 @@ const INTRINSICS: [(Approximation, &str, usize); 6] = [
     (Approximation::Exp2, "llvm.nvvm.ex2.approx.f32", 1),
     (Approximation::FlushedExp2, "llvm.nvvm.ex2.approx.ftz.f32", 1),
     (Approximation::Divide, "llvm.nvvm.div.full", 2),
-    (Approximation::BoundedDivide, "llvm.nvvm.div.approx.f", 2),
+    (Approximation::BoundedDivide, "llvm.nvvm.div.approx.ftz.f", 2),
     (Approximation::Sqrt, "llvm.nvvm.sqrt.approx.f", 1),
     (Approximation::Rsqrt, "llvm.nvvm.rsqrt.approx.f", 1),
 ];

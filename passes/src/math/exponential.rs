@@ -5,11 +5,10 @@
 //! underflow just as the result should. No lane needs to be fixed afterwards.
 
 use std::f64::consts::{LN_2, LOG2_E};
-
-use tegula_dialects::llvm::{Approximation, CallIntrinsic};
+use std::ops::Div;
 
 use super::coefficients::{ERF, ERF_RATIO, ERFC, EXP, EXP2, EXPM1, SINH, TANH_RATIO};
-use super::formula::{Float, Operand, Polynomial, Precise};
+use super::formula::{Float, Polynomial, Precise};
 
 /// Brings `x`, in units of which `octave` doubles the result, into the range where `2^m` can be made. Where the result
 /// is zero it picks the `m` whose power has all bits zero, since a product that underflows is slow on many CPUs.
@@ -55,18 +54,6 @@ pub(super) fn exp2(x: Float) -> Float {
     near_one(x - (shifted - shifter), &EXP2) * scale * scale
 }
 
-/// `exp2` of a scalar `f32`, for which a GPU has an instruction.
-pub(super) fn exp2_on_gpu(x: Float) -> Float {
-    x.build(CallIntrinsic::approximate(Approximation::Exp2, &[x.value]))
-}
-
-/// `exp` from [`exp2_on_gpu`]. Rounding `x log2 e` alone would cost up to 64 ULP, so what it loses is multiplied back.
-pub(super) fn exp_on_gpu(x: Float) -> Float {
-    let x = x.clamp((-128.0).like(x), 128.0.like(x));
-    let (power, (high, low)) = (x * LOG2_E, Precise::LN_2.split(-1.0, x));
-    exp2_on_gpu(power) * (power.fma(low, power.fma(high, x)) + 1.0)
-}
-
 pub(super) fn expm1(x: Float) -> Float {
     let (r, scale) = reduce(x.at_least(-40.0).at_most((x.bias() + 3) as f64 * LN_2));
     let inverse = (2 * x.bits_of(1.0) - scale.bits()).reinterpret(x.element());
@@ -90,16 +77,25 @@ pub(super) fn sinh(x: Float) -> Float {
     x.abs().lt(1.0).select(x.odd(&SINH), half - 0.25 / half).copysign(x)
 }
 
-/// An odd function that has reached 1 by `limit`, as `x P(x^2) / Q(x^2)`. Past the limit the ratio is held, so the
-/// product grows into the clamp.
-fn saturating<'f>(x: Float<'f>, [numerator, denominator]: [&[f32]; 2], limit: f64) -> Float<'f> {
+/// An odd function of an `f32`, as the polynomials of `x P(x^2) / Q(x^2)` and the `x` by which it has reached 1.
+pub(super) type Saturation = ([&'static [f32]; 2], f64);
+
+pub(super) const TANH_SHAPE: Saturation = (TANH_RATIO, 9.0);
+pub(super) const ERF_SHAPE: Saturation = (ERF_RATIO, 3.92);
+
+/// Past the limit the ratio is held, so the product grows into the clamp.
+pub(super) fn saturating<'f>(
+    x: Float<'f>,
+    ([numerator, denominator], limit): Saturation,
+    divide: fn(Float<'f>, Float<'f>) -> Float<'f>,
+) -> Float<'f> {
     let square = (x * x).at_most(limit * limit);
-    (square.horner(numerator) / square.horner(denominator) * x).at_most(1.0).at_least(-1.0)
+    (divide(square.horner(numerator), square.horner(denominator)) * x).at_most(1.0).at_least(-1.0)
 }
 
 pub(super) fn tanh(x: Float) -> Float {
     if x.is_single() {
-        return saturating(x, TANH_RATIO, 9.0);
+        return saturating(x, TANH_SHAPE, Div::div);
     }
     let growth = expm1(x.abs().at_most(20.0) * 2.0);
     (growth / (growth + 2.0)).copysign(x)
@@ -107,7 +103,7 @@ pub(super) fn tanh(x: Float) -> Float {
 
 pub(super) fn erf(x: Float) -> Float {
     if x.is_single() {
-        return saturating(x, ERF_RATIO, 3.92);
+        return saturating(x, ERF_SHAPE, Div::div);
     }
     let near_zero = (x * x).evaluate(&ERF).fma(x, x);
     x.abs().lt(1.0).select(near_zero, (1.0 - upper_tail(x)).copysign(x))

@@ -16,6 +16,7 @@ mod bfloat;
 mod coefficients;
 mod exponential;
 mod formula;
+mod gpu;
 mod logarithm;
 mod power;
 #[cfg(test)]
@@ -53,6 +54,7 @@ impl OptionValue for Target {
 /// Expands `math` ops and `arith.remf` into inline, branch-free arithmetic.
 ///
 /// Ops that are instructions, such as `math.sqrt` and `math.fma`, stay. For a CPU it also computes `bf16` in `f32`.
+/// For a GPU, the flag `afn` picks the approximate instructions.
 #[pass("expand-math")]
 pub(crate) fn expand_math(
     ir: &mut Ir,
@@ -78,8 +80,9 @@ fn expand(ir: &mut Ir, target: Target) -> Result {
             None => {}
         }
     }
-    if target == Target::Cpu {
-        ir.all_ops().into_iter().for_each(|op| bfloat::expand_conversion(ir, op));
+    match target {
+        Target::Cpu => ir.all_ops().into_iter().for_each(|op| bfloat::expand_conversion(ir, op)),
+        Target::Gpu => ir.all::<arith::Select>().into_iter().for_each(|op| _ = gpu::fuse_bound(ir, op)),
     }
     Ok(())
 }
@@ -141,14 +144,8 @@ formulas! {
 
 impl Formula {
     fn of(ir: &Ir, op: Op, target: Target) -> Option<Self> {
-        let &(_, portable) = FORMULAS.iter().find(|(kind, _)| *kind == ir.info(op))?;
-        let has_instruction =
-            target == Target::Gpu && [Type::F32, Type::F16, Type::BF16].contains(&ir.ty(ir.result(op)));
-        Some(match () {
-            () if has_instruction && ir.is::<math::Exp>(op) => Self::Unary(exponential::exp_on_gpu),
-            () if has_instruction && ir.is::<math::Exp2>(op) => Self::Unary(exponential::exp2_on_gpu),
-            () => portable,
-        })
+        let portable = || FORMULAS.iter().find(|(kind, _)| *kind == ir.info(op)).map(|&(_, formula)| formula);
+        (target == Target::Gpu).then(|| gpu::formula(ir, op)).flatten().or_else(portable)
     }
 
     fn replace(self, ir: &mut Ir, op: Op) -> Result {

@@ -187,13 +187,15 @@ fn landmarks_are_exact() {
     }
 }
 
-/// The interpreter rounds the instruction correctly, so this bounds what the rest of the formula adds.
+/// The interpreter rounds each instruction correctly, so this bounds what the rest of a formula adds.
 #[test]
-fn scalar_exponentials_use_the_instruction_of_the_gpu() {
-    for (name, bound) in [("exp", 2), ("exp2", 0)] {
-        let text = format!("func.func @f(%x: f32) -> f32 {{ %r = math.{name} %x : f32\nreturn %r : f32 }}");
+fn scalar_formulas_use_the_instructions_of_the_gpu() {
+    let rough = " fastmath<afn>";
+    for (name, flags, bound) in [("exp", "", 2), ("exp2", "", 0), ("erf", "", 7), ("tanh", "", 5), ("rsqrt", rough, 0)]
+    {
+        let text = format!("func.func @f(%x: f32) -> f32 {{ %r = math.{name} %x{flags} : f32\nreturn %r : f32 }}");
         let (module, expanded) = parse_and_expand(&text, Target::Gpu);
-        assert!(expanded.to_string().contains("ex2.approx"));
+        assert!(expanded.to_string().contains(".approx"));
         let column = inputs(FloatKind::F32, 1).remove(0);
         let results = [module.children().next().unwrap(), &expanded].map(|function| {
             let mut machine = Machine::new(&module);

@@ -58,7 +58,11 @@ fn arithmetic() -> Vec<Pattern<'static>> {
     patterns![
         |m, op: tt::PreciseSqrt| m.replace_with(math::Sqrt::new(op.source)),
         |m, op: tt::PreciseDivF| m.replace_with(arith::DivF::new(op.lhs, op.rhs)),
-        |m, op: tt::ApproxDivF| m.replace_with(arith::DivF::new(op.lhs, op.rhs)),
+        |m, op: tt::ApproxDivF| m.replace_with(arith::DivF {
+            lhs: op.lhs,
+            rhs: op.rhs,
+            fastmath: arith::FastMath::AFN
+        }),
         |m, tt::Dot { lhs, rhs, acc, precision }| {
             let may_round = precision == tt::InputPrecision::Tf32 && m.ty(lhs).element() == Type::F32;
             m.replace_with(tile::Dot {

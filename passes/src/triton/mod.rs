@@ -16,9 +16,11 @@ mod speculate;
 mod structure;
 mod total;
 
-use tegula_dialects::arith::{AddF, Build, FastMath, MulF, SubF};
-use tegula_dialects::{func, tile, tt};
-use tegula_ir::{Attr, Builder, Conversion, Ir, Name, OpDef, Result, Type, Value, pass};
+use tegula_dialects::arith::{AddF, Build, DivF, FastMath, MulF, SubF};
+use tegula_dialects::{func, math, tile, tt};
+use tegula_ir::{Attr, Builder, Conversion, Ir, Name, OpDef, OpInfo, Result, Type, Value, ops, pass};
+
+use crate::fast_math::allow;
 
 /// Converts the kernels of Triton's TTIR to the tile dialect. Anything else is left as it is.
 #[pass("import-triton", module)]
@@ -38,7 +40,7 @@ pub(crate) fn import_triton(ir: &mut Ir) -> Result {
 fn import(kernel: &mut Ir) -> Result {
     descriptors::refuse_parameters(kernel)?;
     speculate::remove_scalar_branches(kernel)?;
-    allow_contraction(kernel);
+    allow_liberties(kernel);
     translate_hints(kernel);
     kernel.set_info(kernel.root(), func::Func::INFO);
     Conversion::new()
@@ -61,15 +63,15 @@ fn pointer_type(ty: Type) -> Option<Type> {
     tt::pointee(ty).map(|pointee| tile::ptr(pointee.replace(&pointer_type)))
 }
 
-/// Triton lets a multiply and an add become one fused op.
-fn allow_contraction(kernel: &mut Ir) {
+/// Triton lets a multiply and an add become one fused op, and gives some `f32` ops a GPU's approximate instructions.
+fn allow_liberties(kernel: &mut Ir) {
+    static CONTRACTED: &[&OpInfo] = ops![AddF, SubF, MulF];
+    static APPROXIMATED: &[&OpInfo] = ops![DivF, math::Exp, math::Exp2, math::Sqrt, math::Rsqrt];
     for op in kernel.all_ops() {
-        if kernel.is::<AddF>(op) {
-            kernel.update(op, |add: &mut AddF| add.fastmath = add.fastmath | FastMath::CONTRACT);
-        } else if kernel.is::<SubF>(op) {
-            kernel.update(op, |sub: &mut SubF| sub.fastmath = sub.fastmath | FastMath::CONTRACT);
-        } else if kernel.is::<MulF>(op) {
-            kernel.update(op, |mul: &mut MulF| mul.fastmath = mul.fastmath | FastMath::CONTRACT);
+        if CONTRACTED.contains(&kernel.info(op)) {
+            allow(kernel, op, FastMath::CONTRACT);
+        } else if APPROXIMATED.contains(&kernel.info(op)) && kernel.ty(kernel.result(op)).element() == Type::F32 {
+            allow(kernel, op, FastMath::AFN);
         }
     }
 }
