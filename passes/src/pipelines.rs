@@ -58,13 +58,15 @@ pub(crate) fn gpu(
     until: Option<String>,
 ) -> Result<String> {
     let _ = (num_stages, bulk_copies);
+    let target = target.name();
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
-        "tile-optimize,tile-expand-views,canonicalize,cse,loop-invariant-code-motion,\
-         simt-assign-layouts{{{warps}}},simt-allocate-shared{{target={}}},simt-place-barriers",
-        target.name()
+        "import-triton{{keep-hints=true}},tile-optimize,tile-expand-views,canonicalize,cse,loop-invariant-code-motion,\
+         simt-guard-remainders,simt-measure-accesses{{target={target}}},\
+         simt-assign-layouts{{{warps}}},simt-allocate-shared{{target={target}}},simt-place-barriers"
     );
-    let threads = format!("{laid_out},convert-tile-to-gpu,expand-math{{target=gpu}},canonicalize,cse");
+    let threads =
+        format!("{laid_out},convert-tile-to-gpu{{target={target}}},expand-math{{target=gpu}},canonicalize,cse");
     match until.as_deref() {
         Some("gpu") => Ok(laid_out),
         Some("threads") => Ok(threads),

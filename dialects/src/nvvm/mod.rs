@@ -2,7 +2,11 @@
 //!
 //! The instructions that upstream lacks are in [`ptx`](crate::ptx).
 
+mod redux;
+
 use tegula_ir::{Dialect, ops};
+
+pub use self::redux::{Redux, ReduxKind};
 
 /// The `nvvm` dialect.
 #[rustfmt::skip]
@@ -10,6 +14,7 @@ pub static DIALECT: Dialect = Dialect::new("nvvm", ops![
     // Matrices.
 
     // Accesses and warp collectives.
+    Redux,
 
     // Asynchronous copies.
 ])

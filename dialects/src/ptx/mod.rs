@@ -3,11 +3,18 @@
 //! They are verified and interpreted like any other op. Only `convert-ptx-to-llvm`, the last pass before the back end,
 //! [spells](Spell) them as inline assembly.
 
+mod access;
 mod assembly;
+mod atomic;
+mod matrix_access;
+mod registers;
 
 use tegula_ir::{Builder, Dialect, Op, Value, ops};
 
+pub use self::access::{Load, Require, Store};
 pub(crate) use self::assembly::Assembly;
+pub use self::atomic::Atomic;
+pub use self::matrix_access::{LoadMatrices, StoreMatrices};
 
 /// An op that is a few lines of PTX.
 pub(crate) trait Spell {
@@ -34,6 +41,7 @@ instructions! {
     // Matrices.
 
     // Accesses and warp collectives.
+    Load, Store, Atomic, LoadMatrices, StoreMatrices, Require,
 
     // Asynchronous copies.
 }

@@ -11,6 +11,7 @@
 //! Layouts never change what a program means, so the interpreter ignores them.
 
 mod dot;
+mod hint;
 
 use std::fmt;
 
@@ -18,9 +19,10 @@ use tegula_ir::{Attr, AttrValue, Dialect, Env, Eval, Evaluated, Ir, Op, Parametr
 use tegula_ir::{Value, Verify, ensure, op, ops};
 
 pub use self::dot::{Mma, MmaAsync, MmaWait, multiplies};
+pub use self::hint::Hint;
 
 /// The `simt` dialect.
-pub static DIALECT: Dialect = Dialect::new("simt", ops![Convert, Mma, MmaAsync, MmaWait]).attributes(&[&LAYOUT]);
+pub static DIALECT: Dialect = Dialect::new("simt", ops![Convert, Hint, Mma, MmaAsync, MmaWait]).attributes(&[&LAYOUT]);
 
 static LAYOUT: Parametric = Parametric::new("simt.layout", |_| Ok(())).syntax(parse_layout, print_layout);
 

@@ -57,7 +57,7 @@ enum_attr! {
 }
 
 impl RmwKind {
-    fn apply(self, ty: Type, old: Scalar, operand: Scalar) -> Option<u64> {
+    pub(crate) fn apply(self, ty: Type, old: Scalar, operand: Scalar) -> Option<u64> {
         let (new, width) = (operand.bits()?, ty.width()?);
         let signed = |bits: &u64| sign_extend(*bits, width);
         Some(match (self, ty.float_kind()) {

@@ -1,7 +1,7 @@
 //! The facts of an op's result, from those of its operands.
 
 use tegula_dialects::arith::{self, IntPredicate};
-use tegula_dialects::tile;
+use tegula_dialects::{simt, tile};
 use tegula_ir::{Ir, Op, Traits, Type};
 
 use super::facts::{Axis, Bounds, unit, whole, width};
@@ -82,6 +82,8 @@ fn rearranged(ir: &Ir, op: Op, ty: Type, source: &Facts) -> Facts {
     let (bounds, zeros) = (source.bounds(), source.zeros);
     if ir.is::<tile::Splat>(op) {
         source.splat(ty)
+    } else if let Some(hint) = ir.get(op) {
+        hinted(ir, &hint, source)
     } else if let Some(map) = AxisMap::of(ir, ir.result(op)) {
         let axes = map.forward(&source.axes, |_| Axis { contiguity: 0, constancy: u32::MAX, zeros });
         Facts::new(ty, bounds, zeros, |axis| axes[axis])
@@ -99,6 +101,23 @@ fn rearranged(ir: &Ir, op: Op, ty: Type, source: &Facts) -> Facts {
     } else {
         Facts::unknown(ty)
     }
+}
+
+/// What is known of a value, and what is promised.
+fn hinted(ir: &Ir, hint: &simt::Hint, x: &Facts) -> Facts {
+    let promised = |list: &Option<Vec<i64>>, axis: usize| list.as_ref().map_or(0, |list| list[axis].trailing_zeros());
+    let (least, greatest) = x.bounds();
+    let bounds = (hint.least.map_or(least, |promised| i128::from(promised).clamp(least, greatest)), greatest);
+    let zeros = if x.axes.is_empty() { x.zeros.max(promised(&hint.divisibility, 0)) } else { x.zeros };
+    Facts::new(x.ty, bounds, zeros, |axis| {
+        let (known, whole) = (x.axes[axis], whole(x.ty.shape()[axis]));
+        let contiguity = known.contiguity.max(promised(&hint.contiguity, axis).min(whole));
+        // The divisor is that of the runs that the author had in mind, which may be longer than those that are known here.
+        let are_runs_known = (contiguity == whole && whole > 0) || ir.def::<tile::Load>(hint.source).is_some();
+        let zeros = promised(&hint.divisibility, axis).min(if are_runs_known { 64 } else { contiguity + unit(x.ty) });
+        let constancy = if contiguity > 0 { 0 } else { known.constancy.max(promised(&hint.constancy, axis)) };
+        Axis { contiguity, constancy, zeros: known.zeros.max(zeros) }
+    })
 }
 
 fn elementwise(ir: &Ir, op: Op, ty: Type, operands: &[Facts]) -> Facts {

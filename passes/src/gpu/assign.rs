@@ -10,7 +10,7 @@ use super::coalesce::{self, VECTOR_BYTES};
 use super::encoding::{check_size, check_tiles, element_bytes, layout_of, shape_of, tiles, with_layout};
 use super::propagate::{self, default_layout};
 use super::rules::{self, Need};
-use crate::layout::{Conversion, Layout};
+use crate::layout::Layout;
 
 /// With more elements of one tile than this, a thread soon runs out of registers.
 const COMFORTABLE_ELEMENTS: u32 = 64;
@@ -162,9 +162,7 @@ impl Supplier {
         if held == *layout {
             return value;
         }
-        let is_direct = Conversion::between(&held, layout).is_direct();
-        let source = if is_direct { value } else { self.supply(ir, value, &Need::Shared) };
-        convert(ir, source, layout)
+        convert(ir, value, layout)
     }
 
     fn share(&self, ir: &mut Ir, value: Value) -> Value {

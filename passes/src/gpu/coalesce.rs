@@ -4,22 +4,21 @@
 
 use rustc_hash::FxHashMap;
 use tegula_dialects::gpu::WARP_SIZE;
-use tegula_dialects::tile::{self, Load, Store};
-use tegula_ir::{Attr, AttrValue, Ir, Op, Type};
+use tegula_dialects::tile::{self, Atomic, Load, Store};
+use tegula_ir::{Attr, AttrValue, Ir, Op, Type, Value};
 
+use super::conversions::means;
 use super::encoding::{element_bytes, shape_of};
-use super::rules;
+use super::{Target, rules};
 use crate::analysis::BlockFacts;
+pub(super) use crate::layout::VECTOR_BYTES;
 use crate::layout::{Input, Layout, Shape};
 
-/// The most that one instruction moves for one thread.
-pub(super) const VECTOR_BYTES: u32 = 16;
-
-/// On an access: the axis and length of its [`Run`].
+/// On an access or a comparison: the axis and length of its [`Run`].
 const RUN: &str = "simt.run";
 
 /// An access's addresses are consecutive along `axis`. Each aligned `length` of them are one aligned vector, and are
-/// all masked alike.
+/// all masked alike. In a comparison, they all have one answer.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
     pub(super) axis: usize,
@@ -45,43 +44,68 @@ impl Run {
 
     /// Notes on the access how much of this run a thread holds in `layout`.
     pub(super) fn record(self, ir: &mut Ir, op: Op, layout: &Layout) {
-        let length = self.length.min(layout.contiguity(self.axis));
-        ir.set_attr(op, RUN, (length > 1).then(|| Attr::int_array(Type::I64, [self.axis as i64, length.into()])));
+        match self.length.min(layout.contiguity(self.axis)) {
+            1 => ir.set_attr(op, RUN, None),
+            length => Self { length, ..self }.set(ir, op),
+        }
     }
 
-    /// The run that was recorded on an access in `layout`.
+    pub(super) fn set(self, ir: &mut Ir, op: Op) {
+        ir.set_attr(op, RUN, Attr::int_array(Type::I64, [self.axis as i64, self.length.into()]));
+    }
+
+    /// As much of the op's run as a thread holds in `layout`.
     pub(super) fn recorded(ir: &Ir, op: Op, layout: &Layout) -> Option<Self> {
+        Self::of(ir, op).map(|run| Self { length: run.length.min(layout.contiguity(run.axis)), ..run })
+    }
+
+    /// The run that is noted on the op, if it is one that the op can have.
+    fn of(ir: &Ir, op: Op) -> Option<Self> {
         let [axis, length] = Vec::<usize>::from_attr(ir.attr(op, RUN)?)?[..] else { return None };
+        let longest = if rules::is_access(ir, op) { longest_vector(ir, op, Target::Sm90) } else { u32::MAX };
         let fits =
-            axis < layout.shape().rank() && length.is_power_of_two() && length <= layout.contiguity(axis) as usize;
+            axis < ir.ty(*ir.operands(op).first()?).rank() && length.is_power_of_two() && length <= longest as usize;
         fits.then_some(Self { axis, length: length as u32 })
     }
 }
 
 /// The run of each access among `ops` that is worth a layout of its own: one with an element for every thread, and with
-/// consecutive addresses along some axis.
+/// consecutive addresses along some axis. An access that has not been measured gets a run that suits every target.
 pub(super) fn runs(ir: &Ir, ops: &[Op], warps: u32) -> FxHashMap<Op, Run> {
-    let facts = ir.analysis::<BlockFacts>();
     let is_wide = |op: Op| 1 << shape_of(ir.ty(ir.operands(op)[0])).bits() >= warps * WARP_SIZE;
+    let run = |op| Run::of(ir, op).or_else(|| longest_run(ir, op, &ir.analysis::<BlockFacts>(), Target::Sm80));
     let accesses = ops.iter().copied().filter(|&op| rules::is_access(ir, op) && is_wide(op));
-    accesses.filter_map(|op| Some((op, longest_run(ir, op, &facts)?))).collect()
+    accesses.filter_map(|op| Some((op, run(op)?))).collect()
 }
 
-fn longest_run(ir: &Ir, op: Op, facts: &BlockFacts) -> Option<Run> {
+pub(super) fn mask(ir: &Ir, access: Op) -> Option<Value> {
+    let of_atomic = || ir.get::<Atomic>(access)?.mask;
+    ir.get::<Load>(access).and_then(|load| load.mask).or_else(|| ir.get::<Store>(access)?.mask).or_else(of_atomic)
+}
+
+/// The run of an access, if its addresses are consecutive along some axis.
+pub(super) fn longest_run(ir: &Ir, op: Op, facts: &BlockFacts, target: Target) -> Option<Run> {
     let (ty, pointers) = (ir.ty(ir.operands(op)[0]), facts.of(ir.operands(op)[0]));
     let axis =
         (0..ty.rank()).max_by_key(|&axis| pointers.contiguity(axis)).filter(|&axis| pointers.contiguity(axis) > 1)?;
-    let mask = match (ir.get(op), ir.get(op)) {
-        (Some(Load { mask, volatile: false, ordering: None, .. }), _)
-        | (_, Some(Store { mask, ordering: None, .. })) => mask,
-        _ => return Some(Run { axis, length: 1 }),
-    };
     let bytes = u64::from(element_bytes(tile::pointee(ty.element())?));
     let is_one_vector = |&length: &u64| {
         pointers.contiguity(axis).is_multiple_of(length)
             && pointers.alignment(axis, length) >= length * bytes
-            && mask.is_none_or(|mask| facts.of(mask).constancy(axis).is_multiple_of(length))
+            && mask(ir, op).is_none_or(|mask| facts.of(mask).constancy(axis).is_multiple_of(length))
     };
-    let lengths = (1..).map(|bits| 1 << bits).take_while(|length| length * bytes <= VECTOR_BYTES.into());
-    Some(Run { axis, length: lengths.filter(is_one_vector).last().unwrap_or(1) as u32 })
+    let lengths = (1..=longest_vector(ir, op, target).ilog2()).map(|bits| 1 << bits);
+    Some(Run { axis, length: lengths.rev().find(is_one_vector).unwrap_or(1) as u32 })
+}
+
+/// The most elements that one instruction of an access can take.
+fn longest_vector(ir: &Ir, op: Op, target: Target) -> u32 {
+    let element = tile::pointee(ir.ty(ir.operands(op)[0]).element()).expect("verified to be a pointer");
+    let is_plain = matches!(ir.get(op), Some(Load { volatile: false, ordering: None, .. }))
+        || matches!(ir.get(op), Some(Store { ordering: None, .. }));
+    match ir.get::<Atomic>(op) {
+        Some(atomic) => target.longest_atomic(atomic.kind, element).unwrap_or(1) as u32,
+        None if is_plain && means(element, false).vectors => VECTOR_BYTES / element_bytes(element),
+        None => 1,
+    }
 }

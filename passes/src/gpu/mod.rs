@@ -3,6 +3,8 @@
 //! | Pass | Decides |
 //! |---|---|
 //! | `tile-expand-views` | nothing: views become tiles of pointers, so that there is one kind of access |
+//! | `simt-guard-remainders` | which signs to check at run time, so that wrapped rows are known to be neighbours |
+//! | `simt-measure-accesses` | how wide each access can be, and which of its addresses share a pointer |
 //! | `simt-assign-layouts` | which register of which thread holds each element, and which tiles go to shared memory |
 //! | `simt-allocate-shared` | where in shared memory they go |
 //! | `simt-place-barriers` | where threads must wait for each other |
@@ -14,20 +16,27 @@ mod allocate;
 mod assign;
 mod barriers;
 mod coalesce;
+mod conversions;
 mod distribute;
 mod encoding;
+mod measure;
 mod propagate;
+mod remainders;
 mod rules;
 mod scratch;
+mod strides;
 #[cfg(test)]
 mod tests;
 mod views;
 
-use tegula_ir::{Diagnostic, OptionValue, Registry, Result};
+use tegula_dialects::ptx;
+use tegula_dialects::tile::RmwKind;
+use tegula_ir::{Diagnostic, OptionValue, Registry, Result, Type};
 
 /// Adds the passes of this module.
 pub(crate) fn register(registry: &mut Registry) {
     registry.pass(&views::EXPAND_VIEWS).pass(&assign::ASSIGN_LAYOUTS).pass(&allocate::ALLOCATE_SHARED);
+    registry.pass(&remainders::GUARD_REMAINDERS).pass(&measure::MEASURE_ACCESSES);
     registry.pass(&barriers::PLACE_BARRIERS).pass(&distribute::CONVERT_TILE_TO_GPU);
 }
 
@@ -43,6 +52,21 @@ impl Target {
         match self {
             Self::Sm80 => "sm_80",
             Self::Sm90 => "sm_90",
+        }
+    }
+
+    fn has_stmatrix(self) -> bool {
+        self == Self::Sm90
+    }
+
+    /// The most `element`s that one instruction can update atomically, if there is such an instruction.
+    fn longest_atomic(self, kind: RmwKind, element: Type) -> Option<usize> {
+        let (exists, bytes) = (ptx::Atomic::exists(kind, element, 1), element.bytes()?);
+        match (self, kind == RmwKind::Add && element.is_float()) {
+            (Self::Sm80, true) if element == Type::BF16 => None,
+            (Self::Sm80, true) if bytes == 2 => Some(2),
+            (Self::Sm90, true) if matches!(bytes, 2 | 4) => Some(16 / bytes),
+            _ => exists.then_some(1),
         }
     }
 

@@ -1,19 +1,24 @@
 //! The buffers that ops need in shared memory.
 //!
 //! A conversion to a shared layout has its result there. Some other ops have *scratch* space, which they write, wait at
-//! a barrier, and read again: a reduction, a scan or a split across warps, and an atomic whose result many threads hold.
+//! a barrier, and read again: a conversion, a reduction, a scan or a split across warps, and an atomic whose result many threads hold.
 
+use tegula_dialects::simt::Convert;
 use tegula_dialects::tile::{Load, Reduce, Scan, Split, Store};
 use tegula_ir::{Ir, Op, Type};
 
 use super::coalesce::VECTOR_BYTES;
 use super::encoding::{element_bytes, is_shared, layout_of};
-use super::rules;
+use super::{conversions, rules};
 use crate::layout::{Input, Layout};
 
 /// The size of the op's buffer, which is zero if it has none.
 pub(super) fn buffer_bytes(ir: &Ir, op: Op, warps: u32) -> u32 {
     let results = ir.result_types(op);
+    if let Some(Convert { source, result }) = ir.get(op).filter(|_| !is_shared(results[0])) {
+        let [from, to] = [ir.ty(source), result].map(|ty| layout_of(ty, warps));
+        return if from.is_shared() { 0 } else { conversions::scratch_bytes(&from, &to, result) };
+    }
     let exchanged = match results[..] {
         [ty] if is_shared(ty) => Some(layout_of(ty, warps)),
         [ty] if is_single_owner(ir, op) => {

@@ -238,14 +238,14 @@ proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, max_shrink_iters: 64, ..ProptestConfig::with_cases(64) })]
 
     #[test]
-    fn threads_compute_what_tiles_do(text in kernels(), warp_bits in 0..3) {
+    fn threads_compute_what_tiles_do(text in kernels(), warp_bits in 0..3, target in proptest::sample::select(&["sm_80", "sm_90"][..])) {
         let mut registry = Registry::new();
         tegula_dialects::register(&mut registry);
         crate::register(&mut registry);
         let mut module = registry.parse(&text, "random.mlir").unwrap();
         let expected = run(&module);
-        let assign = format!("simt-assign-layouts{{num-warps={}}}", 1 << warp_bits);
-        registry.run(&format!("{assign},simt-allocate-shared,simt-place-barriers,convert-tile-to-gpu"), &mut module).unwrap();
+        let assign = format!("simt-measure-accesses{{target={target}}},simt-assign-layouts{{num-warps={}}}", 1 << warp_bits);
+        registry.run(&format!("{assign},simt-allocate-shared,simt-place-barriers,convert-tile-to-gpu{{target={target}}}"), &mut module).unwrap();
         prop_assert!(run(&module) == expected);
     }
 }

@@ -32,9 +32,9 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// The conversion between two distributed layouts of one shape on the same threads.
+    /// The conversion between two distributed layouts of the same elements on the same threads.
     pub fn between(from: &Layout, to: &Layout) -> Self {
-        let places = from.inverse();
+        let places = from.bases(Input::Register).beside(&from.threads()).partial_inverse(from.shape().bits());
         let by_register = to.bases(Input::Register).then(&places);
         // Solving for the difference from what the thread holds itself keeps it among its own copies.
         let (old, new) = (from.threads(), to.threads());
@@ -71,5 +71,32 @@ impl Conversion {
             _ if partners >> LANE_BITS == 0 => Route::Warp,
             _ => Route::Shared,
         }
+    }
+}
+
+/// An exchange of what a bit of the lane and a bit of the register stand for. Each lane keeps half its registers, and
+/// trades the others with one partner.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Swap {
+    pub(crate) lane: u32,
+    /// The basis of the register bit.
+    pub(crate) register: u32,
+}
+
+impl Swap {
+    /// A swap after which one more of the bits that `to` has in its lanes is in a lane, if there is one. Once there is
+    /// none, threads that hold no copies all want the same register of their partners.
+    pub(crate) fn towards(from: &Layout, to: &Layout) -> Option<Self> {
+        let has_register = |layout: &Layout, basis| layout.bases(Input::Register).position(basis).is_some();
+        let (old, new) = (from.bases(Input::Lane), to.bases(Input::Lane));
+        let (wanted, register) = (0..).zip(new.columns()).find(|&(_, basis)| has_register(from, basis))?;
+        let lane = std::iter::once(wanted).chain(0..LANE_BITS).find(|lane| has_register(to, old.apply(1 << lane)))?;
+        Some(Self { lane, register })
+    }
+
+    /// What `layout` becomes.
+    pub(crate) fn applied(self, layout: &Layout) -> Layout {
+        let both = layout.bases(Input::Lane).apply(1 << self.lane) | self.register;
+        layout.map(layout.shape().clone(), |basis| if basis & both == 0 { basis } else { basis ^ both })
     }
 }

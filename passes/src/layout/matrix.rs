@@ -68,6 +68,24 @@ impl Matrix {
         self.columns().position(|own| own == column).map(|bit| bit as u32)
     }
 
+    /// The number of independent columns.
+    pub(crate) fn rank(&self) -> u32 {
+        let mut independent: Vec<u32> = Vec::new();
+        for column in self.columns() {
+            let rest = independent.iter().fold(column, |rest, &other| rest.min(rest ^ other));
+            independent.extend((rest != 0).then_some(rest));
+        }
+        independent.len() as u32
+    }
+
+    /// The [right inverse](Self::right_inverse) of a map onto some of `bits` output bits. It ignores the others.
+    pub(crate) fn partial_inverse(&self, bits: u32) -> Self {
+        let support = self.support();
+        let missing: Self = Self::identity(bits).columns().filter(|bit| bit & support == 0).collect();
+        let inverse = self.beside(&missing).right_inverse(bits).expect("the columns span the bits that they set");
+        Self::identity(bits).map(|bit| inverse.apply(bit & support))
+    }
+
     /// A map from each output of `bits` bits to an input that gives it, if every output has one.
     ///
     /// Where several inputs give an output, this picks the one that sets no bit whose column is spanned by lower ones.

@@ -18,21 +18,28 @@
 //! Coalesced accesses, swizzles and tensor-core fragments are all such maps, so every question about them is linear
 //! algebra. The idea is that of Triton's linear layouts.
 
+#[cfg(test)]
+mod bank_tests;
 mod conversion;
 mod images;
 mod linear;
 mod matrix;
 mod panels;
 mod shape;
+mod staging;
 mod standard;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
+pub(crate) use conversion::Swap;
 pub use conversion::{Conversion, Route};
 pub use linear::{Input, Layout};
 pub use matrix::Matrix;
 pub use panels::Panels;
 pub use shape::Shape;
+pub(crate) use staging::Staging;
+pub(crate) use transfer::{Instruction, Means, Transfer, VECTOR_BYTES};
 
 /// The number of bits in a lane's index within its warp.
 pub const LANE_BITS: u32 = 5;

@@ -2,10 +2,8 @@
 //!
 //! An *order* lists a tile's axes from the one that varies fastest in memory to the one that varies slowest.
 
+use super::transfer::BANK_ROW_BYTES;
 use super::{Input, LANE_BITS, Layout, Matrix, Shape};
-
-/// Shared memory has 32 banks of four bytes.
-const BANK_ROW_BYTES: u32 = 128;
 
 impl Layout {
     /// The layout in which each thread holds a block of `per_thread[axis]` neighbours along each axis. Lanes and then

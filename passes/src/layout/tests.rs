@@ -19,7 +19,7 @@ fn orders(rank: usize) -> impl Strategy<Value = Vec<usize>> {
 }
 
 /// Any distributed layout of `shape`: the bits of an index and some free bits, dealt out at random.
-fn layouts_of(shape: Shape) -> impl Strategy<Value = Layout> {
+pub(super) fn layouts_of(shape: Shape) -> impl Strategy<Value = Layout> {
     let bases: Vec<u32> = Matrix::identity(shape.bits()).beside(&Matrix::zero(THREADS.ilog2())).columns().collect();
     Just(bases).prop_shuffle().prop_map(move |bases| {
         let mut bases = bases.into_iter();
@@ -34,7 +34,7 @@ fn layouts() -> impl Strategy<Value = Layout> {
 }
 
 /// The index in each register of `thread`.
-fn held(layout: &Layout, thread: u32) -> Vec<u32> {
+pub(super) fn held(layout: &Layout, thread: u32) -> Vec<u32> {
     let first = layout.threads().apply(thread);
     layout.registers().map(|index| index ^ first).collect()
 }

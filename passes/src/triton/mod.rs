@@ -11,6 +11,7 @@ mod calls;
 mod descriptors;
 mod direct;
 mod expand;
+mod hints;
 mod libdevice;
 mod speculate;
 mod structure;
@@ -24,23 +25,29 @@ use crate::fast_math::allow;
 
 /// Converts the kernels of Triton's TTIR to the tile dialect. Anything else is left as it is.
 #[pass("import-triton", module)]
-pub(crate) fn import_triton(ir: &mut Ir) -> Result {
+pub(crate) fn import_triton(
+    ir: &mut Ir,
+    /// Keeps what the kernel promises about its values as `simt.hint` ops, which only the GPU path takes.
+    keep_hints: bool,
+) -> Result {
     if ir.all::<tt::Func>().is_empty() {
         return Ok(());
     }
     calls::flatten(ir)?;
-    ir.for_each_child(
-        true,
-        |function| if function.is::<tt::Func>(function.root()) { import(function) } else { Ok(()) },
-    )?;
+    ir.for_each_child(true, |function| {
+        if function.is::<tt::Func>(function.root()) { import(function, keep_hints) } else { Ok(()) }
+    })?;
     // The `tt` ops leave most of their type checks to the ops that they become.
     ir.verify()
 }
 
-fn import(kernel: &mut Ir) -> Result {
+fn import(kernel: &mut Ir, keep_hints: bool) -> Result {
     descriptors::refuse_parameters(kernel)?;
     speculate::remove_scalar_branches(kernel)?;
     allow_liberties(kernel);
+    if keep_hints {
+        hints::keep_hints(kernel);
+    }
     translate_hints(kernel);
     kernel.set_info(kernel.root(), func::Func::INFO);
     Conversion::new()

@@ -38,13 +38,17 @@ fn constant(ir: &Ir, value: Value) -> Option<i64> {
     ir.constant(ir.def::<tile::Splat>(value).map_or(value, |splat| splat.value))?.as_int()
 }
 
-/// Divides by 1 in place of 0 and -1. A quotient by -1 then gets its sign from the dividend.
+/// Makes a quotient divide by 1 in place of 0 and -1. One by -1 then gets its sign from the dividend.
 fn guard_division(b: &mut Builder, op: Op, is_signed: bool) {
     let &[dividend, divisor] = b.operands(op) else { return };
     if constant(b, divisor).is_some_and(|divisor| divisor != 0 && !(is_signed && divisor == -1)) {
         return;
     }
+    let is_remainder = b.is::<arith::RemSI>(op) || b.is::<arith::RemUI>(op);
     let safe = on_distinct(b, divisor, &|b, divisor| {
+        if let Some(width @ 2..=64) = b.ty(divisor).element().width().filter(|_| is_remainder) {
+            return safe_modulus(b, divisor, width, is_signed);
+        }
         let one = b.int(b.ty(divisor), 1);
         if !is_signed {
             return b.value(arith::MaxUI::new(divisor, one));
@@ -63,6 +67,19 @@ fn guard_division(b: &mut Builder, op: Op, is_signed: bool) {
         let signed = b.muli(dividend, sign);
         b.set_operand(op, 0, signed);
     }
+}
+
+/// A modulus that gives the same remainders as `divisor` and is neither 0 nor -1. A power of two that divides the
+/// divisor divides it too, short of the very largest, which is what shows that remainders come in runs.
+fn safe_modulus(b: &mut Builder, divisor: Value, width: u32, is_signed: bool) -> Value {
+    let [zero, large] = [0, 1 << (width - 2)].map(|number| b.int(b.ty(divisor), number));
+    let mut magnitude = divisor;
+    if is_signed {
+        let negated = b.subi(zero, divisor);
+        magnitude = b.maxsi(divisor, negated);
+    }
+    let is_zero = b.cmpi(IntPredicate::Eq, divisor, zero);
+    b.select(is_zero, large, magnitude)
 }
 
 /// Makes a shift by the width or more move every bit out, as it does on a GPU.

@@ -1,4 +1,4 @@
-// RUN: tegula-opt %s --gpu='num-warps=2'
+// RUN: tegula-opt %s --gpu='num-warps=2 until=threads'
 // RUN: tegula compile %s --target sm_80 | ptxas -arch sm_80 - -o /dev/null
 
 // A sum of 128 elements on 64 threads: each loads a vector, lanes shuffle, and the two warps meet in shared memory.

@@ -1,82 +1,36 @@
-//! Reductions and scans.
+//! The steps that reductions, scans and splits share.
 //!
-//! Both take the bits of their axis one at a time. Each step pairs the totals of the groups that differ in one bit, and
-//! combines them. The pair is in two registers, or in two lanes that swap by a shuffle; at the first bit that lies
-//! across warps, all such bits are fetched into registers through shared memory. A scan also adds the earlier group's
-//! total to each element of the later one.
+//! They take the bits of their axis one at a time. Each step pairs the totals of the groups that differ in one bit. The
+//! pair is in two registers, or in two lanes that swap by a shuffle; at the first bit that lies across warps, all such
+//! bits are brought into each warp through shared memory.
 //!
-//! A combiner has no known identity, so padding cannot be given one. Instead, a step is skipped where the higher group
-//! starts in the padding, and so holds nothing else.
+//! A combiner may have no known identity, so padding cannot be given one. Instead, a step is skipped where the higher
+//! group starts in the padding, and so holds nothing else.
 
-use tegula_dialects::tile::{Reduce, Scan};
-use tegula_ir::{Builder, Op, Region, Result, Traits, Value};
+use tegula_dialects::arith::AtomicKind;
+use tegula_dialects::gpu::ShuffleMode;
+use tegula_ir::{Builder, Op, Region, Result, Value};
 
-use super::super::scratch::combining_order;
 use super::thread::{guarded, select};
 use super::{Distributor, Registers};
-use crate::layout::{Input, Layout};
+use crate::layout::{Input, Layout, Matrix};
+
+/// How many bits of the warp a thread reads into its registers, as one vector. Idle lanes take any others.
+const BITS_READ: usize = 2;
 
 /// The registers of each of an op's sources.
-type Tiles = Vec<Registers>;
+pub(super) type Tiles = Vec<Registers>;
 
-fn elements(tiles: &[Registers], register: usize) -> Registers {
+pub(super) fn elements(tiles: &[Registers], register: usize) -> Registers {
     tiles.iter().map(|tile| tile[register]).collect()
 }
 
+pub(super) fn is_padded(layout: &Layout) -> bool {
+    !layout.shape().sizes().iter().all(|size| size.is_power_of_two())
+}
+
 impl Distributor<'_> {
-    pub(super) fn reduce(&mut self, b: &mut Builder, op: Op, reduce: &Reduce) -> Result<Registers> {
-        let (mut layout, order) = combining_order(self.ir, op, self.resources.warps).expect("a reduction combines");
-        let mut totals: Tiles = reduce.sources.iter().map(|source| self.values[source].clone()).collect();
-        // Lanes that hold copies of a total must agree on its bits, so they all combine in one order unless it is moot.
-        let is_padded = !layout.shape().sizes().iter().all(|size| size.is_power_of_two());
-        let is_ordered = is_padded || !self.is_symmetric(reduce.combiner);
-        for (step, &bit) in order.iter().enumerate() {
-            (layout, totals) = self.fetch_across_warps(b, op, layout, totals, bit, order[step..].iter().sum());
-            let halves = self.halves(b, &layout, &totals, bit, is_ordered);
-            layout = layout.cleared(bit);
-            totals = self.merge(b, reduce.combiner, &layout, bit, &halves, false)?;
-        }
-        Ok(totals.concat())
-    }
-
-    pub(super) fn scan(&mut self, b: &mut Builder, op: Op, scan: &Scan) -> Result<Registers> {
-        let (whole, order) = combining_order(self.ir, op, self.resources.warps).expect("a scan combines");
-        let mut results: Tiles = scan.sources.iter().map(|source| self.values[source].clone()).collect();
-        let (mut layout, mut totals) = (whole.clone(), results.clone());
-        for (step, &bit) in order.iter().enumerate() {
-            (layout, totals) = self.fetch_across_warps(b, op, layout, totals, bit, order[step..].iter().sum());
-            let halves = self.halves(b, &layout, &totals, bit, true);
-            layout = layout.cleared(bit);
-            let groups = whole.cleared(order[..=step].iter().sum());
-            // The bits that choose among the totals' registers, but that the thread's own number gives.
-            let fetched = whole.threads().map(|basis| basis & layout.bases(Input::Register).support());
-            for (register, index) in whole.registers().enumerate() {
-                let is_later = self.is_on_side(b, &whole, index, bit, !scan.reverse);
-                let is_element = self.thread.is_element(b, &whole, index);
-                let has_partner = self.thread.is_element(b, &groups, index & groups.support() | bit);
-                let applies =
-                    [is_element, has_partner].into_iter().fold(is_later, |all, one| self.thread.both(b, all, one));
-                let mut total = |tile: &Registers| {
-                    self.thread.choose(b, &fetched, &mut |_, own| tile[layout.register_of(index | own)])
-                };
-                let (earlier, own): (Registers, _) =
-                    (halves[usize::from(scan.reverse)].iter().map(&mut total).collect(), elements(&results, register));
-                let combined = self.combine(b, scan.combiner, [&earlier, &own], applies, &own)?;
-                results.iter_mut().zip(combined).for_each(|(tile, value)| tile[register] = value);
-            }
-            totals = self.merge(b, scan.combiner, &layout, bit, &halves, scan.reverse)?;
-        }
-        Ok(results.concat())
-    }
-
-    /// Whether `bit` of the index that the thread holds at `index` is `set`.
-    fn is_on_side(&mut self, b: &mut Builder, layout: &Layout, index: u32, bit: u32, set: bool) -> Value {
-        let truths = [false, true].map(|truth| self.thread.truth(b, truth));
-        let side = &mut |_: &mut Builder, own: u32| truths[usize::from(((index | own) & bit != 0) == set)];
-        self.thread.choose(b, &layout.threads().map(|basis| basis & bit), side)
-    }
-
-    /// If `bit` lies across warps, gives each thread the elements that the other warps hold along all of `bits`.
+    /// If `bit` lies across warps, gives each warp the elements that the other warps hold along all of `bits`.
     pub(super) fn fetch_across_warps(
         &mut self,
         b: &mut Builder,
@@ -90,14 +44,11 @@ impl Distributor<'_> {
         if warps.support() & bit == 0 {
             return (from, tiles);
         }
-        let registers =
-            from.bases(Input::Register).columns().chain(warps.columns().filter(|basis| basis & bits != 0)).collect();
-        let to = Layout::distributed(
-            from.shape().clone(),
-            registers,
-            from.bases(Input::Lane).clone(),
-            warps.map(|basis| basis & !bits),
-        );
+        let mut fetched: Vec<u32> = warps.columns().filter(|basis| basis & bits != 0).collect();
+        let mut take = |lane| if lane == 0 && fetched.len() > BITS_READ { fetched.pop().unwrap_or(0) } else { lane };
+        let lanes = from.bases(Input::Lane).map(&mut take);
+        let registers = from.bases(Input::Register).beside(&Matrix::from_iter(fetched));
+        let to = Layout::distributed(from.shape().clone(), registers, lanes, warps.map(|basis| basis & !bits));
         let tiles = self.exchange(b, op, &from, &to, &tiles);
         (to, tiles)
     }
@@ -120,17 +71,17 @@ impl Distributor<'_> {
         };
         let partner = self.thread.int(b, 1 << lane);
         let is_low = if is_ordered { self.thread.lacks(b, 1 << lane) } else { self.thread.truth(b, true) };
-        let mut pair = |&own: &Value| {
-            let other = self.thread.shuffle(b, own, partner);
-            (select(b, is_low, own, other), select(b, is_low, other, own))
+        let mut pairs = |tile: &Registers| {
+            let others = self.thread.shuffle_all(b, ShuffleMode::Xor, tile, partner);
+            let pair = |(&own, other)| (select(b, is_low, own, other), select(b, is_low, other, own));
+            tile.iter().zip(others).map(pair).collect::<(Registers, Registers)>()
         };
-        let halves: (Tiles, Tiles) =
-            tiles.iter().map(|tile| tile.iter().map(&mut pair).collect::<(Registers, Registers)>()).collect();
+        let halves: (Tiles, Tiles) = tiles.iter().map(&mut pairs).collect();
         halves.into()
     }
 
     /// Combines the two `halves`, which are in `layout`: the low one first, unless in `reverse`.
-    fn merge(
+    pub(super) fn merge(
         &mut self,
         b: &mut Builder,
         combiner: Region,
@@ -151,7 +102,7 @@ impl Distributor<'_> {
     }
 
     /// The combiner on `operands` where it `applies`, and `otherwise` elsewhere.
-    fn combine(
+    pub(super) fn combine(
         &mut self,
         b: &mut Builder,
         combiner: Region,
@@ -183,13 +134,11 @@ impl Distributor<'_> {
         }
     }
 
-    /// Whether the combiner is one commutative op on its two arguments.
-    fn is_symmetric(&self, combiner: Region) -> bool {
-        let ir = self.ir;
-        let (&[left, right], &[result]) = (ir.arguments(ir.entry(combiner)), ir.yielded(combiner)) else {
-            return false;
-        };
-        let takes_both = |op| ir.operands(op) == [left, right] || ir.operands(op) == [right, left];
-        ir.defining_op(result).is_some_and(|op| ir.has(op, Traits::Commutative) && takes_both(op))
+    /// The combiner's op, if it is just one well-known and commutative op on its two arguments.
+    pub(super) fn kind(&self, combiner: Region) -> Option<AtomicKind> {
+        let (ir, block) = (self.ir, self.ir.entry(combiner));
+        let (&[left, right], &[result]) = (ir.arguments(block), ir.yielded(combiner)) else { return None };
+        let takes_both = |&op: &Op| ir.operands(op) == [left, right] || ir.operands(op) == [right, left];
+        AtomicKind::of(ir, ir.defining_op(result).filter(takes_both).filter(|_| ir.ops(block).count() == 2)?)
     }
 }

@@ -4,6 +4,7 @@ use tegula_dialects::gpu::{self, Resources};
 use tegula_dialects::{func, llvm, tile};
 use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Type, pass};
 
+use super::super::Target;
 use super::super::encoding::laid_out;
 use super::thread::{SHARED_MEMORY, Thread};
 use super::{Distributor, plain, scalar_type};
@@ -11,10 +12,15 @@ use super::{Distributor, plain, scalar_type};
 /// Replaces the public functions of a module, whose layouts have been assigned, with a `gpu.module` of kernels that say
 /// what one thread does.
 #[pass("convert-tile-to-gpu", module)]
-pub(in crate::gpu) fn convert_tile_to_gpu(ir: &mut Ir) -> Result {
+pub(in crate::gpu) fn convert_tile_to_gpu(
+    ir: &mut Ir,
+    /// The GPU, whose instructions are used.
+    #[default("sm_80")]
+    target: Target,
+) -> Result {
     let functions: Vec<Op> = ir.walk(ir.root()).filter(|&op| ir.is::<func::Func>(op)).collect();
     let public = functions.iter().filter(|&&op| !ir.is_private(op)).filter_map(|&op| ir.nested(op));
-    let kernels: Vec<Ir> = public.map(distribute).collect::<Result<_>>()?;
+    let kernels: Vec<Ir> = public.map(|function| distribute(function, target)).collect::<Result<_>>()?;
     let Some(&first) = functions.first() else { return Ok(()) };
     let module = Ir::build(ir.location(first).clone(), |b| {
         let body = b.region(&[], |b, _| {
@@ -42,7 +48,7 @@ fn declare_shared_memory(b: &mut Builder) {
     b.set_attr(global, "alignment", Attr::int(Type::I64, 16));
 }
 
-fn distribute(ir: &Ir) -> Result<Ir> {
+fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
     let function: func::Func = ir.get(ir.root()).expect("only functions are distributed");
     let parameters = check_signature(ir, &function)?;
     let Some(resources) = laid_out(ir)? else {
@@ -55,7 +61,7 @@ fn distribute(ir: &Ir) -> Result<Ir> {
         let entry = b.add_block(body, &types);
         let thread = Thread::new(&mut b.at(Point::End(entry)));
         let (values, blocks) = Default::default();
-        outcome = Distributor { ir, resources, thread, values, blocks }.region(b, function.body, body);
+        outcome = Distributor { ir, resources, target, thread, values, blocks }.region(b, function.body, body);
         let function_type = Type::function(types.clone(), Vec::new());
         gpu::Func::kernel(function.sym_name, function_type, function.arg_attrs, body)
     });

@@ -5,24 +5,31 @@
 //! therefore uniform, and barriers and shuffles are safe wherever the kernel had an op.
 
 mod access;
+mod atomic;
 mod combine;
+mod convert;
 mod dot;
 mod kernel;
 mod output;
+mod reduce;
+mod scan;
 mod shape;
 mod shared;
 mod thread;
+mod words;
 
 use rustc_hash::FxHashMap;
 use tegula_dialects::arith::Build;
 use tegula_dialects::gpu::{self, Dimension, GLOBAL_SPACE, Resources};
-use tegula_dialects::{arith, cf, func, llvm, simt, tile};
+use tegula_dialects::{arith, cf, func, llvm, ptx, simt, tile};
 use tegula_ir::limits::recurse;
 use tegula_ir::{Block, Builder, Ir, Location, Op, Point, Region, Result, Traits, Type, Value};
 
 pub(super) use self::kernel::CONVERT_TILE_TO_GPU;
 use self::thread::Thread;
+use super::Target;
 use super::assign::reachable_blocks;
+use super::coalesce::Run;
 use super::encoding::{self, is_shared, layout_of};
 use super::rules::{self, Need};
 use super::scratch::buffer_bytes;
@@ -36,6 +43,7 @@ struct Distributor<'a> {
     /// The tile kernel.
     ir: &'a Ir,
     resources: Resources,
+    target: Target,
     thread: Thread,
     values: FxHashMap<Value, Registers>,
     blocks: FxHashMap<Block, Block>,
@@ -165,9 +173,13 @@ impl Distributor<'_> {
         match ir.info(op).dialect() {
             "scf" | "cf" if can_grow => self.control_flow(b, op),
             "arith" | "math" | "ub" if rules::own_tile(ir, op).is_none() || rules::keeps_layout(ir, op) => {
-                Ok(self.elementwise(b, op))
+                Ok(self.on_words(b, op).unwrap_or_else(|| self.elementwise(b, op)))
             }
-            _ if ir.is::<tile::Offset>(op) || ir.is::<tile::Cast>(op) || ir.is::<llvm::Assume>(op) => {
+            _ if ir.is::<tile::Offset>(op)
+                || ir.is::<tile::Cast>(op)
+                || ir.is::<llvm::Assume>(op)
+                || ir.is::<ptx::Require>(op) =>
+            {
                 Ok(self.elementwise(b, op))
             }
             _ => Err(ir.error(op, format!("`{}` has no GPU lowering", ir.name(op)))),
@@ -206,7 +218,11 @@ impl Distributor<'_> {
         let layout = self.own_layout(op);
         let types: Vec<Type> = ir.result_types(op).into_iter().map(scalar_type).collect();
         let (mut made, mut results) = (FxHashMap::<_, Registers>::default(), vec![Vec::new(); types.len()]);
-        for (register, index) in layout.registers().enumerate() {
+        // The first answer of a comparison's run stands for them all.
+        let run = Run::recorded(ir, op, &layout).filter(|_| ir.is::<arith::CmpI>(op));
+        let alike = run.map_or(0, |run| (run.length - 1) << layout.shape().shift(run.axis));
+        for index in layout.registers() {
+            let register = layout.register_of(index & !alike);
             let operands: Registers = ir.operands(op).iter().map(|&operand| self.register(operand, register)).collect();
             // Padding holds any value at all, such as a zero to divide by.
             let may_run = if ir.has(op, Traits::Pure) {

@@ -1,14 +1,14 @@
-//! Moving tiles through shared memory, and from one layout to another.
+//! Reading and writing shared memory, with the instructions that a [`Transfer`] finds.
 
 use tegula_dialects::arith::Build;
-use tegula_dialects::{gpu, llvm, simt, vector};
-use tegula_ir::{Builder, Op, Result, Type, Value};
+use tegula_dialects::{gpu, llvm, ptx};
+use tegula_ir::{Builder, Op, Type, Value};
 
-use super::super::coalesce::VECTOR_BYTES;
+use super::super::conversions::means;
 use super::super::encoding::{self, element_bytes};
 use super::super::scratch::part_bytes;
-use super::{Distributor, Registers, scalar_type, thread};
-use crate::layout::{Conversion, Input, Layout, Matrix, Route};
+use super::{Distributor, Registers, scalar_type, thread, words};
+use crate::layout::{Instruction, Layout, Matrix, Staging, Transfer};
 
 /// A tile in shared memory.
 pub(super) struct Buffer {
@@ -32,39 +32,17 @@ pub(super) struct Vector {
     pub(super) registers: Vec<usize>,
 }
 
-/// Groups the registers of `layout` into vectors, in which `steps` takes an element's position to its index. A vector is
-/// as long as `steps` and the `element` type allow.
-pub(super) fn vectors(layout: &Layout, steps: &Matrix, element: Type) -> Vec<Vector> {
-    let is_packable = element != Type::I1 && llvm::address_space(element).is_none();
-    let limit = if is_packable { VECTOR_BYTES / element_bytes(element) } else { 1 };
-    let steps: Matrix = steps.columns().take(limit.ilog2() as usize).collect();
+/// Groups the registers of `layout` into vectors, in which `steps` takes an element's position to its index.
+pub(super) fn vectors(layout: &Layout, steps: &Matrix) -> Vec<Vector> {
     let members = |index| (0..1 << steps.bits()).map(|step| layout.register_of(index | steps.apply(step))).collect();
     let firsts = layout.registers().filter(|index| index & steps.support() == 0);
     firsts.map(|index| Vector { index, registers: members(index) }).collect()
 }
 
 impl Vector {
-    /// The type to move, and its size, which is also its alignment.
-    pub(super) fn ty(&self, element: Type) -> (Type, i64) {
-        let length = self.registers.len() as i64;
-        (
-            if length == 1 { element } else { Type::vector(&[length], element) },
-            length * i64::from(element_bytes(element)),
-        )
-    }
-
-    /// The vector's elements among a tile's `registers`, as one value.
-    pub(super) fn pack(&self, b: &mut Builder, registers: &[Value]) -> Value {
-        let elements: Registers = self.registers.iter().map(|&register| registers[register]).collect();
-        let result = self.ty(b.ty(elements[0])).0;
-        if let [only] = elements[..] { only } else { b.value(vector::FromElements { elements, result }) }
-    }
-
-    /// The elements of a value of the vector's [type](Self::ty).
-    pub(super) fn unpack(&self, b: &mut Builder, packed: Value) -> Registers {
-        let length = self.registers.len() as i64;
-        let extract = |position| b.value(vector::Extract::at(b, packed, &[position]));
-        if length == 1 { vec![packed] } else { (0..length).map(extract).collect() }
+    /// The vector's elements among a tile's `registers`.
+    pub(super) fn among(&self, registers: &[Value]) -> Registers {
+        self.registers.iter().map(|&register| registers[register]).collect()
     }
 }
 
@@ -85,59 +63,91 @@ impl Distributor<'_> {
         }
     }
 
-    /// The address of each vector that the thread has in `layout`, with `shift` xor-ed into every offset.
-    fn locate(
+    /// The address of the element at `index`, xor-ed with the thread's image under `threads`, and with `shift` xor-ed into
+    /// its offset. It is a pointer, which many indices share, and a number of bytes for the instruction to add.
+    pub(super) fn shared_address(
         &mut self,
         b: &mut Builder,
         buffer: &Buffer,
-        layout: &Layout,
+        threads: &Matrix,
+        index: u32,
         shift: Option<Bits>,
-    ) -> (Vec<Vector>, Registers) {
-        let (threads, registers) = (layout.threads().then(&buffer.offsets), layout.bases(Input::Register));
-        let shifted = shift.map_or(0, |shift| shift.support);
-        let run_bits = layout.contiguity_in(&buffer.offsets).ilog2().min(shifted.trailing_zeros());
-        let step = |bit: u32| registers.columns().find(|&basis| buffer.offsets.apply(basis) == 1 << bit);
-        let vectors = vectors(layout, &(0..run_bits).filter_map(step).collect(), buffer.element);
-        let first = self.thread.image(b, &threads);
-        let first = shift.map_or(first, |shift| b.xori(first, shift.value));
+    ) -> (Value, i32) {
+        let scale = element_bytes(buffer.element).ilog2();
+        let threads = threads.map(|index| buffer.offsets.apply(index) << scale);
+        let (mut start, mut varying) = (self.thread.image(b, &threads), threads.support());
+        if let Some(Bits { value, support }) = shift {
+            let places = self.thread.int(b, scale);
+            let bytes = b.shli(value, places);
+            (start, varying) = (b.xori(start, bytes), varying | support << scale);
+        }
         // Only the bits that vary at run time need an exclusive or. The others are added, which is free in an address.
-        let varying = threads.support() | shifted;
-        let mut address = |vector: &Vector| {
-            let offset = buffer.offsets.apply(vector.index);
-            let [flipped, added] = [offset & varying, offset & !varying].map(|bits| self.thread.int(b, bits));
-            let start = b.xori(first, flipped);
-            [start, added]
-                .into_iter()
-                .fold(buffer.address, |base, by| b.value(llvm::GetElementPtr::new(b, base, by, buffer.element)))
-        };
-        let addresses = vectors.iter().map(&mut address).collect();
-        (vectors, addresses)
+        let offset = buffer.offsets.apply(index) << scale;
+        if offset & varying != 0 {
+            let flipped = self.thread.int(b, offset & varying);
+            start = b.xori(start, flipped);
+        }
+        (b.value(llvm::GetElementPtr::new(b, buffer.address, start, Type::I8)), (offset & !varying) as i32)
     }
 
-    /// Threads that hold copies all write them, which is no race and needs no branch.
-    fn write(&mut self, b: &mut Builder, buffer: &Buffer, layout: &Layout, registers: &[Value], by: Value) {
-        let (vectors, addresses) = self.locate(b, buffer, layout, None);
+    /// Writes a tile's `registers` from the warps in which `by` is true. Lanes that hold copies all write them.
+    pub(super) fn write(&mut self, b: &mut Builder, buffer: &Buffer, layout: &Layout, registers: &[Value], by: Value) {
+        let transfer = Transfer::best(layout, &buffer.offsets, means(buffer.element, self.target.has_stmatrix()), 0);
+        let Instruction::Matrices { transposed } = transfer.instruction else {
+            return self.write_vectors(b, buffer, layout, registers, by);
+        };
         thread::guarded(b, by, &[], |b| {
-            for (vector, address) in vectors.iter().zip(addresses) {
-                let packed = vector.pack(b, registers);
-                b.build(llvm::Store::new(packed, address, vector.ty(buffer.element).1));
+            for vector in vectors(layout, &transfer.members) {
+                let (address, offset) = self.shared_address(b, buffer, &transfer.addresses, vector.index, None);
+                let values = words::pack(b, &vector.among(registers));
+                b.build(ptx::StoreMatrices { address, offset, transposed, values });
             }
             Vec::new()
         });
     }
 
+    /// Writes a tile's `registers` from the threads in which `by` is true.
+    fn write_vectors(&mut self, b: &mut Builder, buffer: &Buffer, layout: &Layout, registers: &[Value], by: Value) {
+        let transfer = Transfer::best(layout, &buffer.offsets, means(buffer.element, false), 0);
+        for vector in vectors(layout, &transfer.members) {
+            let place = self.shared_address(b, buffer, &transfer.addresses, vector.index, None);
+            words::store(b, place, by, &vector.among(registers));
+        }
+    }
+
+    /// Reads the registers of `layout`, which may hold only part of the tile, with `shift` xor-ed into every offset.
     pub(super) fn read(&mut self, b: &mut Builder, buffer: &Buffer, layout: &Layout, shift: Option<Bits>) -> Registers {
-        let (vectors, addresses) = self.locate(b, buffer, layout, shift);
-        let read = |(vector, address): (&Vector, Value)| {
-            let (ty, alignment) = vector.ty(buffer.element);
-            let packed = b.value(llvm::Load::new(address, ty, alignment));
-            vector.unpack(b, packed)
+        self.read_at(b, buffer, layout, 0, shift)
+    }
+
+    /// [Reads](Self::read) with `origin` xor-ed into every index.
+    pub(super) fn read_at(
+        &mut self,
+        b: &mut Builder,
+        buffer: &Buffer,
+        layout: &Layout,
+        origin: u32,
+        shift: Option<Bits>,
+    ) -> Registers {
+        let (element, foreign) =
+            (buffer.element, buffer.offsets.apply(origin) | shift.map_or(0, |shift| shift.support));
+        let transfer = Transfer::best(layout, &buffer.offsets, means(element, true), foreign);
+        let (vectors, length) = (vectors(layout, &transfer.members), 1 << transfer.members.bits());
+        let read = |vector: &Vector| {
+            let (address, offset) = self.shared_address(b, buffer, &transfer.addresses, vector.index ^ origin, shift);
+            let Instruction::Matrices { transposed } = transfer.instruction else {
+                return words::load(b, (address, offset), element, length);
+            };
+            let count = words::per_word(element);
+            let results = vec![words::vector_type(element, count); length / count];
+            let loaded = b.values(ptx::LoadMatrices { address, offset, transposed, results });
+            words::unpack(b, &loaded)
         };
-        in_order(&vectors, vectors.iter().zip(addresses).flat_map(read))
+        in_order(&vectors, vectors.iter().flat_map(read))
     }
 
     /// Passes `tiles` through the op's scratch space, from the first holder of each element in one layout to all its
-    /// holders in another.
+    /// holders in another. They share one barrier.
     pub(super) fn exchange(
         &mut self,
         b: &mut Builder,
@@ -146,60 +156,17 @@ impl Distributor<'_> {
         to: &Layout,
         tiles: &[Registers],
     ) -> Vec<Registers> {
-        // The buffer is in the order that its readers have it, so that they read whole vectors.
-        let order: Matrix =
-            to.bases(Input::Register).beside(&to.threads()).columns().filter(|&basis| basis != 0).collect();
-        let offsets =
-            Matrix::identity(to.shape().bits()).map(|bit| order.position(bit).map_or(0, |position| 1 << position));
         let mut offset = encoding::offset(self.ir, op).expect("checked to have a buffer");
         let (is_first, mut buffers) = (self.thread.lacks(b, from.threads().free_bits()), Vec::new());
         for tile in tiles {
-            let buffer =
-                Buffer { address: self.thread.buffer(b, offset), element: b.ty(tile[0]), offsets: offsets.clone() };
-            offset += part_bytes(from, buffer.element);
-            self.write(b, &buffer, from, tile, is_first);
+            let element = b.ty(tile[0]);
+            let staging = Staging::between((from, means(element, false)), (to, means(element, true)), u32::MAX);
+            let buffer = Buffer { address: self.thread.buffer(b, offset), element, offsets: staging.offsets };
+            offset += part_bytes(from, element);
+            self.write_vectors(b, &buffer, from, tile, is_first);
             buffers.push(buffer);
         }
         b.build(gpu::Barrier {});
         buffers.iter().map(|buffer| self.read(b, buffer, to, None)).collect()
-    }
-
-    pub(super) fn convert(&mut self, b: &mut Builder, op: Op, convert: &simt::Convert) -> Result<Registers> {
-        let (from, to) = (self.layout(convert.source), self.layout(self.ir.result(op)));
-        let registers = self.flattened(&[convert.source]);
-        match (from.is_shared(), to.is_shared(), encoding::offset(self.ir, op)) {
-            (true, false, _) => Ok(self.read(b, &self.buffer(convert.source), &to, None)),
-            (false, true, Some(offset)) => {
-                let buffer = Buffer {
-                    address: self.thread.buffer(b, offset),
-                    element: scalar_type(convert.result),
-                    offsets: to.inverse(),
-                };
-                let everyone = self.thread.truth(b, true);
-                self.write(b, &buffer, &from, &registers, everyone);
-                Ok(vec![buffer.address])
-            }
-            (false, false, _) if Conversion::between(&from, &to).route() != Route::Shared => {
-                Ok(self.permute(b, &registers, &Conversion::between(&from, &to)))
-            }
-            _ => Err(self.ir.error(op, "this conversion must be made in two: to a shared layout, and from it")),
-        }
-    }
-
-    /// Carries out a conversion in which no element leaves its warp.
-    fn permute(&mut self, b: &mut Builder, old: &[Value], conversion: &Conversion) -> Registers {
-        let (by_thread, width) =
-            (self.thread.image(b, &conversion.partner_by_thread), self.thread.int(b, gpu::WARP_SIZE));
-        let fetch = |register| {
-            let mut partner = self.thread.int(b, conversion.partner.apply(register));
-            if conversion.partner_by_thread.support() != 0 {
-                partner = b.xori(by_thread, partner);
-            }
-            let source = conversion.register.apply(register);
-            let option =
-                &mut |b: &mut Builder, own: u32| thread::shuffle(b, old[(source ^ own) as usize], partner, width);
-            self.thread.choose(b, &conversion.register_by_thread, option)
-        };
-        (0..1 << conversion.register.bits()).map(fetch).collect()
     }
 }

@@ -9,7 +9,7 @@ use tegula_dialects::llvm;
 use tegula_dialects::scf::Build as _;
 use tegula_ir::{Attr, Builder, Point, Symbol, Type, Value};
 
-use super::Registers;
+use super::{Registers, words};
 use crate::layout::{Layout, Matrix};
 
 /// The symbol of the block's shared memory.
@@ -95,12 +95,22 @@ impl Thread {
         b.addi(first, step)
     }
 
-    fn is_below(&mut self, b: &mut Builder, map: Matrix, bound: u32) -> Value {
+    /// Whether the image of the thread's number under `map` is less than `bound`.
+    pub(super) fn is_below(&mut self, b: &mut Builder, map: Matrix, bound: u32) -> Value {
         if bound == 0 || map.support() < bound {
             return self.truth(b, bound > 0);
         }
         let (image, limit) = (self.image(b, &map), self.int(b, bound));
         self.once(b, Key::Below(map, bound), |b| b.cmpi(IntPredicate::Ult, image, limit))
+    }
+
+    /// Whether the image of the thread's number under `map` is `image`.
+    pub(super) fn has_image(&mut self, b: &mut Builder, map: &Matrix, image: u32) -> Value {
+        if map.support() == 0 {
+            return self.truth(b, image == 0);
+        }
+        let (own, wanted) = (self.image(b, map), self.int(b, image));
+        b.cmpi(IntPredicate::Eq, own, wanted)
     }
 
     /// Whether the thread's number has none of `bits`.
@@ -146,10 +156,41 @@ impl Thread {
         choose(b, &deciding, 0, option)
     }
 
-    /// The `value` of the lane that differs from this one in the bits of `partner`.
-    pub(super) fn shuffle(&mut self, b: &mut Builder, value: Value, partner: Value) -> Value {
-        let width = self.int(b, WARP_SIZE);
-        shuffle(b, value, partner, width)
+    /// The `value`, a scalar or a word, of the lane that `mode` and `lane` name.
+    pub(super) fn shuffle(&mut self, b: &mut Builder, mode: ShuffleMode, value: Value, lane: Value) -> Value {
+        let (ty, width) = (b.ty(value), self.int(b, WARP_SIZE));
+        let word = |b: &mut Builder, value| b.values(gpu::Shuffle { mode, value, offset: lane, width })[0];
+        if ty == Type::F32 {
+            return word(b, value);
+        }
+        // A shuffle moves 32 bits, so a narrower value is widened and a wider one goes in halves.
+        let bits = words::to_bits(b, value);
+        let low = b.cast_int(bits, Type::I32);
+        let low = word(b, low);
+        let bits = if b.ty(bits) == Type::I64 {
+            let half = b.int(Type::I64, 32);
+            let high = b.shrui(bits, half);
+            let high = b.cast_int(high, Type::I32);
+            let [low, high] = [low, word(b, high)].map(|part| b.value(arith::ExtUI::new(part, Type::I64)));
+            let high = b.shli(high, half);
+            b.ori(high, low)
+        } else {
+            b.cast_int(low, b.ty(bits))
+        };
+        words::from_bits(b, bits, ty.element())
+    }
+
+    /// [Shuffles](Self::shuffle) all of `values`, as many at once as fit a word.
+    pub(super) fn shuffle_all(
+        &mut self,
+        b: &mut Builder,
+        mode: ShuffleMode,
+        values: &[Value],
+        lane: Value,
+    ) -> Registers {
+        let received: Registers =
+            words::pack(b, values).into_iter().map(|word| self.shuffle(b, mode, word, lane)).collect();
+        words::unpack(b, &received)
     }
 }
 
@@ -162,33 +203,6 @@ fn choose(
     let Some((&(is_clear, column), rest)) = deciding.split_first() else { return option(b, image) };
     let (clear, set) = (choose(b, rest, image, option), choose(b, rest, image ^ column, option));
     select(b, is_clear, clear, set)
-}
-
-/// A shuffle moves 32 bits, so a narrower value is widened and a wider one goes in halves.
-pub(super) fn shuffle(b: &mut Builder, value: Value, partner: Value, width: Value) -> Value {
-    let ty = b.ty(value);
-    let word =
-        |b: &mut Builder, value| b.values(gpu::Shuffle { mode: ShuffleMode::Xor, value, offset: partner, width })[0];
-    if b.constant_int(partner) == Some(0) {
-        return value;
-    } else if ty == Type::F32 {
-        return word(b, value);
-    }
-    let integer = Type::int(ty.width().unwrap_or(64));
-    let bits = reinterpret(b, value, integer);
-    let low = b.cast_int(bits, Type::I32);
-    let low = word(b, low);
-    if integer != Type::I64 {
-        let bits = b.cast_int(low, integer);
-        return reinterpret(b, bits, ty);
-    }
-    let half = b.int(Type::I64, 32);
-    let high = b.shrui(bits, half);
-    let high = b.cast_int(high, Type::I32);
-    let [low, high] = [low, word(b, high)].map(|part| b.value(arith::ExtUI::new(part, Type::I64)));
-    let high = b.shli(high, half);
-    let bits = b.ori(high, low);
-    reinterpret(b, bits, ty)
 }
 
 /// The bits of `value` as a `ty` of the same width.
@@ -228,8 +242,7 @@ pub(super) fn select(b: &mut Builder, condition: Value, yes: Value, no: Value) -
     }
 }
 
-/// What `build` gives, running only where `condition` holds, and `otherwise` elsewhere. `ptxas` turns such a short
-/// branch into predicated instructions.
+/// What `build` gives, running only where `condition` holds, and `otherwise` elsewhere.
 pub(super) fn guarded(
     b: &mut Builder,
     condition: Value,
