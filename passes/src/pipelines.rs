@@ -57,13 +57,14 @@ pub(crate) fn gpu(
     /// Stops early: at `gpu`, where tiles have layouts, or at `threads`, the last form that the interpreter runs.
     until: Option<String>,
 ) -> Result<String> {
-    let _ = (num_stages, bulk_copies);
-    let target = target.name();
+    let (windows, target) = (bulk_copies && target == Target::Sm90, target.name());
+    let stages = num_stages.map_or_else(String::new, |stages| format!(" num-stages={stages}"));
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
-        "import-triton{{keep-hints=true}},tile-optimize,tile-expand-views,canonicalize,cse,loop-invariant-code-motion,\
-         simt-guard-remainders,simt-measure-accesses{{target={target}}},\
-         simt-assign-layouts{{{warps}}},simt-allocate-shared{{target={target}}},simt-place-barriers"
+        "import-triton{{keep-hints=true}},tile-optimize,tile-expand-views{{windows={windows}}},\
+         canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
+         simt-assign-layouts{{{warps}}},simt-pipeline{{target={target}{stages}}},\
+         simt-allocate-shared{{target={target}}},simt-place-barriers"
     );
     let threads =
         format!("{laid_out},convert-tile-to-gpu{{target={target}}},expand-math{{target=gpu}},canonicalize,cse");

@@ -53,6 +53,8 @@ impl Entry {
                 || fail(format!("it has `tile.scratch_bytes`, so its parameters must end in {}", Type::list(&launch)));
             inputs = inputs.strip_suffix(&launch[..]).ok_or_else(lacking)?;
         }
+        let maps = gpu::TensorMap::of(function).map_err(|error| error.at(function.location(function.root())))?;
+        inputs = &inputs[..inputs.len().saturating_sub(maps.len())];
         let parameters = inputs.iter().enumerate().map(|(position, &ty)| {
             let pointee = function.parameter_attr(position, "tile.pointee").and_then(Attr::as_type);
             parameter(ty, pointee).ok_or_else(|| {

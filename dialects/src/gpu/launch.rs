@@ -10,17 +10,20 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use tegula_ir::interp::{Datum, Machine};
 use tegula_ir::{Diagnostic, Ir, Op, Result};
 
+use super::built_map::with_maps;
 use super::coroutine::{Baton, BlockStates, Gathered, Group, Pause, Resume, Thread, Wait};
 use super::{Resources, WARP_SIZE, races};
 use crate::llvm::Access;
 
-/// Runs `kernel`, a `gpu.func`, on each block of `grid` in turn, with the memory, output and fuel of `machine`.
+/// Runs `kernel`, a `gpu.func`, on each block of `grid` in turn, with the memory, output and fuel of `machine`. It
+/// builds the kernel's tensor maps, which are not among the `arguments`.
 pub fn launch(machine: &mut Machine, kernel: &Ir, arguments: &[Datum], grid: [u32; 3]) -> Result {
     let Some(resources) = Resources::of(kernel) else {
         return Err(
             kernel.error(kernel.root(), "a kernel can be run only if its `nvvm.reqntid` is a row of whole warps")
         );
     };
+    let arguments = &with_maps(kernel, arguments).map_err(|error| error.at(kernel.location(kernel.root())))?;
     let module = machine.module;
     std::thread::scope(|scope| {
         let (pause, paused) = channel();

@@ -15,6 +15,7 @@
 //! [`launch`] runs such a kernel in the interpreter, and reports races and divergent barriers.
 
 mod attribution;
+mod built_map;
 mod collective;
 mod coroutine;
 mod dispatch;
@@ -29,6 +30,7 @@ mod thread;
 
 use tegula_ir::{Dialect, ops};
 
+pub(crate) use self::built_map::{BuiltMap, Place};
 pub use self::collective::*;
 pub(crate) use self::coroutine::{Group, Thread};
 pub use self::dispatch::{Launch, LaunchFunc, Terminator};

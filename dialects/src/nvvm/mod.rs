@@ -2,10 +2,16 @@
 //!
 //! The instructions that upstream lacks are in [`ptx`](crate::ptx).
 
+mod copy;
+mod mbarrier;
 mod redux;
 
 use tegula_ir::{Dialect, ops};
 
+pub(crate) use self::copy::IN_SHARED;
+pub use self::copy::{CommitCopies, CopyAsync, CopyCache, WaitCopies};
+pub(crate) use self::mbarrier::Mbarrier;
+pub use self::mbarrier::{Elect, MbarrierExpect, MbarrierInit, MbarrierInvalidate, Proxy, ProxyFence, SharedSpace};
 pub use self::redux::{Redux, ReduxKind};
 
 /// The `nvvm` dialect.
@@ -17,5 +23,6 @@ pub static DIALECT: Dialect = Dialect::new("nvvm", ops![
     Redux,
 
     // Asynchronous copies.
+    CopyAsync, CommitCopies, WaitCopies, MbarrierInit, MbarrierInvalidate, MbarrierExpect, Elect, ProxyFence,
 ])
 .partial();

@@ -6,6 +6,7 @@
 mod access;
 mod assembly;
 mod atomic;
+mod bulk;
 mod matrix_access;
 mod registers;
 
@@ -14,6 +15,7 @@ use tegula_ir::{Builder, Dialect, Op, Value, ops};
 pub use self::access::{Load, Require, Store};
 pub(crate) use self::assembly::Assembly;
 pub use self::atomic::Atomic;
+pub use self::bulk::{BulkDrain, BulkLoad, BulkStore, MbarrierWait};
 pub use self::matrix_access::{LoadMatrices, StoreMatrices};
 
 /// An op that is a few lines of PTX.
@@ -44,4 +46,5 @@ instructions! {
     Load, Store, Atomic, LoadMatrices, StoreMatrices, Require,
 
     // Asynchronous copies.
+    BulkLoad, BulkStore, BulkDrain, MbarrierWait,
 }

@@ -10,19 +10,31 @@
 //!
 //! Layouts never change what a program means, so the interpreter ignores them.
 
+mod bulk;
 mod dot;
 mod hint;
+mod ring;
+mod window;
 
 use std::fmt;
 
 use tegula_ir::{Attr, AttrValue, Dialect, Env, Eval, Evaluated, Ir, Op, Parametric, Parser, Result, Type, TypeKind};
 use tegula_ir::{Value, Verify, ensure, op, ops};
 
+pub use self::bulk::{Await, BulkRead, BulkWrite, Expect, Fence, Release, Signals, signal_count, signals};
 pub use self::dot::{Mma, MmaAsync, MmaWait, multiplies};
 pub use self::hint::Hint;
+pub use self::ring::{Commit, CopyTile, Ring, SLOT_LIMIT, Slot, Wait, holds_numbers, ring, ring_parts};
+pub use self::window::Window;
 
 /// The `simt` dialect.
-pub static DIALECT: Dialect = Dialect::new("simt", ops![Convert, Hint, Mma, MmaAsync, MmaWait]).attributes(&[&LAYOUT]);
+#[rustfmt::skip]
+pub static DIALECT: Dialect = Dialect::new("simt", ops![
+    Convert, Hint, Mma, MmaAsync, MmaWait, Window,
+    Ring, CopyTile, Commit, Wait, Slot, Signals, Expect, BulkRead, Await, Release, BulkWrite, Fence,
+])
+.types(&[&ring::RING_TYPE, &bulk::SIGNALS_TYPE])
+.attributes(&[&LAYOUT]);
 
 static LAYOUT: Parametric = Parametric::new("simt.layout", |_| Ok(())).syntax(parse_layout, print_layout);
 

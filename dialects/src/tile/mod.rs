@@ -34,6 +34,7 @@ pub use self::dot::{Dot, Precision};
 pub use self::pointer::{Cast, Load, Offset, Store};
 pub use self::program::{Assert, Barrier, NumPrograms, Print, Program, ProgramId};
 pub use self::shape::{Broadcast, Extract, Gather, Join, Range, Reshape, Slice, Splat, Split, Transpose};
+pub(crate) use self::types::TILE;
 pub use self::types::{pointee, ptr, shaped, view, viewed};
 pub use self::view::{Read, View, Write};
 

@@ -61,7 +61,7 @@ fn is_value(ty: Type) -> bool {
     is_scalar(ty) || is_tile(ty)
 }
 
-pub(super) const TILE: Constraint = Constraint::new(
+pub(crate) const TILE: Constraint = Constraint::new(
     "a tile: a tensor of numbers or pointers, with a static shape within the tile size limit of 2^20 elements",
     is_tile,
 );

@@ -21,13 +21,14 @@ fn view_for(tile: Type) -> Option<Type> {
 }
 
 /// Describes an array in memory. Its shape and strides are `i64` and count elements; a stride may be zero or negative,
-/// and a size below zero counts as zero.
+/// and a size below zero counts as zero. If it is `aligned`, its base and each stride but the last must be multiples of
+/// 16 bytes, unless it is empty.
 ///
 /// ```mlir
 /// %matrix = tile.view %base[%rows, %columns] strides [%columns, %one] : !tile.view<f32, 2>
 /// ```
 #[op("tile.view", Pure, EqualGroups)]
-#[syntax("$base `[` $shape `]` `strides` ` ` `[` $strides `]` attr-dict `:` type($result)")]
+#[syntax("$base `[` $shape `]` `strides` ` ` `[` $strides `]` (`aligned` $aligned^)? attr-dict `:` type($result)")]
 pub struct View {
     #[ty(base_of(result))]
     pub base: Value,
@@ -35,15 +36,20 @@ pub struct View {
     pub shape: Vec<Value>,
     #[ty(I64)]
     pub strides: Vec<Value>,
+    #[attr(unit)]
+    pub aligned: bool,
     #[result]
     #[ty(VIEW)]
     pub result: Type,
 }
 
 impl View {
+    /// The bytes that an `aligned` view promises multiples of.
+    pub const ALIGNMENT: u32 = 16;
+
     /// The array of `shape` and `strides` at the scalar pointer `base`.
     pub fn new(ir: &Ir, base: Value, shape: Vec<Value>, strides: Vec<Value>) -> Self {
-        Self { base, result: view(super::pointer::accessed(ir, base), shape.len()), shape, strides }
+        Self { base, result: view(super::pointer::accessed(ir, base), shape.len()), shape, strides, aligned: false }
     }
 }
 
@@ -65,12 +71,22 @@ impl Eval for View {
         }
         // The op is pure, so poison is reported only when the view is used.
         let (Some(base), Ok(sizes), Ok(strides)) = (base, sizes, strides) else { return Ok(Datum::other(()).into()) };
+        let bytes = viewed(self.result).map_or(1, |(element, _)| stride_of(element));
+        let mut steps = strides.iter().rev().skip(1).map(|stride| stride.wrapping_mul(bytes)).chain([base as i64]);
+        if self.aligned && steps.any(|step| step % i64::from(Self::ALIGNMENT) != 0) {
+            return Ok(Datum::other(Misaligned).into());
+        }
         Ok(MemRef { base, offset: 0, sizes: sizes.to_vec(), strides: strides.to_vec() }.into())
     }
 }
 
+/// A view that has broken its promise of alignment.
+struct Misaligned;
+
 /// The address of each element of a tile at `offsets` in `view`, unless it lies outside.
 fn addresses(env: &Env, view: Value, offsets: &[Value], tile: Type) -> Result<Vec<Option<u64>>> {
+    let is_aligned = env.other::<Misaligned>(view).is_err();
+    ensure!(is_aligned, "the view is `aligned`, but its base or a stride is no multiple of {} bytes", View::ALIGNMENT);
     let (view, offsets) = (env.other::<MemRef>(view)?, env.indices(offsets, "an offset")?);
     let bytes = stride_of(tile.element());
     Ok(map_indices(tile.shape(), |index| {

@@ -44,6 +44,9 @@ pub(super) fn induction(lower: &Facts, upper: &Facts, step: &Facts) -> Facts {
 /// The one result of an op with no regions.
 pub(super) fn result(ir: &Ir, op: Op, operands: &[&Facts]) -> Facts {
     let ty = ir.ty(ir.result(op));
+    if ir.is::<simt::Window>(op) {
+        return operands[0].clone();
+    }
     if !is_tracked(ty) || !operands.iter().all(|operand| is_tracked(operand.ty)) {
         return Facts::unknown(ty);
     }

@@ -5,6 +5,7 @@ use tegula_dialects::{func, simt, tile};
 use tegula_ir::limits::TILE_ELEMENTS;
 use tegula_ir::{Attr, Definition, Ir, Op, Result, Type, Value};
 
+use super::buffers::is_alias;
 use crate::layout::{Input, LANE_BITS, Layout, Matrix, Shape};
 
 /// On an op that has a buffer in shared memory: the buffer's first byte.
@@ -98,7 +99,12 @@ pub(super) fn laid_out(ir: &Ir) -> Result<Option<Resources>> {
     for (value, op) in tiles(ir) {
         let layout = layout_of(ir.ty(value), resources.warps);
         let fits = match layout.is_shared() {
-            true => ir.is::<simt::Convert>(op),
+            true => {
+                ir.is::<simt::Convert>(op)
+                    || ir.is::<simt::Slot>(op)
+                    || ir.is::<tile::Transpose>(op)
+                    || ir.is::<tile::Reshape>(op)
+            }
             false => Some(resources.warps) == 1u32.checked_shl(layout.bases(Input::Warp).bits()),
         };
         if !fits || !layout.is_well_formed() {
@@ -106,5 +112,31 @@ pub(super) fn laid_out(ir: &Ir) -> Result<Option<Resources>> {
         }
         check_size(ir, op, ir.ty(value), layout.registers().len())?;
     }
+    ir.walk(ir.root()).try_for_each(|op| check_buffers(ir, op))?;
     Ok(Some(resources))
+}
+
+/// Refuses an op whose buffer in shared memory could not be followed, or has no layout.
+fn check_buffers(ir: &Ir, op: Op) -> Result {
+    let is_handle =
+        |ty| simt::ring_parts(ty).is_some() || simt::signal_count(ty).is_some() || tile::viewed(ty).is_some();
+    let is_made = |value| {
+        ir.defining_op(value)
+            .is_some_and(|op| ir.is::<simt::Ring>(op) || ir.is::<simt::Signals>(op) || ir.is::<tile::View>(op))
+    };
+    let is_followed = |value| ir.info(op).dialect() == simt::DIALECT.name() && is_made(value);
+    if let Some(&lost) = ir.operands(op).iter().find(|&&value| is_handle(ir.ty(value)) && !is_followed(value)) {
+        return Err(ir.error(op, format!("on a GPU, `{}` cannot take this {}", ir.name(op), ir.ty(lost))));
+    }
+    let ring = ir.get::<simt::Ring>(op).and_then(|ring| simt::ring_parts(ring.result));
+    if ring.is_some_and(|(_, tile)| !is_shared(tile) || !layout_of(tile, 1).is_well_formed()) {
+        return Err(ir.error(op, "the tile of a ring needs a valid layout in shared memory"));
+    }
+    let moves =
+        ir.results(op).any(|result| is_shared(ir.ty(result))) && !ir.is::<simt::Convert>(op) && !is_alias(ir, op);
+    if moves {
+        Err(ir.error(op, format!("in shared memory, `{}` must leave each element where it is", ir.name(op))))
+    } else {
+        Ok(())
+    }
 }

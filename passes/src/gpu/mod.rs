@@ -6,6 +6,7 @@
 //! | `simt-guard-remainders` | which signs to check at run time, so that wrapped rows are known to be neighbours |
 //! | `simt-measure-accesses` | how wide each access can be, and which of its addresses share a pointer |
 //! | `simt-assign-layouts` | which register of which thread holds each element, and which tiles go to shared memory |
+//! | `simt-pipeline` | which loads become asynchronous copies, and how far ahead they run |
 //! | `simt-allocate-shared` | where in shared memory they go |
 //! | `simt-place-barriers` | where threads must wait for each other |
 //! | `convert-tile-to-gpu` | nothing: it writes out what one thread does |
@@ -15,11 +16,15 @@
 mod allocate;
 mod assign;
 mod barriers;
+mod buffers;
 mod coalesce;
 mod conversions;
 mod distribute;
 mod encoding;
+mod hazards;
+mod maps;
 mod measure;
+mod pipeline;
 mod propagate;
 mod remainders;
 mod rules;
@@ -36,7 +41,7 @@ use tegula_ir::{Diagnostic, OptionValue, Registry, Result, Type};
 /// Adds the passes of this module.
 pub(crate) fn register(registry: &mut Registry) {
     registry.pass(&views::EXPAND_VIEWS).pass(&assign::ASSIGN_LAYOUTS).pass(&allocate::ALLOCATE_SHARED);
-    registry.pass(&remainders::GUARD_REMAINDERS).pass(&measure::MEASURE_ACCESSES);
+    registry.pass(&remainders::GUARD_REMAINDERS).pass(&measure::MEASURE_ACCESSES).pass(&pipeline::PIPELINE);
     registry.pass(&barriers::PLACE_BARRIERS).pass(&distribute::CONVERT_TILE_TO_GPU);
 }
 

@@ -7,6 +7,7 @@ use tegula_dialects::simt::Convert;
 use tegula_dialects::tile::{Load, Reduce, Scan, Split, Store};
 use tegula_ir::{Ir, Op, Type};
 
+use super::buffers::{is_alias, ring_bytes};
 use super::coalesce::VECTOR_BYTES;
 use super::encoding::{element_bytes, is_shared, layout_of};
 use super::{conversions, rules};
@@ -18,6 +19,10 @@ pub(super) fn buffer_bytes(ir: &Ir, op: Op, warps: u32) -> u32 {
     if let Some(Convert { source, result }) = ir.get(op).filter(|_| !is_shared(results[0])) {
         let [from, to] = [ir.ty(source), result].map(|ty| layout_of(ty, warps));
         return if from.is_shared() { 0 } else { conversions::scratch_bytes(&from, &to, result) };
+    } else if let Some(bytes) = results.first().and_then(|&ty| ring_bytes(ty)) {
+        return bytes;
+    } else if is_alias(ir, op) {
+        return 0;
     }
     let exchanged = match results[..] {
         [ty] if is_shared(ty) => Some(layout_of(ty, warps)),

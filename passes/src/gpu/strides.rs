@@ -122,6 +122,7 @@ impl<'a> Stepper<'a> {
             Some(self.facts.of(value).range()).filter(|range| range.start() == range.end()).map(|range| *range.start())
         };
         match *ir.operands(op) {
+            [x, ..] if ir.is::<simt::Window>(op) => self.step(x, axis),
             [x] if ir.is::<simt::Hint>(op) || is_pointer_rename(ir, op) => self.step(x, axis),
             [x] if ir.is::<arith::ExtSI>(op) => self.widened(x, axis),
             [x, y] if ir.is::<tile::Offset>(op) => Some(sum(self.step(x, axis)?, self.widened(y, axis)?)),

@@ -135,7 +135,9 @@ impl Descriptor {
     fn of(ir: &Ir, value: Value, rank: usize) -> Option<Self> {
         let parts = parts(ir, value).filter(|parts| parts.len() == 2 + 2 * rank)?;
         let (shape, strides) = parts[2..].split_at(rank);
-        Some(Self { padding: parts[1], view: tile::View::new(ir, parts[0], shape.to_vec(), strides.to_vec()) })
+        // Triton asks that a descriptor's base and strides be aligned, on every target.
+        let view = tile::View { aligned: true, ..tile::View::new(ir, parts[0], shape.to_vec(), strides.to_vec()) };
+        Some(Self { padding: parts[1], view })
     }
 
     /// The pointers to a tile whose elements are at `places` along each axis, and which of them are inside.

@@ -1,10 +1,11 @@
 //! Turning the functions of a module into the kernels of a `gpu.module`.
 
-use tegula_dialects::gpu::{self, Resources};
+use tegula_dialects::gpu::{self, Resources, TensorMap};
 use tegula_dialects::{func, llvm, tile};
 use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Type, pass};
 
 use super::super::Target;
+use super::super::buffers::SWIZZLE_ALIGNMENT;
 use super::super::encoding::laid_out;
 use super::thread::{SHARED_MEMORY, Thread};
 use super::{Distributor, plain, scalar_type};
@@ -45,7 +46,7 @@ fn declare_shared_memory(b: &mut Builder) {
         initializer,
     });
     b.set_attr(global, "addr_space", Attr::int(Type::I32, gpu::SHARED_SPACE.into()));
-    b.set_attr(global, "alignment", Attr::int(Type::I64, 16));
+    b.set_attr(global, "alignment", Attr::int(Type::I64, SWIZZLE_ALIGNMENT.into()));
 }
 
 fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
@@ -55,22 +56,40 @@ fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
         return Err(ir.error(ir.root(), "this function has no layouts").help("run `simt-assign-layouts` first"));
     };
     let types: Vec<Type> = parameters.iter().copied().map(scalar_type).collect();
-    let mut outcome = Ok(());
+    let mut outcome = Ok(Vec::new());
     let mut kernel = Ir::build(plain(ir.location(ir.root())), |b| {
         let body = b.new_region();
         let entry = b.add_block(body, &types);
         let thread = Thread::new(&mut b.at(Point::End(entry)));
-        let (values, blocks) = Default::default();
-        outcome = Distributor { ir, resources, target, thread, values, blocks }.region(b, function.body, body);
-        let function_type = Type::function(types.clone(), Vec::new());
+        let (values, blocks, maps) = Default::default();
+        let mut distributor = Distributor { ir, resources, target, thread, values, blocks, maps };
+        let done = distributor.region(b, function.body, body);
+        outcome = done.map(|()| distributor.maps.into_iter().map(|(map, _)| map).collect());
+        let function_type = Type::function(b.types(b.arguments(entry)), Vec::new());
         gpu::Func::kernel(function.sym_name, function_type, function.arg_attrs, body)
     });
-    outcome?;
+    declare_maps(&mut kernel, parameters.len(), &outcome?);
     resources.set(&mut kernel);
     for (position, &ty) in parameters.iter().enumerate() {
         kernel.set_parameter_attr(position, "tile.pointee", tile::pointee(ty).map(scalar_type).map(Attr::Type));
     }
     Ok(kernel)
+}
+
+/// Marks the parameters from `first` on as tensor maps, which are passed by value and read where they are.
+fn declare_maps(kernel: &mut Ir, first: usize, maps: &[TensorMap]) {
+    TensorMap::set(maps, kernel);
+    // Upstream allows `nvvm.grid_constant` only where it finds its own mark of a kernel.
+    kernel.set_attr(kernel.root(), "nvvm.kernel", (!maps.is_empty()).then_some(Attr::Unit));
+    for position in first..first + maps.len() {
+        kernel.set_parameter_attr(
+            position,
+            "llvm.byval",
+            Some(Attr::Type(llvm::array(TensorMap::BYTES.into(), Type::I8))),
+        );
+        kernel.set_parameter_attr(position, "llvm.align", Some(Attr::int(Type::I64, 64)));
+        kernel.set_parameter_attr(position, "nvvm.grid_constant", Some(Attr::Unit));
+    }
 }
 
 /// The parameters of a function that can be launched.

@@ -8,6 +8,7 @@ mod access;
 mod atomic;
 mod combine;
 mod convert;
+mod copies;
 mod dot;
 mod kernel;
 mod output;
@@ -29,6 +30,7 @@ pub(super) use self::kernel::CONVERT_TILE_TO_GPU;
 use self::thread::Thread;
 use super::Target;
 use super::assign::reachable_blocks;
+use super::buffers::is_alias;
 use super::coalesce::Run;
 use super::encoding::{self, is_shared, layout_of};
 use super::rules::{self, Need};
@@ -47,6 +49,8 @@ struct Distributor<'a> {
     thread: Thread,
     values: FxHashMap<Value, Registers>,
     blocks: FxHashMap<Block, Block>,
+    /// The tensor maps that bulk copies need, each with the parameter that was added for it.
+    maps: Vec<(gpu::TensorMap, Value)>,
 }
 
 /// The type that a thread holds the elements of `ty` in.
@@ -123,6 +127,7 @@ impl Distributor<'_> {
                 rules::needs(ir, op, &own).into_iter().all(is_met)
                     && ir.results(op).all(|result| !ir.ty(result).is_tensor() || self.layout(result) == given)
             }
+            _ if is_alias(ir, op) || ir.is::<simt::BulkWrite>(op) => true,
             _ => ir.is::<simt::Convert>(op) || !ir.operands(op).iter().any(|&operand| is_shared(ir.ty(operand))),
         };
         if fits { Ok(()) } else { Err(ir.error(op, format!("the layouts of this `{}` do not agree", ir.name(op)))) }
@@ -137,6 +142,9 @@ impl Distributor<'_> {
                     return Ok($lowering);
                 }
             )*};
+        }
+        if let Some(registers) = self.copy_op(b, op)? {
+            return Ok(registers);
         }
         let dimension = |axis: usize| [Dimension::X, Dimension::Y, Dimension::Z][axis];
         lower! {
