@@ -63,7 +63,8 @@ pub(crate) fn gpu(
     let laid_out = format!(
         "import-triton{{keep-hints=true}},tile-optimize,tile-expand-views{{windows={windows}}},\
          canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
-         simt-assign-layouts{{{warps}}},simt-pipeline{{target={target}{stages}}},\
+         simt-select-tensor-cores{{target={target} {warps}}},simt-assign-layouts{{{warps}}},simt-sink-waits,\
+         simt-pipeline{{target={target}{stages}}},\
          simt-allocate-shared{{target={target}}},simt-place-barriers"
     );
     let threads =

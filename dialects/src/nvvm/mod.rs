@@ -4,6 +4,7 @@
 
 mod copy;
 mod mbarrier;
+mod mma;
 mod redux;
 
 use tegula_ir::{Dialect, ops};
@@ -12,12 +13,15 @@ pub(crate) use self::copy::IN_SHARED;
 pub use self::copy::{CommitCopies, CopyAsync, CopyCache, WaitCopies};
 pub(crate) use self::mbarrier::Mbarrier;
 pub use self::mbarrier::{Elect, MbarrierExpect, MbarrierInit, MbarrierInvalidate, Proxy, ProxyFence, SharedSpace};
+pub use self::mma::{MmaLayout, MmaOverflow, MmaSync, MmaType, WgmmaCommit};
+pub(crate) use self::mma::{add_products, place_of_sum};
 pub use self::redux::{Redux, ReduxKind};
 
 /// The `nvvm` dialect.
 #[rustfmt::skip]
 pub static DIALECT: Dialect = Dialect::new("nvvm", ops![
     // Matrices.
+    MmaSync, WgmmaCommit,
 
     // Accesses and warp collectives.
     Redux,
@@ -25,4 +29,5 @@ pub static DIALECT: Dialect = Dialect::new("nvvm", ops![
     // Asynchronous copies.
     CopyAsync, CommitCopies, WaitCopies, MbarrierInit, MbarrierInvalidate, MbarrierExpect, Elect, ProxyFence,
 ])
+.attributes(&[&mma::SHAPE])
 .partial();

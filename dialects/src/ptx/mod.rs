@@ -9,6 +9,7 @@ mod atomic;
 mod bulk;
 mod matrix_access;
 mod registers;
+mod wgmma;
 
 use tegula_ir::{Builder, Dialect, Op, Value, ops};
 
@@ -17,6 +18,7 @@ pub(crate) use self::assembly::Assembly;
 pub use self::atomic::Atomic;
 pub use self::bulk::{BulkDrain, BulkLoad, BulkStore, MbarrierWait};
 pub use self::matrix_access::{LoadMatrices, StoreMatrices};
+pub use self::wgmma::{Descriptor, Wgmma, WgmmaFence, WgmmaWait};
 
 /// An op that is a few lines of PTX.
 pub(crate) trait Spell {
@@ -41,6 +43,7 @@ macro_rules! instructions {
 
 instructions! {
     // Matrices.
+    Wgmma, WgmmaFence, WgmmaWait,
 
     // Accesses and warp collectives.
     Load, Store, Atomic, LoadMatrices, StoreMatrices, Require,

@@ -12,7 +12,7 @@ use super::encoding::{element_bytes, shape_of};
 use super::{Target, rules};
 use crate::analysis::BlockFacts;
 pub(super) use crate::layout::VECTOR_BYTES;
-use crate::layout::{Input, Layout, Shape};
+use crate::layout::{Layout, Shape};
 
 /// On an access or a comparison: the axis and length of its [`Run`].
 const RUN: &str = "simt.run";
@@ -33,13 +33,6 @@ impl Run {
         let length = self.length.min((1 << shape.bits()) / (warps * WARP_SIZE)).max(1);
         let per_thread: Vec<u32> = (0..shape.rank()).map(|axis| if axis == self.axis { length } else { 1 }).collect();
         Layout::blocked(shape, &order, &per_thread, warps)
-    }
-
-    /// Whether each lane goes on along the axis where the one before it stops. That is good enough to spare a conversion.
-    pub(super) fn is_coalesced_in(self, layout: &Layout) -> bool {
-        let (shape, held) = (layout.shape(), layout.contiguity(self.axis));
-        let next_lane = shape.coordinate(layout.bases(Input::Lane).apply(1), self.axis);
-        next_lane == held || held >= shape.sizes()[self.axis]
     }
 
     /// Notes on the access how much of this run a thread holds in `layout`.

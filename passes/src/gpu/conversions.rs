@@ -47,7 +47,7 @@ pub(super) fn packed_bits(from: &Layout, to: &Layout, ty: Type) -> Vec<u32> {
 }
 
 /// The selects, shuffles and wavefronts that a conversion takes a warp, if no element leaves its warp.
-fn shuffle_cost(from: &Layout, to: &Layout, ty: Type) -> Option<u32> {
+pub(super) fn shuffle_cost(from: &Layout, to: &Layout, ty: Type) -> Option<u32> {
     if Conversion::between(from, to).route() == Route::Shared {
         return None;
     }

@@ -12,7 +12,7 @@ use crate::layout::{Input, LANE_BITS, Layout, Matrix, Shape};
 const OFFSET: &str = "simt.offset";
 
 /// The most elements of one tile that a thread may hold. Each is a value of its own, so this bounds the code's size.
-const THREAD_ELEMENT_LIMIT: usize = 1024;
+pub(super) const THREAD_ELEMENT_LIMIT: usize = 1024;
 
 pub(super) fn shape_of(ty: Type) -> Shape {
     ty.shape().iter().filter(|_| ty.is_tensor()).map(|&size| size as u32).collect()

@@ -5,7 +5,9 @@
 //! | `tile-expand-views` | nothing: views become tiles of pointers, so that there is one kind of access |
 //! | `simt-guard-remainders` | which signs to check at run time, so that wrapped rows are known to be neighbours |
 //! | `simt-measure-accesses` | how wide each access can be, and which of its addresses share a pointer |
+//! | `simt-select-tensor-cores` | what multiplies each dot |
 //! | `simt-assign-layouts` | which register of which thread holds each element, and which tiles go to shared memory |
+//! | `simt-sink-waits` | what overlaps an asynchronous product |
 //! | `simt-pipeline` | which loads become asynchronous copies, and how far ahead they run |
 //! | `simt-allocate-shared` | where in shared memory they go |
 //! | `simt-place-barriers` | where threads must wait for each other |
@@ -20,6 +22,7 @@ mod buffers;
 mod coalesce;
 mod conversions;
 mod distribute;
+mod dots;
 mod encoding;
 mod hazards;
 mod maps;
@@ -30,9 +33,12 @@ mod remainders;
 mod rules;
 mod scratch;
 mod strides;
+mod supply;
+mod tensor_cores;
 #[cfg(test)]
 mod tests;
 mod views;
+mod warps;
 
 use tegula_dialects::ptx;
 use tegula_dialects::tile::RmwKind;
@@ -42,6 +48,7 @@ use tegula_ir::{Diagnostic, OptionValue, Registry, Result, Type};
 pub(crate) fn register(registry: &mut Registry) {
     registry.pass(&views::EXPAND_VIEWS).pass(&assign::ASSIGN_LAYOUTS).pass(&allocate::ALLOCATE_SHARED);
     registry.pass(&remainders::GUARD_REMAINDERS).pass(&measure::MEASURE_ACCESSES).pass(&pipeline::PIPELINE);
+    registry.pass(&tensor_cores::SELECT_TENSOR_CORES).pass(&tensor_cores::SINK_WAITS);
     registry.pass(&barriers::PLACE_BARRIERS).pass(&distribute::CONVERT_TILE_TO_GPU);
 }
 

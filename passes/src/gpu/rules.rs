@@ -3,14 +3,16 @@
 //! An op works in one layout of its *own*: that of its result or, for a reduction, a split and an op with no result,
 //! that of its operands. The layouts of its operands and results all follow from that one.
 
+use tegula_dialects::simt::MmaWait;
 use tegula_dialects::tile::{
-    Assert, Atomic, Broadcast, CompareAndSwap, Dot, Extract, Gather, Join, Load, Print, Range, Reduce, Reshape, Scan,
-    Slice, Splat, Split, Store, Transpose,
+    Assert, Atomic, Broadcast, CompareAndSwap, Extract, Gather, Join, Load, Print, Range, Reduce, Reshape, Scan, Slice,
+    Splat, Split, Store, Transpose,
 };
 use tegula_ir::{Ir, Op, Traits, Value};
 
+use super::dots::{Factor, Product, Unit};
 use super::encoding::shape_of;
-use crate::layout::Layout;
+use crate::layout::{Layout, Side};
 
 /// Where an op needs a tile to be.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +20,27 @@ pub(super) enum Need {
     Registers(Layout),
     /// In shared memory, in any layout, since threads read elements that others hold.
     Shared,
+    /// Wherever tensor cores can take it from.
+    Factor(Factor),
+}
+
+impl Need {
+    pub(super) fn is_met_by(&self, layout: &Layout) -> bool {
+        match self {
+            Self::Registers(needed) => needed == layout,
+            Self::Shared => layout.is_shared(),
+            Self::Factor(factor) => factor.accepts(layout),
+        }
+    }
+
+    /// The distributed layout that meets the need, if one does.
+    pub(super) fn in_registers(&self) -> Option<&Layout> {
+        match self {
+            Self::Registers(layout) => Some(layout),
+            Self::Shared => None,
+            Self::Factor(factor) => factor.in_registers(),
+        }
+    }
 }
 
 /// Whether the op reaches global memory through its first operand.
@@ -39,6 +62,7 @@ pub(super) fn keeps_layout(ir: &Ir, op: Op) -> bool {
         || ir.is::<Scan>(op)
         || ir.is::<Print>(op)
         || ir.is::<Assert>(op)
+        || (ir.is::<MmaWait>(op) && ir.operands(op).len() == 1)
 }
 
 /// Whether the op's results are made by moving no element from the thread that holds it.
@@ -51,7 +75,7 @@ pub(super) fn relabels(ir: &Ir, op: Op) -> bool {
 pub(super) fn own_tile(ir: &Ir, op: Op) -> Option<Value> {
     let is_tile = |value: &Value| ir.ty(*value).is_tensor();
     let (operand, result) = (ir.operands(op).iter().copied().find(is_tile), ir.results(op).find(is_tile));
-    let shares = ir.is::<Dot>(op) || ir.is::<Gather>(op) || ir.is::<Slice>(op) || ir.is::<Reshape>(op);
+    let shares = Product::of(ir, op).is_some() || ir.is::<Gather>(op) || ir.is::<Slice>(op) || ir.is::<Reshape>(op);
     if ir.is::<Reduce>(op) || ir.is::<Split>(op) || ir.is::<Extract>(op) {
         operand
     } else {
@@ -61,7 +85,15 @@ pub(super) fn own_tile(ir: &Ir, op: Op) -> Option<Value> {
 
 /// What an op in the layout `own` needs of each tile among its operands, by position.
 pub(super) fn needs(ir: &Ir, op: Op, own: &Layout) -> Vec<(usize, Need)> {
-    let need = |position, operand| {
+    let product = Product::of(ir, op);
+    let need = |position: usize, operand| {
+        if let Some((product, &side)) = product.zip(Side::BOTH.get(position)) {
+            return if product.unit == Unit::Thread {
+                Need::Shared
+            } else {
+                Need::Factor(product.factor(ir, side, own))
+            };
+        }
         let shape = shape_of(ir.ty(operand));
         let layout = if let Some(Transpose { order, .. }) = ir.get(op) {
             let mut inverse: Vec<usize> = (0..order.len()).collect();
@@ -74,8 +106,7 @@ pub(super) fn needs(ir: &Ir, op: Op, own: &Layout) -> Vec<(usize, Need)> {
         } else if ir.is::<Join>(op) {
             Some(own.without(shape.rank()))
         } else {
-            let is_shared =
-                ir.is::<Slice>(op) || (ir.is::<Gather>(op) && position == 0) || (ir.is::<Dot>(op) && position < 2);
+            let is_shared = ir.is::<Slice>(op) || (ir.is::<Gather>(op) && position == 0);
             (!is_shared).then(|| own.clone())
         };
         layout.map_or(Need::Shared, Need::Registers)

@@ -1,5 +1,7 @@
 //! Random kernels, run as tiles and as threads. The two must leave the same bytes, and the threads must not race.
 
+mod products;
+
 use std::fmt::Write;
 
 use proptest::collection::vec;
@@ -221,16 +223,28 @@ fn kernels() -> impl Strategy<Value = String> {
     )
 }
 
+fn registry() -> Registry {
+    let mut registry = Registry::new();
+    tegula_dialects::register(&mut registry);
+    crate::register(&mut registry);
+    registry
+}
+
+/// Runs one program of the module's kernel, as tiles or as threads.
+fn launch<'ir>(machine: &mut Machine<'ir>, module: &'ir Ir, arguments: &[Datum]) {
+    let first = module.children().next().unwrap();
+    match first.children().next() {
+        Some(kernel) => gpu::launch(machine, kernel, arguments, [1; 3]).unwrap(),
+        None => drop(machine.call(first, arguments).unwrap()),
+    }
+}
+
 /// The buffers after one program of the module's kernel has run.
 fn run(module: &Ir) -> Vec<Vec<u8>> {
     let mut machine = Machine::new(module);
     let bytes = (0..BUFFER_BYTES).map(|position| ((position * position * 2_654_435_761) >> 13) as u8);
     let buffers = ["in", "spare", "out"].map(|name| machine.memory.import(name, bytes.clone().collect()).unwrap());
-    let (arguments, first) = (buffers.map(Datum::from), module.children().next().unwrap());
-    match first.children().next() {
-        Some(kernel) => gpu::launch(&mut machine, kernel, &arguments, [1; 3]).unwrap(),
-        None => drop(machine.call(first, &arguments).unwrap()),
-    }
+    launch(&mut machine, module, &buffers.map(Datum::from));
     buffers.map(|buffer| machine.memory.free(buffer).unwrap()).into()
 }
 
@@ -239,9 +253,7 @@ proptest! {
 
     #[test]
     fn threads_compute_what_tiles_do(text in kernels(), warp_bits in 0..3, target in proptest::sample::select(&["sm_80", "sm_90"][..])) {
-        let mut registry = Registry::new();
-        tegula_dialects::register(&mut registry);
-        crate::register(&mut registry);
+        let registry = registry();
         let mut module = registry.parse(&text, "random.mlir").unwrap();
         let expected = run(&module);
         let assign = format!("simt-measure-accesses{{target={target}}},simt-assign-layouts{{num-warps={}}}", 1 << warp_bits);

@@ -50,17 +50,6 @@ impl Conversion {
         }
     }
 
-    /// Whether to move the elements without shared memory. Where threads want different registers, each must fetch them
-    /// all and select one, which soon costs more.
-    pub fn is_direct(&self) -> bool {
-        let choices = self.register_by_thread.columns().filter(|&column| column != 0).count();
-        match self.route() {
-            Route::None | Route::Registers => choices <= 4,
-            Route::Warp => choices <= 1,
-            Route::Shared => false,
-        }
-    }
-
     /// The shortest way that the elements can take.
     pub fn route(&self) -> Route {
         let partners = self.partner.support() | self.partner_by_thread.support();

@@ -21,6 +21,7 @@
 #[cfg(test)]
 mod bank_tests;
 mod conversion;
+mod fragments;
 mod images;
 mod linear;
 mod matrix;
@@ -34,6 +35,7 @@ mod transfer;
 
 pub(crate) use conversion::Swap;
 pub use conversion::{Conversion, Route};
+pub use fragments::{Fragment, MMA_COLUMNS, MMA_DEPTH_BYTES, MMA_ROWS, Side};
 pub use linear::{Input, Layout};
 pub use matrix::Matrix;
 pub use panels::Panels;

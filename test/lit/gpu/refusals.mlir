@@ -1,9 +1,10 @@
 // RUN: tegula-opt %s --split-input-file --verify-diagnostics --simt-assign-layouts --simt-allocate-shared --convert-tile-to-gpu
 
 func.func @large(%x: f32) {
-  // expected-error @+1 {{needs 262144 bytes of shared memory here, but sm_80 has 166912}}
   %tile = tile.splat %x : tensor<256x256xf32>
-  %square = tile.dot %tile, %tile, %tile : tensor<256x256xf32>, tensor<256x256xf32> to tensor<256x256xf32>
+  // expected-error @+1 {{needs 270336 bytes of shared memory here, but sm_80 has 166912}}
+  %thin = tile.splat %x : tensor<256x8xf32>
+  %product = tile.dot %tile, %thin, %thin : tensor<256x256xf32>, tensor<256x8xf32> to tensor<256x8xf32>
   return
 }
 

@@ -11,12 +11,14 @@ mod convert;
 mod copies;
 mod dot;
 mod kernel;
+mod mma;
 mod output;
 mod reduce;
 mod scan;
 mod shape;
 mod shared;
 mod thread;
+mod wgmma;
 mod words;
 
 use rustc_hash::FxHashMap;
@@ -119,10 +121,7 @@ impl Distributor<'_> {
         }
         let fits = match rules::own_tile(ir, op).map(|tile| self.layout(tile)) {
             Some(own) if !own.is_shared() => {
-                let is_met = |(position, need)| match need {
-                    Need::Shared => is_shared(ir.ty(ir.operands(op)[position])),
-                    Need::Registers(layout) => self.layout(ir.operands(op)[position]) == layout,
-                };
+                let is_met = |(position, need): (usize, Need)| need.is_met_by(&self.layout(ir.operands(op)[position]));
                 let given = rules::gives(ir, op, &own);
                 rules::needs(ir, op, &own).into_iter().all(is_met)
                     && ir.results(op).all(|result| !ir.ty(result).is_tensor() || self.layout(result) == given)
@@ -168,6 +167,9 @@ impl Distributor<'_> {
             tile::Slice => |slice| self.slice(b, op, &slice),
             tile::Gather => |gather| self.gather(b, op, &gather),
             tile::Dot => |dot| self.dot(b, &dot),
+            simt::Mma => |_| self.mma(b, op)?,
+            simt::MmaAsync => |_| self.wgmma(b, op)?,
+            simt::MmaWait => |wait| self.wgmma_wait(b, op, &wait)?,
             tile::Reduce => |reduce| self.reduce(b, op, &reduce)?,
             tile::Scan => |scan| self.scan(b, op, &scan)?,
             simt::Convert => |convert| self.convert(b, op, &convert)?,

@@ -20,6 +20,7 @@ enum Key {
     Constant(Attr),
     Null(Type),
     Image(Matrix),
+    UniformImage(Matrix),
     /// Whether an image is less than a bound.
     Below(Matrix, u32),
     Buffer(u32),
@@ -84,6 +85,16 @@ impl Thread {
     pub(super) fn image(&mut self, b: &mut Builder, map: &Matrix) -> Value {
         let number = self.number;
         self.once(b, Key::Image(map.clone()), |b| apply(b, map, number))
+    }
+
+    /// An [image](Self::image) that a warp's lanes all have. A shuffle shows `ptxas` that, so it can use a uniform register.
+    pub(super) fn uniform_image(&mut self, b: &mut Builder, map: &Matrix) -> Value {
+        if map.support() == 0 {
+            return self.int(b, 0);
+        }
+        let (value, offset, width) = (self.image(b, map), self.int(b, 0), self.int(b, WARP_SIZE));
+        let shuffle = gpu::Shuffle { mode: ShuffleMode::Index, value, offset, width };
+        self.once(b, Key::UniformImage(map.clone()), |b| b.values(shuffle)[0])
     }
 
     /// The coordinate along `axis` of the element that the thread holds in the register for `index`.
