@@ -28,6 +28,8 @@ mod hazards;
 mod maps;
 mod measure;
 mod pipeline;
+#[cfg(test)]
+mod move_tests;
 mod propagate;
 mod remainders;
 mod rules;
