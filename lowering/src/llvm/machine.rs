@@ -12,8 +12,8 @@ use tegula_service::{Emit, Target};
 use super::{Module, c_string, take_message};
 use crate::log::{Log, Reported};
 
-/// The first PTX version with `sm_90a`. A later one would only shut out older drivers.
-const PTX_VERSION: &str = "+ptx80";
+/// The first PTX version with `sm_90a` and its vector atomics. A later one would only shut out older drivers.
+const PTX_VERSION: &str = "+ptx81";
 
 pub(crate) struct Machine {
     pub(super) raw: LLVMTargetMachineRef,
