@@ -27,9 +27,9 @@ mod encoding;
 mod hazards;
 mod maps;
 mod measure;
-mod pipeline;
 #[cfg(test)]
 mod move_tests;
+mod pipeline;
 mod propagate;
 mod remainders;
 mod rules;
