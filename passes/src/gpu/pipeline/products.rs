@@ -14,7 +14,7 @@
 
 use tegula_dialects::scf::For;
 use tegula_dialects::simt::{Convert, MmaAsync, MmaWait};
-use tegula_ir::{Builder, Ir, Op, Value};
+use tegula_ir::{Builder, Ir, Op, Use, Value};
 
 use super::super::buffers::{owner, relabelled};
 use super::super::encoding::{is_shared, layout_of};
@@ -97,6 +97,16 @@ impl Overlap {
             let flying = ir.operands(wait).to_vec();
             ir.replace(wait, &flying);
         }
+        // The first sums pass through a wait too, which keeps them in the loop's registers. LLVM would otherwise set them
+        // anew on the path that skips the loop, and `ptxas` takes that for a write to sums in flight.
+        let firsts: Vec<Use> = self
+            .positions
+            .iter()
+            .map(|&at| Use { op, position: ir.operands(op).len() - repeat.inits.len() + at })
+            .collect();
+        let tiles = firsts.iter().map(|first| ir.operands(op)[first.position]).collect();
+        let settled = Builder::before(ir, op).values(MmaWait { tiles, pending: 0 });
+        firsts.iter().zip(settled).for_each(|(first, tile)| ir.set_operand(op, first.position, tile));
         let sums: Vec<Value> = self.positions.iter().filter_map(|&position| ir.results(op).get(position)).collect();
         wait_for(&mut Builder::after(ir, op), &sums, &[]);
     }
