@@ -56,3 +56,27 @@ func.func @moving(%x: f32) attributes {nvvm.reqntid = array<i32: 32, 1, 1>} {
   %turned = tile.transpose %tile [1, 0] : !square to !square
   return
 }
+
+// -----
+
+!ring = !simt.ring<2, tensor<4xf32, #simt.layout<offsets = [1, 2]>>>
+
+func.func @chosen_ring(%which: i1) attributes {nvvm.reqntid = array<i32: 32, 1, 1>} {
+  %ring = simt.ring : !ring
+  // expected-error @+1 {{on a GPU, `arith.select` cannot take this !simt.ring}}
+  %chosen = arith.select %which, %ring, %ring : !ring
+  return
+}
+
+// -----
+
+!ring = !simt.ring<2, tensor<4xf16, #simt.layout<offsets = [1, 2]>>>
+!pointers = tensor<4x!tile.ptr<f16>, #simt.layout<lanes = [1, 2, 0, 0, 0]>>
+
+func.func @narrow_copy(%x: !tile.ptr<f16>, %slot: i32) attributes {nvvm.reqntid = array<i32: 32, 1, 1>} {
+  %ring = simt.ring : !ring
+  %pointers = tile.splat %x : !pointers
+  // expected-error @+1 {{must move runs of 4, 8 or 16 bytes}}
+  simt.copy %pointers into %ring[%slot] : !pointers, !ring
+  return
+}
