@@ -54,7 +54,8 @@ pub(crate) fn convert_for_gpu<'c, 'm>(module: &'m mut Module<'c>, log: &Log) -> 
     rewrite::call_intrinsics_by_name(module);
     // `arith` goes first, or even `arith.maxnumf` would become a call. `vector` goes after, since only the GPU
     // conversion knows the address spaces of memrefs.
-    run(module, &["convert-arith-to-llvm", "gpu.module(convert-gpu-to-nvvm)", "convert-nvvm-to-llvm"], log)?;
+    let passes = ["convert-arith-to-llvm", "gpu.module(convert-gpu-to-nvvm)", "convert-nvvm-to-llvm"];
+    rewrite::keeping_by_value(module, |module| run(module, &passes, log))?;
     convert_remaining_ops(module, log)?;
     run(module, &["ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}"], log)?;
     gpu_module(module, log)

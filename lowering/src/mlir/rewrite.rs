@@ -115,6 +115,24 @@ pub(super) fn call_intrinsics_by_name(module: &Module) {
     }
 }
 
+/// Runs `convert`, and then gives kernels back their `llvm.byval` parameters, which `convert-gpu-to-nvvm` makes plain
+/// pointers of.
+pub(super) fn keeping_by_value<T>(module: &mut Module, convert: impl FnOnce(&mut Module) -> T) -> T {
+    let by_value = |op: OperationRef| {
+        let attributes = op.attribute("arg_attrs").ok().filter(|all| all.to_string().contains("llvm.byval"))?;
+        Some((string(op, "sym_name")?, attributes.to_raw()))
+    };
+    let kernels: Vec<(String, MlirAttribute)> = named(module, "gpu.func").filter_map(by_value).collect();
+    let converted = convert(module);
+    for op in named(module, "llvm.func") {
+        if let Some(&(_, attributes)) = kernels.iter().find(|(name, _)| string(op, "sym_name").as_ref() == Some(name)) {
+            // SAFETY: an attribute lives as long as its context, which is the module's.
+            mutable(op).set_attribute("arg_attrs", unsafe { Attribute::from_raw(attributes) });
+        }
+    }
+    converted
+}
+
 /// Turns the `affine.apply` ops that upstream's expansions leave into arithmetic, without `lower-affine`.
 pub(super) fn expand_affine_applies(module: &Module) {
     for op in named(module, "affine.apply") {

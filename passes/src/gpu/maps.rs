@@ -111,7 +111,10 @@ fn locate(ir: &Ir, mut base: Value, bytes: u32) -> Option<(Value, Option<Formula
     let (mut elements, mut budget) = (Some(Formula::Constant(0)), FORMULA_OPS);
     while let Some(tile::Offset { pointer, offset }) = ir.def(base) {
         let step = formula(ir, offset, &mut budget);
-        elements = elements.zip(step).map(|(so_far, step)| Formula::binary(Operator::Add, so_far, step));
+        elements = elements.zip(step).map(|(so_far, step)| match so_far {
+            Formula::Constant(0) => step,
+            _ => Formula::binary(Operator::Add, so_far, step),
+        });
         base = pointer;
     }
     parameter(ir, base).map(|_| (base, elements.map(|elements| scaled(elements, bytes))))

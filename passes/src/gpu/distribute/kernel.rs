@@ -79,8 +79,6 @@ fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
 /// Marks the parameters from `first` on as tensor maps, which are passed by value and read where they are.
 fn declare_maps(kernel: &mut Ir, first: usize, maps: &[TensorMap]) {
     TensorMap::set(maps, kernel);
-    // Upstream allows `nvvm.grid_constant` only where it finds its own mark of a kernel.
-    kernel.set_attr(kernel.root(), "nvvm.kernel", (!maps.is_empty()).then_some(Attr::Unit));
     for position in first..first + maps.len() {
         kernel.set_parameter_attr(
             position,
@@ -88,7 +86,10 @@ fn declare_maps(kernel: &mut Ir, first: usize, maps: &[TensorMap]) {
             Some(Attr::Type(llvm::array(TensorMap::BYTES.into(), Type::I8))),
         );
         kernel.set_parameter_attr(position, "llvm.align", Some(Attr::int(Type::I64, 64)));
-        kernel.set_parameter_attr(position, "nvvm.grid_constant", Some(Attr::Unit));
+        // From these LLVM infers `nvvm.grid_constant`, which MLIR does not allow on a `gpu.func`.
+        for promise in ["llvm.readonly", "llvm.nocapture"] {
+            kernel.set_parameter_attr(position, promise, Some(Attr::Unit));
+        }
     }
 }
 
