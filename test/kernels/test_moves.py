@@ -94,6 +94,26 @@ def test_halves_stay_packed(tmp_path):
 
 
 @triton.jit
+def delayed_copy(x, to, rows):
+    at = tl.arange(0, 1024)
+    row = tl.load(x + at)
+    for index in range(1, rows):
+        tl.store(to + (index - 1) * 1024 + at, row)
+        row = tl.load(x + index * 1024 + at)
+    tl.store(to + (rows - 1) * 1024 + at, row)
+
+
+def test_bytes_carried_round_a_loop(check, rng):
+    x = any_integers(rng, np.int8, 3, 1024)
+    check(delayed_copy, (1,), x, exactly(x), 3)
+
+
+def test_bytes_stay_packed_round_a_loop(tmp_path):
+    x = np.zeros(1, np.int8)
+    assert not starting(instructions(tmp_path, "sm_80", delayed_copy, x, x, 3), "prmt", "cvt.u16", "bfe", "bfi")
+
+
+@triton.jit
 def softmax(x, to, cols, BLOCK: tl.constexpr):
     col = tl.arange(0, BLOCK)
     at = tl.program_id(0) * cols + col

@@ -238,6 +238,34 @@ fn widening_keeps_only_the_runs_that_cannot_wrap() {
 }
 
 #[test]
+fn a_signed_remainder_counts_up_only_if_its_dividend_is_not_negative() {
+    let remainder = |hint| {
+        let body = format!(
+            "%start = arith.muli %m, %size : i32
+             %starts = tile.splat %start : tensor<64xi32>
+             %index = arith.addi %starts, %range : tensor<64xi32>
+             %hinted = simt.hint %index {hint} : tensor<64xi32>
+             %out = arith.remsi %hinted, %ns : tensor<64xi32>"
+        );
+        returned("tensor<64xi32>", &body).contiguity(0)
+    };
+    assert_eq!((remainder(""), remainder("{least = 0}")), (1, 16));
+}
+
+#[test]
+fn a_promised_divisor_holds_only_for_the_first_of_each_known_run() {
+    let hinted = |contiguity| {
+        let body = format!(
+            "%index = arith.remsi %range, %ms : tensor<64xi32>
+             %out = simt.hint %index {{contiguity = array<i64: {contiguity}>, divisibility = array<i64: 32>}} : tensor<64xi32>"
+        );
+        let facts = returned("tensor<64xi32>", &body);
+        (facts.contiguity(0), facts.alignment(0, 64), facts.divisibility())
+    };
+    assert_eq!([1, 8, 64].map(hinted), [(1, 1, 1), (8, 8, 1), (64, 32, 1)]);
+}
+
+#[test]
 fn an_induction_variable_leaves_room_for_its_step() {
     let body = "%zero = arith.constant 0 : i32
                 %out = scf.for %i = %zero to %m step %size iter_args(%last = %zero) -> (i32) : i32 {

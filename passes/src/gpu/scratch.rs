@@ -1,7 +1,8 @@
 //! The buffers that ops need in shared memory.
 //!
 //! A conversion to a shared layout has its result there. Some other ops have *scratch* space, which they write, wait at
-//! a barrier, and read again: a conversion, a reduction, a scan or a split across warps, and an atomic whose result many threads hold.
+//! a barrier, and read again: a conversion that shuffles do not suit; a reduction, a scan or a split across warps; and an
+//! atomic whose result many threads hold.
 
 use tegula_dialects::simt::Convert;
 use tegula_dialects::tile::{Load, Reduce, Scan, Split, Store};
@@ -51,7 +52,7 @@ pub(super) fn is_single_owner(ir: &Ir, op: Op) -> bool {
 
 /// For a reduction, a scan or a split, the layout of its sources and the bits of its axis in the order that it combines them. A
 /// scan must go from neighbours outwards, whereas a reduction does first what is cheapest.
-pub(super) fn combining_order(ir: &Ir, op: Op, warps: u32) -> Option<(Layout, Vec<u32>)> {
+fn combining_order(ir: &Ir, op: Op, warps: u32) -> Option<(Layout, Vec<u32>)> {
     let axis = (ir.get::<Reduce>(op).map(|reduce| reduce.axis))
         .or_else(|| ir.get::<Scan>(op).map(|scan| scan.axis))
         .or_else(|| ir.get::<Split>(op).map(|split| split.lhs.rank()))?;

@@ -60,7 +60,7 @@ fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
     let mut kernel = Ir::build(plain(ir.location(ir.root())), |b| {
         let body = b.new_region();
         let entry = b.add_block(body, &types);
-        let thread = Thread::new(&mut b.at(Point::End(entry)));
+        let thread = Thread::new(&mut b.at(Point::End(entry)), resources.warps);
         let (values, blocks, maps) = Default::default();
         let mut distributor = Distributor { ir, resources, target, thread, values, blocks, maps };
         let done = distributor.region(b, function.body, body);

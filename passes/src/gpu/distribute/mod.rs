@@ -74,12 +74,7 @@ impl Distributor<'_> {
         values.iter().flat_map(|value| &self.values[value]).copied().collect()
     }
 
-    fn register_types(&self, values: &[Value]) -> Vec<Type> {
-        let types = |&value| vec![scalar_type(self.ir.ty(value)); self.layout(value).registers().len()];
-        values.iter().flat_map(types).collect()
-    }
-
-    /// Deals out `registers` to the `values` whose [types](Self::register_types) they have.
+    /// Deals out `registers` to the `values` that they make up.
     fn bind(&mut self, values: &[Value], registers: impl IntoIterator<Item = Value>) {
         let mut registers = registers.into_iter();
         for &value in values {
@@ -92,8 +87,9 @@ impl Distributor<'_> {
         let (ir, blocks) = (self.ir, reachable_blocks(self.ir, region));
         for (position, &block) in blocks.iter().enumerate() {
             let existing = b.blocks(new).get(position).copied();
-            let copy = existing.unwrap_or_else(|| b.add_block(new, &self.register_types(ir.arguments(block))));
-            self.bind(ir.arguments(block), b.arguments(copy).to_vec());
+            let copy = existing.unwrap_or_else(|| b.add_block(new, &self.carried_types(ir.arguments(block))));
+            let carried = b.arguments(copy).to_vec();
+            self.bind(ir.arguments(block), words::unpack(&mut b.at(Point::End(copy)), &carried));
             self.blocks.insert(block, copy);
         }
         for block in blocks {
@@ -199,8 +195,8 @@ impl Distributor<'_> {
     /// Copies an op that only passes tiles on, with their registers in their place.
     fn control_flow(&mut self, b: &mut Builder, op: Op) -> Result<Registers> {
         let (ir, mut state) = (self.ir, self.ir.state(op));
-        state.operands = self.flattened(ir.operands(op)).into();
-        state.results = self.register_types(&ir.results(op).to_vec()).into();
+        state.operands = self.carried(b, ir.operands(op)).into();
+        state.results = self.carried_types(&ir.results(op).to_vec()).into();
         state.successors.iter_mut().for_each(|block| *block = self.blocks[block]);
         for &region in ir.regions(op) {
             let copy = b.new_region();
@@ -208,16 +204,19 @@ impl Distributor<'_> {
             state.regions.push(copy);
         }
         let copy = b.create(state);
-        Ok(b.results(copy).collect())
+        let carried: Registers = b.results(copy).collect();
+        Ok(words::unpack(b, &carried))
     }
 
     fn branch(&self, b: &mut Builder, branch: &cf::CondBr) -> Registers {
+        let [true_arguments, false_arguments] =
+            [&branch.true_arguments, &branch.false_arguments].map(|values| self.carried(b, values));
         b.values(cf::CondBr {
             condition: self.register(branch.condition, 0),
             true_target: self.blocks[&branch.true_target],
-            true_arguments: self.flattened(&branch.true_arguments),
+            true_arguments,
             false_target: self.blocks[&branch.false_target],
-            false_arguments: self.flattened(&branch.false_arguments),
+            false_arguments,
             weights: branch.weights.clone(),
         })
     }

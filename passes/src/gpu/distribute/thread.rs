@@ -34,9 +34,10 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    /// Starts the prologue.
-    pub(super) fn new(b: &mut Builder) -> Self {
-        let index = b.value(gpu::ThreadId::new(Dimension::X));
+    /// Starts the prologue, in a block of `warps`.
+    pub(super) fn new(b: &mut Builder, warps: u32) -> Self {
+        let upper_bound = Some(gpu::Bound((warps * WARP_SIZE).into()));
+        let index = b.value(gpu::ThreadId { dimension: Dimension::X, upper_bound });
         let number = b.cast_int(index, Type::I32);
         let prologue = Point::After(b.defining_op(number).expect("a cast was built"));
         Self { number, prologue, known: FxHashMap::default() }

@@ -10,7 +10,7 @@ use tegula_ir::{Builder, Ir, Op, Type, Value};
 
 use super::super::conversions::means;
 use super::super::encoding::element_bytes;
-use super::{Distributor, Registers, thread};
+use super::{Distributor, Registers, scalar_type, thread};
 
 /// How many elements of type `element` share a word.
 pub(super) fn per_word(element: Type) -> usize {
@@ -81,6 +81,26 @@ fn origin(ir: &Ir, elements: &[Value]) -> Option<Value> {
 }
 
 impl Distributor<'_> {
+    /// What control flow passes on for `values`: their registers, as words where a thread holds neighbours.
+    pub(super) fn carried(&self, b: &mut Builder, values: &[Value]) -> Registers {
+        let parts = values.iter().flat_map(|value| self.values[value].chunks(self.carried_together(*value)));
+        parts.map(|part| join(b, part)).collect()
+    }
+
+    /// The types of what is [carried](Self::carried) for `values`.
+    pub(super) fn carried_types(&self, values: &[Value]) -> Vec<Type> {
+        let types = |&value| {
+            let (element, count) = (scalar_type(self.ir.ty(value)), self.carried_together(value));
+            vec![vector_type(element, count); self.layout(value).registers().len() / count]
+        };
+        values.iter().flat_map(types).collect()
+    }
+
+    fn carried_together(&self, value: Value) -> usize {
+        let (layout, count) = (self.layout(value), per_word(scalar_type(self.ir.ty(value))));
+        if (0..layout.shape().rank()).any(|axis| layout.contiguity(axis) as usize >= count) { count } else { 1 }
+    }
+
     /// Does an elementwise op on whole words, if PTX can and no word has to be put together for it.
     pub(super) fn on_words(&mut self, b: &mut Builder, op: Op) -> Option<Registers> {
         let ir = self.ir;
