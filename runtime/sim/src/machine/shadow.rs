@@ -1,0 +1,192 @@
+//! The history of 16 bytes of shared memory, as far as it can still race.
+//!
+//! Every access is kept until a later one that it is ordered before stands in for it, or a barrier settles it. A race
+//! is therefore found whichever of its two accesses the schedule runs first. A write of the value that is already
+//! there changes nothing that any thread can see, so it is kept like a read: only a different value conflicts with it.
+
+use super::order::Order;
+use super::{Actor, Event, Mask, SharedLayout, Stop};
+use crate::fault::FaultKind;
+
+pub(super) const CELL: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    event: Event,
+    bytes: u16,
+    is_write: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Cell {
+    initialised: u16,
+    /// The barrier whose settled marks have been dropped.
+    pruned: u32,
+    writes: Vec<Mark>,
+    /// With the writes that changed nothing.
+    reads: Vec<Mark>,
+    last_write: Event,
+}
+
+pub(super) enum Hazard {
+    Uninitialised(u16),
+    /// A lane of the new access, and the part of an earlier one that it does not know.
+    Race(Mask, Mark),
+}
+
+impl Mark {
+    /// The race between this and a later access, unless they are apart or ordered.
+    #[inline]
+    fn race(&self, actor: Actor, bytes: u16, order: &Order) -> Option<Hazard> {
+        if self.bytes & bytes == 0 || (actor.strong && self.event.actor.strong) {
+            return None;
+        }
+        let (lane, unknown) = self.unordered(actor, order)?;
+        let event = Event { actor: Actor { lanes: unknown, ..self.event.actor }, ..self.event };
+        Some(Hazard::Race(1 << lane, Self { event, bytes: self.bytes & bytes, ..*self }))
+    }
+
+    /// A lane of `actor` that does not know all of this, and the lanes that it does not know.
+    #[inline]
+    fn unordered(&self, actor: Actor, order: &Order) -> Option<(usize, Mask)> {
+        // An operation is issued once, so any of its owners speaks for it.
+        let lanes = super::lanes(actor.lanes).take(if actor.operation.is_some() { 1 } else { 32 });
+        lanes
+            .map(|lane| (lane, order.unknown(self.event, 32 * u32::from(actor.warp) + lane as u32)))
+            .find(|&(_, unknown)| unknown != 0)
+    }
+}
+
+impl Cell {
+    pub fn clear(&mut self) {
+        (self.initialised, self.pruned) = (0, 0);
+        self.writes.clear();
+        self.reads.clear();
+    }
+
+    pub fn last_write(&self) -> Option<Event> {
+        (self.initialised != 0).then_some(self.last_write)
+    }
+
+    #[inline(always)]
+    fn prune(&mut self, order: &Order) {
+        if self.pruned != order.floor() {
+            self.pruned = order.floor();
+            self.writes.retain(|mark| !order.is_settled(mark.event));
+            self.reads.retain(|mark| !order.is_settled(mark.event));
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, actor: Actor, bytes: u16, order: &Order) -> Result<(), Hazard> {
+        if bytes & !self.initialised != 0 {
+            return Err(Hazard::Uninitialised(bytes & !self.initialised));
+        }
+        self.prune(order);
+        if !self.writes.is_empty() {
+            self.check_read(actor, bytes, order)?;
+        }
+        record(&mut self.reads, Mark { event: Event { actor, time: order.now() }, bytes, is_write: false }, order);
+        Ok(())
+    }
+
+    fn check_read(&self, actor: Actor, bytes: u16, order: &Order) -> Result<(), Hazard> {
+        if self.writes.iter().all(|mark| mark.race(actor, bytes, order).is_none()) {
+            return Ok(());
+        }
+        // Of several threads that wrote the same value, a reader need know only one.
+        for lane in super::lanes(actor.lanes) {
+            let reader = Actor { lanes: 1 << lane, ..actor };
+            let is_known = |mark: &&Mark| order.unknown(mark.event, reader.thread()) != mark.event.actor.lanes;
+            let writes = self.reads.iter().chain(&self.writes).filter(|mark| mark.is_write && !mark.event.actor.strong);
+            let safe = writes.filter(is_known).fold(0, |safe, mark| safe | mark.bytes);
+            self.writes.iter().find_map(|mark| mark.race(reader, bytes & !safe, order)).map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    /// `changed` are the bytes whose value it alters.
+    #[inline]
+    pub fn write(&mut self, actor: Actor, bytes: u16, changed: u16, order: &Order) -> Result<(), Hazard> {
+        self.prune(order);
+        let mark = Mark { event: Event { actor, time: order.now() }, bytes, is_write: true };
+        let changed = changed | bytes & !self.initialised;
+        (self.initialised, self.last_write) = (self.initialised | bytes, mark.event);
+        if changed == 0 && actor.operation.is_none() && !actor.strong {
+            record(&mut self.reads, mark, order);
+            return Ok(());
+        }
+        for earlier in self.writes.iter().chain(&self.reads) {
+            earlier.race(actor, if earlier.is_write { changed } else { bytes }, order).map_or(Ok(()), Err)?;
+        }
+        if !actor.strong {
+            let keep = |earlier: &mut Mark| {
+                earlier.bytes &= !if earlier.is_write { changed } else { bytes };
+                earlier.bytes != 0
+            };
+            self.writes.retain_mut(keep);
+            self.reads.retain_mut(keep);
+        }
+        record(&mut self.writes, mark, order);
+        Ok(())
+    }
+}
+
+/// Adds a mark to a list, merged with the last one if only their lanes differ.
+#[inline(always)]
+fn record(marks: &mut Vec<Mark>, new: Mark, order: &Order) {
+    let Some(last) = marks.last_mut() else { return marks.push(new) };
+    if !merge(last, new) {
+        record_apart(marks, new, order);
+    }
+}
+
+#[inline(always)]
+fn merge(old: &mut Mark, new: Mark) -> bool {
+    let (a, b) = (&mut old.event.actor, new.event.actor);
+    let is_alike = (old.bytes, old.is_write, old.event.time) == (new.bytes, new.is_write, new.event.time)
+        && (a.warp, a.operation, a.strong) == (b.warp, b.operation, b.strong)
+        && (a.lanes == b.lanes || (a.operation.is_none() && (a.pc == b.pc || b.lanes & !a.lanes == 0)));
+    a.lanes |= if is_alike { b.lanes } else { 0 };
+    is_alike
+}
+
+fn record_apart(marks: &mut Vec<Mark>, new: Mark, order: &Order) {
+    let actor = new.event.actor;
+    for old in marks.iter_mut().rev().filter(|old| old.event.actor.warp == actor.warp && old.bytes == new.bytes) {
+        if merge(old, new) {
+            return;
+        }
+        // Whatever is ordered after the new mark is then ordered after the old one too.
+        let is_alike = (old.is_write, old.event.actor.strong) == (new.is_write, actor.strong);
+        if is_alike && old.unordered(actor, order).is_none() {
+            return *old = new;
+        }
+    }
+    marks.push(new);
+}
+
+impl Hazard {
+    /// `access` is a noun for the new access, and `cell` the address of the cell.
+    #[cold]
+    pub fn report(self, actor: Actor, access: &str, cell: usize, layout: &SharedLayout, order: &Order) -> Stop {
+        let place = |bytes: u16| layout.describe(cell as u64 + u64::from(bytes.trailing_zeros()));
+        match self {
+            Self::Uninitialised(bytes) => {
+                let message = format!("nothing has written {}, or else a barrier is missing", place(bytes));
+                Stop::fault(FaultKind::Uninitialised, actor.thread(), actor.pc, message)
+            }
+            Self::Race(lanes, Mark { event, bytes, is_write }) => {
+                let earlier = if is_write { "write" } else { "read" };
+                let conflict = match (event.actor.operation, order.finished(event)) {
+                    (None, _) => format!("another thread's {earlier}, with no barrier between them"),
+                    (Some(_), None) => format!("an asynchronous {earlier} that has not been waited for"),
+                    (Some(_), Some(_)) => format!("an asynchronous {earlier} that this thread has not seen complete"),
+                };
+                let message = format!("a {access} at {} conflicts with {conflict}", place(bytes));
+                let thread = Actor { lanes, ..actor }.thread();
+                Stop::fault(FaultKind::Race, thread, actor.pc, message).and(event.actor.thread(), event.actor.pc)
+            }
+        }
+    }
+}
