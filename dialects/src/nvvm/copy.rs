@@ -1,35 +1,30 @@
-//! `cp.async`: a thread's copies from global to shared memory, which it waits for in groups.
+//! The groups in which a thread waits for its [asynchronous copies](crate::ptx::CopyAsync).
 //!
 //! In the interpreter a copy's destination is poison until its wait, and counts as written both then and at the start.
 
 use std::collections::VecDeque;
 
-use tegula_ir::constraint::{Constraint, I32};
+use tegula_ir::constraint::Constraint;
 use tegula_ir::interp::Scalar;
-use tegula_ir::{Env, Eval, Evaluated, Flow, Ir, Op, Result, Type, Value, Verify, ensure, enum_attr, op};
+use tegula_ir::{Env, Eval, Evaluated, Flow, Ir, Op, Result, Type, Value, Verify, ensure, op};
 
-use crate::gpu::{GLOBAL_SPACE, SHARED_SPACE};
-use crate::llvm::{self, ANYWHERE, AccessKind, aligned, effects, record};
+use crate::gpu::SHARED_SPACE;
+use crate::llvm::{self, ANYWHERE, AccessKind, effects, record};
 
 pub(crate) const IN_SHARED: Constraint = Constraint::exactly("`!llvm.ptr<3>`", || llvm::ptr_in(SHARED_SPACE));
-const IN_GLOBAL: Constraint = Constraint::exactly("`!llvm.ptr<1>`", || llvm::ptr_in(GLOBAL_SPACE));
 
-enum_attr! {
-    /// Which caches keep what a copy reads.
-    pub enum CopyCache: "#nvvm<load_cache_modifier " {
-        /// Those of every level.
-        All "ca" = 0,
-        /// Only the second level.
-        Global "cg" = 1,
-    }
-}
-
-/// A number that is on its way to shared memory.
+/// Four bytes that are on their way to shared memory.
 struct Part {
     pointer: Value,
     address: u64,
-    ty: Type,
     value: Scalar,
+}
+
+impl Part {
+    fn write(&self, env: &mut Env, value: Scalar) -> Result {
+        record(env, self.pointer, self.address, Type::I32, AccessKind::Write(self.value));
+        env.machine.memory.store(self.address, Type::I32, value)
+    }
 }
 
 /// The copies of one thread that it has not waited for.
@@ -39,62 +34,12 @@ struct InFlight {
     groups: VecDeque<Vec<Part>>,
 }
 
-/// Starts to copy 4, 8 or 16 bytes. With `read_bytes`, only so many are read, and the rest become zeros.
-///
-/// ```mlir
-/// nvvm.cp.async.shared.global %to, %from, 16, cache = cg, %bytes : !llvm.ptr<3>, !llvm.ptr<1>, i32
-/// ```
-#[op("nvvm.cp.async.shared.global")]
-#[syntax(
-    "$destination `,` $source `,` $size `,` `cache` `=` $modifier (`,` $read_bytes^)? attr-dict `:` \
-     type($destination) `,` type($source) (`,` type($read_bytes)^)?"
-)]
-pub struct CopyAsync {
-    #[ty(IN_SHARED)]
-    pub destination: Value,
-    #[ty(IN_GLOBAL)]
-    pub source: Value,
-    pub size: i32,
-    pub modifier: CopyCache,
-    #[ty(I32)]
-    pub read_bytes: Option<Value>,
-}
-
-impl Verify for CopyAsync {
-    fn verify(&self, _: &Ir, _: Op) -> Result {
-        ensure!(matches!(self.size, 4 | 8 | 16), "copies 4, 8 or 16 bytes, not {}", self.size);
-        ensure!(self.modifier == CopyCache::All || self.size == 16, "can bypass a cache only for 16 bytes");
-        Ok(())
-    }
-}
-
-impl Eval for CopyAsync {
-    fn eval(&self, env: &mut Env) -> Evaluated {
-        let size = i64::from(self.size);
-        let read = self.read_bytes.map_or(Ok(size), |bytes| env.int(bytes, "a size"))?;
-        ensure!((0..=size).contains(&read), "a copy of {size} bytes cannot read {read}");
-        let destination = aligned(env.scalar(self.destination), Some(size))?;
-        let source = if read > 0 { aligned(env.scalar(self.source), Some(size))? } else { 0 };
-        let (ty, step) = if read % 4 == 0 { (Type::I32, 4) } else { (Type::I8, 1) };
-        for at in (0..size as u64).step_by(step) {
-            let mut value = 0.into();
-            if at < read as u64 {
-                value = env.machine.memory.load(source + at, ty)?;
-                record(env, self.source, source + at, ty, AccessKind::Read);
-            }
-            let part = Part { pointer: self.destination, address: destination + at, ty, value };
-            part.write(env, Scalar::POISON)?;
-            env.machine.state::<InFlight>().open.push(part);
-        }
-        Ok(Flow::NEXT)
-    }
-}
-
-impl Part {
-    fn write(&self, env: &mut Env, value: Scalar) -> Result {
-        record(env, self.pointer, self.address, self.ty, AccessKind::Write(self.value));
-        env.machine.memory.store(self.address, self.ty, value)
-    }
+/// Sends the `i32` in `value` on its way to `address`, which `pointer` leads to.
+pub(crate) fn start_copy(env: &mut Env, pointer: Value, address: u64, value: Scalar) -> Result {
+    let part = Part { pointer, address, value };
+    part.write(env, Scalar::POISON)?;
+    env.machine.state::<InFlight>().open.push(part);
+    Ok(())
 }
 
 /// Makes a group of the thread's copies since the last one.
@@ -143,6 +88,5 @@ impl Eval for WaitCopies {
     }
 }
 
-effects!(CopyAsync, |_| ANYWHERE);
 effects!(CommitCopies, |_| ANYWHERE);
 effects!(WaitCopies, |_| ANYWHERE);

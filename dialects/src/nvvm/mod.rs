@@ -9,8 +9,8 @@ mod redux;
 
 use tegula_ir::{Dialect, ops};
 
-pub(crate) use self::copy::IN_SHARED;
-pub use self::copy::{CommitCopies, CopyAsync, CopyCache, WaitCopies};
+pub use self::copy::{CommitCopies, WaitCopies};
+pub(crate) use self::copy::{IN_SHARED, start_copy};
 pub(crate) use self::mbarrier::Mbarrier;
 pub use self::mbarrier::{Elect, MbarrierExpect, MbarrierInit, MbarrierInvalidate, Proxy, ProxyFence, SharedSpace};
 pub use self::mma::{MmaLayout, MmaOverflow, MmaSync, MmaType, WgmmaCommit};
@@ -27,7 +27,7 @@ pub static DIALECT: Dialect = Dialect::new("nvvm", ops![
     Redux,
 
     // Asynchronous copies.
-    CopyAsync, CommitCopies, WaitCopies, MbarrierInit, MbarrierInvalidate, MbarrierExpect, Elect, ProxyFence,
+    CommitCopies, WaitCopies, MbarrierInit, MbarrierInvalidate, MbarrierExpect, Elect, ProxyFence,
 ])
 .attributes(&[&mma::SHAPE])
 .partial();

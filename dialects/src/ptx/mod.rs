@@ -7,6 +7,7 @@ mod access;
 mod assembly;
 mod atomic;
 mod bulk;
+mod copy;
 mod matrix_access;
 mod registers;
 mod wgmma;
@@ -17,6 +18,7 @@ pub use self::access::{Load, Require, Store};
 pub(crate) use self::assembly::Assembly;
 pub use self::atomic::Atomic;
 pub use self::bulk::{BulkDrain, BulkLoad, BulkStore, MbarrierWait};
+pub use self::copy::CopyAsync;
 pub use self::matrix_access::{LoadMatrices, StoreMatrices};
 pub use self::wgmma::{Descriptor, Wgmma, WgmmaFence, WgmmaWait};
 
@@ -49,5 +51,5 @@ instructions! {
     Load, Store, Atomic, LoadMatrices, StoreMatrices, Require,
 
     // Asynchronous copies.
-    BulkLoad, BulkStore, BulkDrain, MbarrierWait,
+    CopyAsync, BulkLoad, BulkStore, BulkDrain, MbarrierWait,
 }

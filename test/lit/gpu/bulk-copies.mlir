@@ -45,7 +45,7 @@
 // POINTERS:       simt.fence
 // POINTERS-NEXT:  tile.barrier
 // POINTERS-NOT:   {{tile.barrier|simt.fence}}
-// POINTERS:       simt.copy {{.*}} simt.run = array<i64: 1, 8>
+// POINTERS:       simt.copy {{.*}}simt.run = array<i64: 1, 8>
 // POINTERS-NOT:   {{tile.barrier|simt.fence}}
 // POINTERS:       simt.mma_wait pending 1
 

@@ -74,12 +74,13 @@ gpu.module @kernels {
   gpu.func @thread(%waits: i1) kernel attributes {nvvm.reqntid = array<i32: 32, 1, 1>, tile.shared_bytes = 128} {
     %c0 = arith.constant 0 : i32
     %zero = arith.constant 0 : i64
+    %no = arith.constant false
     %id = gpu.thread_id x
     %thread = arith.index_cast %id : index to i32
     %null = llvm.inttoptr %zero : i64 to !llvm.ptr<1>
     %base = llvm.mlir.addressof @memory : !llvm.ptr<3>
     %own = llvm.getelementptr %base[%thread] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32
-    nvvm.cp.async.shared.global %own, %null, 4, cache = ca, %c0 : !llvm.ptr<3>, !llvm.ptr<1>, i32
+    ptx.copy_async 4 from %null offset 0 to %own offset 0 if %no
     nvvm.cp.async.commit.group
     scf.if %waits {
       nvvm.cp.async.wait.group 0

@@ -9,13 +9,13 @@ use tegula_dialects::{llvm, nvvm, ptx};
 use tegula_ir::{Builder, Op, Result, Type, Value};
 
 use super::super::buffers::{SIGNAL_BYTES, is_alias, tile_bytes};
-use super::super::coalesce::{Run, VECTOR_BYTES};
+use super::super::coalesce::Run;
 use super::super::encoding::{self, element_bytes, is_shared, layout_of};
 use super::super::maps::{DISTANCE_FIELDS, Mapped};
 use super::super::pipeline::{keeps_run, runs_once};
 use super::shared::{Buffer, Vector};
-use super::thread::{guarded, reinterpret, select};
-use super::{Distributor, Registers, plain, words};
+use super::thread::{guarded, reinterpret};
+use super::{Distributor, Registers, plain};
 
 /// A coordinate that is outside the map of one element that stands in for an empty view, and is aligned on any axis.
 const OUTSIDE: u32 = 256;
@@ -79,30 +79,23 @@ impl Distributor<'_> {
         let (_, tile) = simt::ring_parts(self.ir.ty(copy.ring)).expect("verified to be a ring");
         let (held, stored) = (self.layout(copy.pointer), layout_of(tile, 1));
         let run = Run::recorded(self.ir, op, &held).unwrap_or(Run { axis: 0, length: 1 });
-        let size = run.length * element_bytes(tile);
+        let size = (run.length * element_bytes(tile)) as usize;
         let is_masked_alike = copy.mask.is_none_or(|mask| self.layout(mask) == held);
         if !matches!(size, 4 | 8 | 16) || held.is_shared() || !is_masked_alike || !keeps_run(&stored, run) {
             return Err(self.ir.error(op, "a copy must move runs of 4, 8 or 16 bytes, which its ring keeps together"));
         }
         let buffer =
             Buffer { address: self.entry(b, copy.ring, copy.slot), element: tile.element(), offsets: stored.inverse() };
-        let [whole, none] = [size, 0].map(|bytes| self.thread.int(b, bytes));
-        // What is copied in whole vectors is not read again, so it need not take room in the first cache.
-        let modifier = if size == VECTOR_BYTES { nvvm::CopyCache::Global } else { nvvm::CopyCache::All };
         let is_first = self.thread.lacks(b, held.threads().free_bits());
         Ok(guarded(b, is_first, &[], |b| {
             for Vector { index, registers } in self.global_vectors(op, &held) {
-                let places = [
-                    self.shared_address(b, &buffer, &held.threads(), index, None),
-                    self.global_address(op, copy.pointer, index),
-                ];
-                let [destination, source] = places.map(|place| words::displaced(b, place));
-                let mut is_read = self.thread.is_element(b, &held, index);
+                let (destination, destination_offset) = self.shared_address(b, &buffer, &held.threads(), index, None);
+                let (source, source_offset) = self.global_address(op, copy.pointer, index);
+                let mut predicate = self.thread.is_element(b, &held, index);
                 if let Some(mask) = copy.mask {
-                    is_read = self.thread.both(b, is_read, self.register(mask, registers[0]));
+                    predicate = self.thread.both(b, predicate, self.register(mask, registers[0]));
                 }
-                let read_bytes = Some(select(b, is_read, whole, none)).filter(|&bytes| bytes != whole);
-                b.build(nvvm::CopyAsync { destination, source, size: size as i32, modifier, read_bytes });
+                b.build(ptx::CopyAsync { size, source, source_offset, destination, destination_offset, predicate });
             }
             Vec::new()
         }))
