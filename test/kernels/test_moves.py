@@ -150,6 +150,24 @@ def test_transposes(check, rng, dtype, rows, cols):
 
 
 @triton.jit
+def transposed_product(a, b, to):
+    i, k = tl.arange(0, 128), tl.arange(0, 32)
+    product = tl.dot(tl.load(a + i[:, None] * 32 + k[None, :]), tl.load(b + k[:, None] * 128 + i[None, :]))
+    tl.store(to + i[:, None] + i[None, :] * 128, product)
+
+
+def test_a_product_stored_transposed(check, rng):
+    a, b = (integers(rng, -4, 4, *shape).astype(np.float16) for shape in [(128, 32), (32, 128)])
+    check(transposed_product, (1,), a, b, exactly((a @ b).T))
+
+
+def test_a_product_is_transposed_by_stmatrix(tmp_path):
+    x = np.zeros(1, np.float16)
+    opcodes = instructions(tmp_path, "sm_90", transposed_product, x, x, x)
+    assert set(starting(opcodes, "stmatrix")) == {"stmatrix.sync.aligned.m8n8.x4.trans.shared.b16"}
+
+
+@triton.jit
 def accumulate(x, to, n, SEM: tl.constexpr):
     at = tl.arange(0, 1024)
     tl.atomic_add(to + at, tl.load(x + tl.program_id(0) * n + at, mask=at < n), mask=at < n, sem=SEM)

@@ -112,14 +112,15 @@ impl Finder<'_> {
     }
 }
 
-/// Whether arithmetic leads from the op to the offset of a pointer.
+/// Whether arithmetic leads from the op to the offset of a pointer, with no promise of contiguity on the way.
 fn reaches_address(ir: &Ir, op: Op) -> bool {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![op]);
     while let Some(op) = pending.pop() {
         if ir.is::<tile::Offset>(op) {
             return true;
         }
-        let users = ir.results(op).flat_map(|result| ir.users(result));
+        let is_promised = |&user: &Op| ir.get::<Hint>(user).is_some_and(|hint| hint.contiguity.is_some());
+        let users = ir.results(op).flat_map(|result| ir.users(result)).filter(|user| !is_promised(user));
         pending.extend(users.filter(|&user| ir.has(user, Traits::NoEffects) && seen.insert(user)));
     }
     false

@@ -24,6 +24,8 @@ pub(crate) struct Staging {
     pub(crate) rounds: Matrix,
     /// The instructions and wavefronts of one warp.
     pub(crate) cost: u32,
+    /// How many of the two sides must put their words together anew.
+    repacked: usize,
 }
 
 /// A layout, and what moves it.
@@ -35,7 +37,9 @@ impl Staging {
     pub(crate) fn between(writer: Side, reader: Side, limit: u32) -> Self {
         let starts = [starts(writer, reader.0), starts(reader, writer.0)].concat();
         let stagings = starts.into_iter().map(|start| Self::starting(start, [writer, reader], limit));
-        stagings.min_by_key(|staging| staging.cost).expect("there is always the start of the common vector")
+        stagings
+            .min_by_key(|staging| (staging.cost, staging.repacked))
+            .expect("there is always the start of the common vector")
     }
 
     fn starting(start: Vec<u32>, sides: [Side; 2], limit: u32) -> Self {
@@ -53,8 +57,13 @@ impl Staging {
             widest.phase.columns().filter(|&basis| basis != 0 && !start.contains(&basis)).collect()
         });
         let offsets = offsets(&swizzled(start, &writing, &reading, &dense), layout);
-        let cost = |side: usize| Transfer::best(&layouts[side], &offsets, sides[side].1, 0).cost(&layouts[side]);
-        Self { cost: (cost(0) + cost(1)) << rounds.bits(), offsets, rounds }
+        let (mut cost, mut repacked) = (0, 0);
+        for (layout, (_, means)) in layouts.iter().zip(sides) {
+            let transfer = Transfer::best(layout, &offsets, means, 0);
+            cost += transfer.cost(layout) << rounds.bits();
+            repacked += usize::from(transfer.repacks(layout, means));
+        }
+        Self { offsets, rounds, cost, repacked }
     }
 }
 
@@ -69,6 +78,7 @@ fn starts((layout, means): Side, other: &Layout) -> Vec<Vec<u32>> {
     let lanes: Vec<u32> = layout.bases(Input::Lane).columns().collect();
     let first = |bytes| &registers[..registers.len().min(means.bits_within(bytes))];
     let mut starts = [16, 8, 4, 2, 0].map(|bytes| first(bytes).to_vec()).to_vec();
+    starts.push(layout.bases(Input::Register).columns().collect());
     if means.matrices {
         starts.extend([[first(4), &lanes[..2]].concat(), [first(2), &lanes[2..]].concat()]);
     }

@@ -62,12 +62,20 @@ impl Transfer {
     /// `foreign` bits of each offset for reasons of its own.
     pub(crate) fn best(layout: &Layout, offsets: &Matrix, means: Means, foreign: u32) -> Self {
         let options = Self::options(layout, offsets, means, foreign);
-        options.min_by_key(|transfer| transfer.cost(layout)).expect("single elements can always be moved")
+        options
+            .min_by_key(|transfer| (transfer.cost(layout), transfer.repacks(layout, means)))
+            .expect("single elements can always be moved")
     }
 
     /// The instructions and wavefronts of one warp.
     pub(crate) fn cost(&self, layout: &Layout) -> u32 {
         (1 + self.wavefronts) << (layout.bases(Input::Register).bits() - self.members.bits())
+    }
+
+    /// Whether its words differ from those that a thread has anyway, which hold neighbouring registers.
+    pub(super) fn repacks(&self, layout: &Layout, means: Means) -> bool {
+        let count = means.bits_within(4);
+        !self.members.columns().take(count).eq(layout.bases(Input::Register).columns().take(count))
     }
 
     /// Every way that fits, matrices first.
