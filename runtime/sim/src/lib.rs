@@ -46,6 +46,7 @@ mod source;
 mod syntax;
 mod types;
 
+pub use asynchronous::{Fill, InvalidTensorMap, Swizzle, TensorElement, TensorMap};
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Site};
 pub use memory::Memory;

@@ -126,13 +126,14 @@ impl<'a> Linker<'a> {
         };
         statement.finish()?;
         let (reads, writes) = (statement.reads[..].into(), statement.writes[..].into());
-        Ok(Instruction { guard, is_pure, reads, writes, ..bare(step, syntax.origin) })
+        self.program.has_bulk_copies |= syntax.name == "tensormap" || syntax.modifiers.contains(&"bulk");
+        Ok(Instruction { guard, is_pure, is_wgmma: syntax.name == "wgmma", reads, writes, ..bare(step, syntax.origin) })
     }
 }
 
 fn bare(step: Step, origin: Origin) -> Instruction {
     let (reads, writes) = Default::default();
-    Instruction { step, guard: None, rank: 0, is_join: false, is_pure: false, reads, writes, origin }
+    Instruction { step, guard: None, rank: 0, is_join: false, is_pure: false, is_wgmma: false, reads, writes, origin }
 }
 
 /// The labels of each scope, in the order that the scopes open. A label can be used before it is defined.

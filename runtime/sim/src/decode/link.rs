@@ -16,7 +16,13 @@ pub(super) struct Linker<'a> {
 }
 
 pub(crate) fn link(tree: &Tree) -> Parsed<Program> {
-    let program = Program { target: tree.target, code: Vec::new(), functions: Vec::new(), variables: Vec::new() };
+    let program = Program {
+        target: tree.target,
+        code: Vec::new(),
+        functions: Vec::new(),
+        variables: Vec::new(),
+        has_bulk_copies: false,
+    };
     let mut linker = Linker { program, scope: Scope::new(tree.target), tabled: Vec::new() };
     let functions = definitions(tree)?;
     for (index, function) in functions.iter().enumerate() {

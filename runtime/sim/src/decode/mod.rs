@@ -35,6 +35,8 @@ pub(crate) struct Program {
     pub functions: Vec<Function>,
     /// Those in the global, constant and shared spaces.
     pub variables: Vec<Variable>,
+    /// Whether any instruction is a bulk copy or builds a tensor map, so that global accesses must be followed.
+    pub has_bulk_copies: bool,
 }
 
 pub(crate) struct Instruction {
@@ -46,6 +48,8 @@ pub(crate) struct Instruction {
     pub is_join: bool,
     /// Whether it only computes registers from registers.
     pub is_pure: bool,
+    /// Whether it is a `wgmma`, which checks its own use of registers.
+    pub is_wgmma: bool,
     /// Rows of registers, without the guard's.
     pub reads: Box<[u32]>,
     pub writes: Box<[u32]>,

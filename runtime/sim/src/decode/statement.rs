@@ -157,6 +157,12 @@ impl<'s, 'a> Statement<'s, 'a> {
         self.reads.clear();
     }
 
+    /// Whether the next operand is a predicate register.
+    pub fn is_predicate(&mut self) -> bool {
+        let next = self.operands.as_slice().first();
+        next.and_then(|operand| self.scope.register(operand).ok().flatten()).is_some_and(|register| register.bits == 1)
+    }
+
     pub(super) fn next(&mut self) -> Parsed<&'s Operand<'a>> {
         self.operands.next().ok_or_else(|| self.error("needs more operands"))
     }

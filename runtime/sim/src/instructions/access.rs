@@ -23,6 +23,7 @@ pub(super) struct Access {
     /// Whether it is volatile or atomic.
     pub is_strong: bool,
     pub releases: bool,
+    pub writes: bool,
 }
 
 /// The lanes of an access that go to one space, and their addresses in it.
@@ -82,8 +83,15 @@ impl Spelling {
             statement.source(B64)?;
         }
         let (bytes, is_strong) = (self.ty.bytes() * self.count, self.order.is_some());
-        Access { space: self.space, address, bytes, is_strong, releases: self.order == Some("release") }
-            .resolve(statement)
+        Access {
+            space: self.space,
+            address,
+            bytes,
+            is_strong,
+            releases: self.order == Some("release"),
+            writes: statement.name == "st",
+        }
+        .resolve(statement)
     }
 }
 
@@ -129,6 +137,10 @@ impl Access {
                 Space::Global => context.counters().global_sectors += traffic::sectors(own),
                 Space::Shared => context.counters().shared_wavefronts += traffic::wavefronts(own, self.bytes),
                 _ => {}
+            }
+            if space == Space::Global && context.grid.program.has_bulk_copies {
+                lanes(members)
+                    .try_for_each(|lane| context.watch_global(lane, addresses[lane], self.bytes, self.writes))?;
             }
             visit(context, Part { space, lanes: members, addresses: &addresses })?;
         }

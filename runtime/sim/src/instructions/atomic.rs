@@ -121,7 +121,7 @@ pub(super) fn decode(statement: &mut Statement) -> Parsed<Action> {
         statement.source(B64)?;
     }
     let releases = matches!(order, Some("release" | "acq_rel"));
-    let access = Access { space, address, bytes, is_strong: true, releases }.resolve(statement)?;
+    let access = Access { space, address, bytes, is_strong: true, releases, writes: true }.resolve(statement)?;
     action(move |context| {
         let (first, second, mut results) = (pack(context, &first, ty), pack(context, &second, ty), [[0; 32]; 4]);
         access.for_each_part(context, |context, part| {

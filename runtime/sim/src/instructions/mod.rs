@@ -16,6 +16,7 @@ pub(crate) mod rounding;
 mod system;
 
 pub(crate) use builtin::Builtin;
+pub(crate) use lanewise::vectorised;
 
 use crate::decode::{Action, Statement};
 use crate::error::Parsed;

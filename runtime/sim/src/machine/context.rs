@@ -108,6 +108,17 @@ impl<'a> Context<'a> {
         if self.active == self.warp.live { Ok(()) } else { Err(Stop::Converge) }
     }
 
+    /// As [`Self::converge`], for instructions in which each of the 32 lanes has a part.
+    #[inline]
+    pub fn whole_warp(&self) -> Outcome {
+        self.converge()?;
+        if self.active == super::ALL {
+            return Ok(());
+        }
+        let message = "the instruction needs all 32 threads of a warp, but some have exited or do not exist";
+        Err(self.fault(FaultKind::DivergentBarrier, self.first_lane(), message))
+    }
+
     /// The value of an operand that all active lanes must agree on.
     pub fn uniform(&self, register: Register, what: &str) -> Outcome<u64> {
         let values = self.get::<u64>(register);
@@ -144,7 +155,7 @@ impl<'a> Context<'a> {
     /// Some lanes of this warp at this instruction, as the maker of an access to shared memory.
     #[inline]
     pub fn actor(&self, lanes: Mask) -> Actor {
-        Actor { warp: self.warp.index as u8, lanes, pc: self.pc, operation: None, strong: false }
+        Actor { warp: self.warp.index as u8, lanes, pc: self.pc, ..Actor::default() }
     }
 
     /// The buffer that allows an access to global memory.

@@ -21,7 +21,7 @@ pub(crate) use block::Block;
 pub(crate) use calls::LOCAL_BYTES;
 pub(crate) use context::{Context, Outcome, Stop};
 pub(crate) use grid::Grid;
-pub(crate) use order::{Actor, Clock, Event, Operation, Signal};
+pub(crate) use order::{Actor, Clock, Event, Knowledge, Operation, Order, Signal};
 pub(crate) use registers::{ALL, GARBAGE, Lanes, Mask, Register, Registers, Value, lanes};
 pub(crate) use rendezvous::Gathered;
 pub(crate) use schedule::{MOST_OUTPUT_BYTES, run};

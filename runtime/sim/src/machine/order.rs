@@ -25,12 +25,18 @@ pub(crate) struct Actor {
     pub operation: Option<Operation>,
     /// Whether it is atomic or volatile. Two such accesses do not race.
     pub strong: bool,
+    /// Whether it is a bulk copy or a `wgmma`, which only a proxy fence orders after ordinary accesses.
+    pub is_async_proxy: bool,
 }
 
 impl Actor {
     /// The same lanes, on behalf of an asynchronous operation.
     pub fn within(self, operation: Operation) -> Self {
         Self { operation: Some(operation), ..self }
+    }
+
+    pub fn through_async_proxy(self) -> Self {
+        Self { is_async_proxy: true, ..self }
     }
 
     /// The index in the block of its first thread.
@@ -57,7 +63,7 @@ pub(crate) struct Signal(u32);
 #[derive(Clone, Copy)]
 enum Completion {
     Waited { lanes: Mask, time: u32 },
-    Signalled { signal: Signal, time: u32 },
+    Signalled { lanes: Mask, signal: Signal, time: u32 },
 }
 
 /// For each thread and then each signal, the time up to which its events are known.
@@ -78,6 +84,13 @@ impl Clock {
         self.0.resize(self.0.len().max(other.0.len()), 0);
         self.0.iter_mut().zip(&other.0).for_each(|(own, &other)| *own = other.max(*own));
     }
+}
+
+/// All that some threads knew at one time.
+pub(crate) struct Knowledge {
+    /// The time of the last whole-block barrier before then.
+    pub floor: u32,
+    clock: Clock,
 }
 
 #[derive(Default)]
@@ -195,10 +208,10 @@ impl Order {
         Signal(self.clocks.len() as u32 + self.signals - 1)
     }
 
-    /// Completes the operation for whoever acquires `clock`, or a later clock of the same signal.
-    pub fn complete_on(&mut self, operation: Operation, signal: Signal, clock: &mut Clock) {
+    /// Completes the part of `lanes` in the operation for whoever acquires `clock`, or a later clock of the same signal.
+    pub fn complete_on(&mut self, operation: Operation, lanes: Mask, signal: Signal, clock: &mut Clock) {
         let time = self.tick();
-        self.operations[operation.0.get() as usize - 1].push(Completion::Signalled { signal, time });
+        self.operations[operation.0.get() as usize - 1].push(Completion::Signalled { lanes, signal, time });
         clock.raise(signal.0, time);
     }
 
@@ -210,8 +223,9 @@ impl Order {
     pub fn finished(&self, event: Event) -> Option<u32> {
         let Some(operation) = event.actor.operation else { return Some(event.time) };
         self.completions(operation).iter().find_map(|&completion| match completion {
-            Completion::Waited { lanes, time } => (lanes & event.actor.lanes != 0).then_some(time),
-            Completion::Signalled { time, .. } => Some(time),
+            Completion::Waited { lanes, time } | Completion::Signalled { lanes, time, .. } => {
+                (lanes & event.actor.lanes != 0).then_some(time)
+            }
         })
     }
 
@@ -221,7 +235,9 @@ impl Order {
         let Some(operation) = event.actor.operation else { return event.time <= self.floor };
         self.completions(operation).iter().any(|&completion| match completion {
             Completion::Waited { lanes, time } => lanes & event.actor.lanes != 0 && time <= self.floor,
-            Completion::Signalled { signal, time } => time <= self.settled.get(signal.0),
+            Completion::Signalled { lanes, signal, time } => {
+                lanes & event.actor.lanes != 0 && time <= self.settled.get(signal.0)
+            }
         })
     }
 
@@ -232,12 +248,41 @@ impl Order {
         let Some(operation) = operation else { return lanes & !self.known(warp.into(), lanes, event.time, thread) };
         let is_known = self.completions(operation).iter().any(|&completion| match completion {
             Completion::Waited { lanes: waited, time } => self.known(warp.into(), lanes & waited, time, thread) != 0,
-            Completion::Signalled { signal, time } => {
+            Completion::Signalled { lanes: signalled, signal, time } => {
                 let own = self.clocks[thread as usize].as_ref().map_or(0, |clock| clock.get(signal.0));
-                time <= own.max(self.settled.get(signal.0))
+                lanes & signalled != 0 && time <= own.max(self.settled.get(signal.0))
             }
         });
         if is_known { 0 } else { lanes }
+    }
+
+    /// Whether `thread` knows the part of some lane in the event.
+    #[inline]
+    pub fn knows_any(&self, event: Event, thread: u32) -> bool {
+        self.unknown(event, thread) != event.actor.lanes
+    }
+
+    /// What `members` of `warp` have done and know now, for [`Self::unknown_to`].
+    pub fn knowledge(&mut self, warp: u32, members: Mask) -> Knowledge {
+        let mut clock = self.settled.clone();
+        self.release(warp, members, &mut clock);
+        Knowledge { floor: self.floor, clock }
+    }
+
+    /// As [`Self::unknown`], for threads of the past.
+    #[inline]
+    pub fn unknown_to(&self, event: Event, Knowledge { floor, clock }: &Knowledge) -> Mask {
+        let Actor { warp, lanes: owners, operation, .. } = event.actor;
+        let known = |members: Mask, time: u32| {
+            let is_known = |&lane: &usize| time <= clock.get(32 * u32::from(warp) + lane as u32);
+            if time <= *floor { members } else { lanes(members).filter(is_known).map(|lane| 1 << lane).sum() }
+        };
+        let Some(operation) = operation else { return owners & !known(owners, event.time) };
+        let is_known = self.completions(operation).iter().any(|&completion| match completion {
+            Completion::Waited { lanes, time } => known(owners & lanes, time) != 0,
+            Completion::Signalled { lanes, signal, time } => owners & lanes != 0 && time <= clock.get(signal.0),
+        });
+        if is_known { 0 } else { owners }
     }
 
     /// Those of `members` of `warp` whose events at `time` are known to `thread`.

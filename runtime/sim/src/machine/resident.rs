@@ -72,12 +72,12 @@ impl Resident {
             let is_quiet = (changes, global_changes) == (self.block.changes, self.block.global_changes);
             let is_stalled = is_whole_round && is_quiet && steps == self.block.steps && self.block.barriers.opened == 0;
             if std::mem::replace(&mut self.block.is_stalled, is_stalled) && is_stalled {
-                return Err(self.deadlock());
+                return Err(self.deadlock(grid));
             }
             if !is_quiet {
                 spin = Spin::default();
             } else if !is_stalled && let Some(cycle) = spin.observe(&self.block, &self.warps, grid, counters) {
-                return if cycle.reads_global { Ok(Pause::Stuck) } else { Err(self.deadlock()) };
+                return if cycle.reads_global { Ok(Pause::Stuck) } else { Err(self.deadlock(grid)) };
             }
             if global_polls != self.block.global_polls {
                 polling += 1;
@@ -100,7 +100,7 @@ impl Resident {
     }
 
     /// Says where the threads are that cannot go on, the most telling first.
-    pub fn deadlock(&self) -> Stop {
+    pub fn deadlock(&self, grid: &Grid) -> Stop {
         const MOST_SITES: usize = 4;
         let mut stuck: Vec<_> = (self.warps.iter())
             .flat_map(|warp| warp.paths.iter().map(|path| (32 * warp.index + path.lanes.trailing_zeros(), path)))
@@ -119,7 +119,8 @@ impl Resident {
             }
             State::Waiting(reason) => (FaultKind::Deadlock, format!("a thread waits for ever for {reason}")),
         };
-        let first = Stop::fault(kind, thread, path.pc, message);
+        let first =
+            Stop::fault(kind, thread, path.pc, message + &asynchronous::explain_deadlock(&self.block, &grid.shared));
         stuck.iter().take(MOST_SITES).skip(1).fold(first, |stop, (thread, path)| stop.and(*thread, path.pc))
     }
 }

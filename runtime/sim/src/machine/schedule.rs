@@ -181,7 +181,7 @@ impl Scheduler<'_> {
                 matches!(pause, Pause::Polling | Pause::Stuck)
             });
             if all_stuck && !has_changed {
-                let deadlock = parked[0].deadlock();
+                let deadlock = parked[0].deadlock(self.grid);
                 self.settle(&mut parked[0], Err(deadlock));
             }
             // Proving a block stuck takes it longer than parking it.

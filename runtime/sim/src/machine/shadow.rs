@@ -25,7 +25,14 @@ pub(super) struct Cell {
     writes: Vec<Mark>,
     /// With the writes that changed nothing.
     reads: Vec<Mark>,
-    last_write: Event,
+    pub ordinary: Ordinary,
+}
+
+/// The latest accesses that did not go through the async proxy, however long ago, unless a write that did came later.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ordinary {
+    pub write: Option<Event>,
+    pub read: Option<Event>,
 }
 
 pub(super) enum Hazard {
@@ -59,13 +66,9 @@ impl Mark {
 
 impl Cell {
     pub fn clear(&mut self) {
-        (self.initialised, self.pruned) = (0, 0);
+        (self.initialised, self.pruned, self.ordinary) = (0, 0, Ordinary::default());
         self.writes.clear();
         self.reads.clear();
-    }
-
-    pub fn last_write(&self) -> Option<Event> {
-        (self.initialised != 0).then_some(self.last_write)
     }
 
     #[inline(always)]
@@ -86,7 +89,11 @@ impl Cell {
         if !self.writes.is_empty() {
             self.check_read(actor, bytes, order)?;
         }
-        record(&mut self.reads, Mark { event: Event { actor, time: order.now() }, bytes, is_write: false }, order);
+        let event = Event { actor, time: order.now() };
+        if !actor.is_async_proxy {
+            self.ordinary.read = Some(event);
+        }
+        record(&mut self.reads, Mark { event, bytes, is_write: false }, order);
         Ok(())
     }
 
@@ -111,7 +118,11 @@ impl Cell {
         self.prune(order);
         let mark = Mark { event: Event { actor, time: order.now() }, bytes, is_write: true };
         let changed = changed | bytes & !self.initialised;
-        (self.initialised, self.last_write) = (self.initialised | bytes, mark.event);
+        self.initialised |= bytes;
+        match actor.is_async_proxy {
+            true => self.ordinary = Ordinary::default(),
+            false => self.ordinary.write = Some(mark.event),
+        }
         if changed == 0 && actor.operation.is_none() && !actor.strong {
             record(&mut self.reads, mark, order);
             return Ok(());

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::shadow::{CELL, Cell};
-use super::{Actor, Clock, Context, Event, Outcome, Stop};
+use super::shadow::{CELL, Cell, Ordinary};
+use super::{Actor, Clock, Context, Outcome, Stop};
 use crate::fault::FaultKind;
 
 /// Where a kernel's shared variables lie.
@@ -73,9 +73,10 @@ impl Shared {
         self.released.clear();
     }
 
-    /// The latest write to the aligned 16 bytes that hold `address`, however long ago.
-    pub fn last_write(&self, address: u64) -> Option<Event> {
-        self.cells.get(address as usize / CELL)?.last_write()
+    /// The latest ordinary accesses to the aligned 16 bytes that hold `address`.
+    #[inline]
+    pub fn last_ordinary(&self, address: u64) -> Ordinary {
+        self.cells.get(address as usize / CELL).map_or_else(Ordinary::default, |cell| cell.ordinary)
     }
 }
 

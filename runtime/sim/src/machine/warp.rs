@@ -4,9 +4,10 @@ use super::barrier::Waiting;
 use super::calls::{Frame, Local};
 use super::rendezvous::Rendezvous;
 use super::{Context, Mask, Outcome, Registers, Stop, lanes};
-use crate::asynchronous::{self, WarpState};
+use crate::asynchronous::WarpState;
 use crate::decode::{Instruction, Step};
 use crate::fault::FaultKind;
+use crate::matrix;
 
 /// The loop iterations after which a warp lets the others run, though it polls nothing.
 const ITERATIONS_PER_SLICE: u32 = 256;
@@ -42,7 +43,7 @@ pub(crate) struct Warp {
     /// The lanes that have executed a fence, so that their relaxed atomics release.
     pub fenced: Mask,
     pub asynchronous: WarpState,
-    /// Whether `asynchronous::check_registers` runs before each instruction.
+    /// Whether `matrix::check_registers` runs before each instruction.
     pub is_watched: bool,
     /// Whether it has looked for another thread's work since its last iteration.
     pub polled: bool,
@@ -102,7 +103,7 @@ impl Context<'_> {
             self.active =
                 instruction.guard.map_or(path.lanes, |guard| path.lanes & self.warp.registers.predicate(guard));
             if self.warp.is_watched && self.active != 0 {
-                asynchronous::check_registers(self)?;
+                matrix::check_registers(self)?;
             }
             match &instruction.step {
                 Step::Act(action) => {
