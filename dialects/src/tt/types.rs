@@ -16,12 +16,19 @@ pub(super) static DESCRIPTOR_TYPE: Parametric = Parametric::new("tt.tensordesc",
     |parameters, f| f.write_str(parameters[0].to_string().trim_start_matches("tensor")),
 );
 
-/// Reads `<16x16xf32>` as a tensor type.
+/// Reads `<16x16xf32>` as a tensor type. Triton 3.6 writes `<tensor<16x16xf32>>`.
 pub(super) fn parse_block(parser: &mut Parser) -> Result<Type> {
     parser.expect("<")?;
+    let is_nested = parser.eat("tensor");
+    if is_nested {
+        parser.expect("<")?;
+    }
     let (shape, element) = (parser.shape()?, parser.ty()?);
     if shape.is_empty() || shape.iter().any(|&size| size < 1) || element.width().is_none() {
         return Err(parser.error("a descriptor takes the static shape and the element type of its blocks"));
+    }
+    if is_nested {
+        parser.expect(">")?;
     }
     parser.expect(">")?;
     Ok(Type::tensor(&shape, element))
