@@ -2,11 +2,16 @@
 
 use std::fmt;
 
+use serde::de::value::{self, StrDeserializer};
+use serde::{Deserialize, Serialize};
+
 /// An element type. In a [`Signature`](crate::Signature), `I8` to `I64` are the IR's signless integers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[allow(missing_docs, reason = "the variants are named after their types")]
 pub enum DType {
     /// `i1`, held in a byte that is 0 or 1.
+    #[serde(rename = "i1")]
     Bool,
     I8,
     I16,
@@ -25,8 +30,13 @@ pub enum DType {
 }
 
 impl DType {
+    /// The type that is printed as `name`.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
+    }
+
     /// The bytes that one element takes.
-    pub fn size(self) -> usize {
+    pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
@@ -36,8 +46,8 @@ impl DType {
     }
 
     /// The bits that carry its value.
-    pub fn bits(self) -> u32 {
-        if self == Self::Bool { 1 } else { 8 * self.size() as u32 }
+    pub const fn bits(self) -> u32 {
+        if matches!(self, Self::Bool) { 1 } else { 8 * self.size() as u32 }
     }
 
     /// Whether it is a floating-point type.

@@ -1,7 +1,8 @@
 //! Buffers, and the loading and launching of compiled kernels, with no compiler, LLVM or system linker.
 //!
 //! A [`Signature`] says what a kernel takes, and turns command-line words into [`Argument`]s for any device. A
-//! [`cpu::Kernel`] is the back end's object code, mapped into this process.
+//! [`cpu::Kernel`] is the back end's object code, mapped into this process. [`gpu`] runs PTX, on a GPU or
+//! on the simulator.
 //!
 //! ```no_run
 //! use tegula_runtime::{DType, Parameter, Signature, cpu, npy};
@@ -19,6 +20,7 @@ mod buffer;
 pub mod cpu;
 mod dtype;
 mod file;
+pub mod gpu;
 pub mod npy;
 mod scalar;
 mod signature;

@@ -16,7 +16,7 @@ pub struct Scalar {
 
 impl Scalar {
     /// The number whose representation is the low bits of `bits`.
-    pub fn from_bits(dtype: DType, bits: u64) -> Self {
+    pub const fn from_bits(dtype: DType, bits: u64) -> Self {
         Self { dtype, bits: bits & (u64::MAX >> (64 - dtype.bits())) }
     }
 
@@ -36,6 +36,12 @@ impl Scalar {
         self.bits
     }
 
+    /// Its representation, extended with its highest bit.
+    pub(crate) fn signed(self) -> i64 {
+        let unused = 64 - self.dtype.bits();
+        (self.bits << unused) as i64 >> unused
+    }
+
     fn float(self) -> Option<f64> {
         match self.dtype {
             DType::F16 => Some(f16::from_bits(self.bits as u16).into()),
@@ -49,12 +55,11 @@ impl Scalar {
 
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let unused = 64 - self.dtype.bits();
         match self.float() {
             Some(value) if self.dtype == DType::F64 => write!(f, "{value:?}"),
             Some(value) => write!(f, "{:?}", value as f32),
             None if self.dtype == DType::Bool || self.dtype.is_unsigned() => write!(f, "{}", self.bits),
-            None => write!(f, "{}", (self.bits << unused) as i64 >> unused),
+            None => write!(f, "{}", self.signed()),
         }
     }
 }

@@ -50,7 +50,7 @@ pub struct Signature {
 impl Signature {
     /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.
     pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
-        self.check_count(words.len())?;
+        check_count(self, self.parameters.len(), words.len())?;
         let parse = |(position, (parameter, word)): (usize, (&Parameter, &OsStr))| {
             parameter.parse(word).map_err(|cause| self.blame(position, &cause))
         };
@@ -59,24 +59,23 @@ impl Signature {
 
     /// Checks the number, types and shapes of `arguments`.
     pub fn check(&self, arguments: &[Argument]) -> Result<()> {
-        self.check_count(arguments.len())?;
+        check_count(self, self.parameters.len(), arguments.len())?;
         self.parameters.iter().zip(arguments).enumerate().try_for_each(|(position, (parameter, argument))| {
             parameter.check(argument).map_err(|cause| self.blame(position, &cause))
         })
     }
 
-    fn check_count(&self, given: usize) -> Result<()> {
-        let wanted = self.parameters.len();
-        if given == wanted {
-            return Ok(());
-        }
-        let (plural, verb) = (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
-        Err(error!("`{self}` takes {wanted} argument{plural}, but {given} {verb} given"))
-    }
-
     fn blame(&self, position: usize, cause: &crate::Error) -> crate::Error {
         error!("argument {position} of `{}` ({}): {cause}", self.name, self.parameters[position])
     }
+}
+
+pub(crate) fn check_count(kernel: &dyn fmt::Display, wanted: usize, given: usize) -> Result<()> {
+    if given == wanted {
+        return Ok(());
+    }
+    let (plural, verb) = (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
+    Err(error!("`{kernel}` takes {wanted} argument{plural}, but {given} {verb} given"))
 }
 
 impl Parameter {

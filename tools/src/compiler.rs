@@ -4,11 +4,12 @@ use tegula_ir::{
     Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure, limits,
 };
 use tegula_runtime::cpu::{Kernel, Kind};
+use tegula_runtime::gpu::{self as device, Device};
 use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
 
-use crate::Target;
 use crate::console::diagnostic;
 use crate::entry::{self, Entry};
+use crate::{GpuOptions, Target, gpu};
 
 /// How far to compile. A module at any stage up to `Mlir` can be compiled further, or run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,16 +35,23 @@ pub enum Stage {
 pub struct Compiler<'r> {
     registry: &'r Registry,
     target: Target,
+    options: GpuOptions,
     backend: Option<Backend>,
 }
 
 impl<'r> Compiler<'r> {
     /// A compiler that uses the pipelines of `registry`.
     pub fn new(registry: &'r Registry, target: Target) -> Self {
-        Self { registry, target, backend: None }
+        Self { registry, target, options: GpuOptions::default(), backend: None }
+    }
+
+    /// The same compiler with other choices for a GPU. They mean nothing to a CPU.
+    pub fn with_options(self, options: GpuOptions) -> Self {
+        Self { options, ..self }
     }
 
     /// The text of `module` at `stage`. For a CPU, code from the back end has only what `entry` reaches, if given.
+    /// PTX starts with the [launch record](device::Record) of each kernel.
     pub fn emit(&mut self, mut module: Ir, stage: Stage, entry: Option<&Entry>) -> Result<String> {
         let emit = match stage {
             Stage::Llvm => Emit::LlvmIr,
@@ -51,7 +59,17 @@ impl<'r> Compiler<'r> {
             _ => return self.lower(&mut module, stage).map(|()| module.to_string()),
         };
         let code = self.generate(&mut module, emit, entry)?;
-        Ok(String::from_utf8_lossy(&code).into_owned())
+        let records = if self.target.is_gpu() && emit == Emit::Assembly { gpu::records(&module)? } else { Vec::new() };
+        Ok(records.iter().map(device::Record::comment).collect::<String>() + &String::from_utf8_lossy(&code))
+    }
+
+    /// Compiles `entry` to PTX, and loads it onto a GPU or the simulator. [`Target::best_for`] suits any device.
+    pub fn load_on(&mut self, device: &Device, module: Ir, entry: &Entry) -> Result<device::Kernel> {
+        gpu::Ptx::compile(self, module, entry)?.load(device, Some(&entry.signature().name))
+    }
+
+    pub(crate) fn target(&self) -> Target {
+        self.target
     }
 
     /// Compiles `entry`, and loads it into this process.
@@ -66,6 +84,7 @@ impl<'r> Compiler<'r> {
     pub(crate) fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
         check_types(module)?;
         let (name, options) = self.target.pipeline();
+        let options = if self.target.is_gpu() { format!("{options}{}", self.options) } else { options.to_owned() };
         let pipeline = match (stage, self.target.is_gpu()) {
             (Stage::Tile, _) => "tile-optimize".to_owned(),
             (Stage::Affine, false) => format!("{name}{{{options} until=affine}}"),

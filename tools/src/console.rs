@@ -45,6 +45,11 @@ impl Source {
             }
         }
     }
+
+    /// Whether it is PTX, by its contents or by its name.
+    pub(crate) fn is_ptx(&self) -> bool {
+        tegula_runtime::gpu::is_ptx(&self.text) || self.name.ends_with(".ptx")
+    }
 }
 
 pub(crate) fn is_dash(path: &Path) -> bool {

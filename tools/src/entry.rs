@@ -43,7 +43,7 @@ impl Entry {
         Ok(entry)
     }
 
-    fn of(function: &Ir, name: &str) -> Result<Self> {
+    pub(crate) fn of(function: &Ir, name: &str) -> Result<Self> {
         let (mut inputs, results) = function.function_type().unwrap_or_default();
         let fail =
             |message: String| function.error(function.root(), format!("`@{name}` cannot be launched: {message}"));
@@ -105,6 +105,10 @@ impl Entry {
         Ok(())
     }
 
+    pub(crate) fn divisors(&self) -> &[i64] {
+        &self.divisors
+    }
+
     /// The function in `module`, at whatever stage that is.
     pub(crate) fn function<'m>(&self, module: &'m Ir) -> Result<&'m Ir> {
         find(module, &self.signature.name)
@@ -121,7 +125,7 @@ pub(crate) fn scratch_bytes(function: &Ir) -> Option<usize> {
     function.attr(function.root(), "tile.scratch_bytes")?.as_int()?.try_into().ok()
 }
 
-fn functions(module: &Ir) -> impl Iterator<Item = (Name, &Ir)> {
+pub(crate) fn functions(module: &Ir) -> impl Iterator<Item = (Name, &Ir)> {
     let kernels = module.children().filter(|child| child.is::<gpu::Module>(child.root())).flat_map(Ir::children);
     let defined = module.children().chain(kernels).filter(|child| child.function_body().is_some());
     defined.filter_map(|function| Some((function.symbol_name(function.root())?, function)))

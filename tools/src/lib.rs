@@ -15,6 +15,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! For a GPU or the simulator, [`Compiler::load_on`] gives a kernel for a stream of [`runtime::gpu`].
+//!
 //! A project with a dialect or a pass of its own gets a driver like `tegula-opt` in a few lines, and a test runner
 //! from [`lit`]:
 //!
@@ -41,6 +43,7 @@ mod compiler;
 mod console;
 mod entry;
 mod explore;
+mod gpu;
 mod interpret;
 pub mod lit;
 pub mod opt;
@@ -55,6 +58,7 @@ pub use tegula_service as service;
 
 pub use self::compiler::{Compiler, Stage};
 pub use self::entry::Entry;
+pub use self::gpu::GpuOptions;
 pub use self::interpret::interpret;
 pub use self::target::Target;
 

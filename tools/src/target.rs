@@ -3,6 +3,8 @@
 use std::fmt;
 
 use clap::ValueEnum;
+use tegula_ir::{Result, bail};
+use tegula_runtime::gpu::{Device, Properties};
 use tegula_service as service;
 
 /// A machine to compile for.
@@ -29,6 +31,16 @@ pub enum Target {
 }
 
 impl Target {
+    /// The target that makes the most of `device`. Only Hopper runs `sm_90`'s code; later GPUs get `sm_80`'s.
+    pub fn best_for(device: &Device) -> Result<Self> {
+        let Properties { name, capability, .. } = device.properties();
+        match capability {
+            90 => Ok(Self::Sm90),
+            80.. => Ok(Self::Sm80),
+            _ => bail!("{name} is sm_{capability}, but Tegula compiles for sm_80 and later"),
+        }
+    }
+
     /// Whether it is a GPU.
     pub fn is_gpu(self) -> bool {
         matches!(self, Self::Sm80 | Self::Sm90)
@@ -62,6 +74,14 @@ impl Target {
             Self::Neon => ("cpu", "vector-bits=128 vector-registers=32"),
             Self::Sm80 => ("gpu", "target=sm_80"),
             Self::Sm90 => ("gpu", "target=sm_90"),
+        }
+    }
+
+    /// The compute capability of a GPU.
+    pub(crate) fn capability(self) -> Option<u32> {
+        match self.for_backend() {
+            service::Target::Gpu { capability } => Some(capability),
+            service::Target::Cpu { .. } => None,
         }
     }
 

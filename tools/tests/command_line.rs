@@ -1,10 +1,11 @@
 //! The `tegula` command's files, exit statuses and errors.
 
-use std::fs;
-use std::process::{Command, Output};
+#[path = "support/workspace.rs"]
+mod workspace;
 
 use tegula::runtime::{Buffer, DType, npy};
-use tempfile::TempDir;
+
+use self::workspace::Workspace;
 
 /// Adds `step` to the element at `index`.
 const BUMP: &str = "func.func @bump(%data: memref<4xi32>, %index: index, %step: i32) {
@@ -15,58 +16,23 @@ const BUMP: &str = "func.func @bump(%data: memref<4xi32>, %index: index, %step: 
 }";
 
 /// A folder with that kernel and some arrays.
-struct Workspace(TempDir);
-
-impl Workspace {
-    fn new() -> Self {
-        let workspace = Self(tempfile::tempdir().unwrap());
-        workspace.write("bump.mlir", BUMP);
-        for (name, dtype, size) in
-            [("good.npy", DType::U32, 4), ("long.npy", DType::I32, 5), ("float.npy", DType::F32, 4)]
-        {
-            npy::write(&workspace.0.path().join(name), &Buffer::zeros(dtype, &[size]).unwrap()).unwrap();
-        }
-        workspace
+fn workspace() -> Workspace {
+    let workspace = Workspace::empty();
+    workspace.write("bump.mlir", BUMP);
+    for (name, dtype, size) in [("good.npy", DType::U32, 4), ("long.npy", DType::I32, 5), ("float.npy", DType::F32, 4)]
+    {
+        npy::write(&workspace.path(name), &Buffer::zeros(dtype, &[size]).unwrap()).unwrap();
     }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    /// Runs a line of the shell in the folder, with the tools on `PATH`.
-    fn run(&self, line: &str) -> Output {
-        let tools = std::path::Path::new(env!("CARGO_BIN_EXE_tegula")).parent().unwrap();
-        let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
-        Command::new("sh").args(["-c", line]).env("PATH", path).current_dir(&self.0).output().unwrap()
-    }
-
-    fn succeeds(&self, line: &str) {
-        let output = self.run(line);
-        assert!(output.status.success(), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
-    }
-
-    /// Checks a failure's status and message, and that it left nothing behind.
-    fn fails(&self, line: &str, status: i32, expected: &[&str]) {
-        let files = || fs::read_dir(&self.0).unwrap().count();
-        let (before, output) = (files(), self.run(line));
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(status), "{line}\n{message}");
-        assert!(expected.iter().all(|part| message.contains(part)), "{line}\n{message}");
-        assert_eq!((files(), output.stdout.len()), (before, 0), "`{line}` left output");
-    }
+    workspace
 }
 
 #[test]
 fn each_repeat_starts_from_the_inputs_and_the_last_is_saved() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     for device in ["cpu", "interp"] {
         let flags = format!("--device {device} --repeat 3 --save {device}/é --report {device}.json");
         workspace.succeeds(&format!("tegula run bump.mlir {flags} -- good.npy 1 -3"));
-        let saved = npy::read(&workspace.0.path().join(device).join("é/arg0.npy"));
+        let saved = npy::read(&workspace.path(device).join("é/arg0.npy"));
         assert_eq!(saved, Buffer::from_bytes(DType::U32, &[4], [0, -3, 0, 0].map(i32::to_le_bytes).as_flattened()));
         let report: serde_json::Value = serde_json::from_str(&workspace.read(&format!("{device}.json"))).unwrap();
         assert!(report["compile_seconds"].is_f64());
@@ -76,7 +42,7 @@ fn each_repeat_starts_from_the_inputs_and_the_last_is_saved() {
 
 #[test]
 fn several_files_go_to_a_folder_alike_on_any_number_of_jobs() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     workspace.write("windows.mlir", format!("\u{feff}{}", BUMP.replace('\n', "\r\n")));
     for jobs in [1, 2] {
         workspace
@@ -93,7 +59,7 @@ fn several_files_go_to_a_folder_alike_on_any_number_of_jobs() {
 
 #[test]
 fn bad_text_is_shown_at_its_line() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     workspace.write("syntax.mlir", BUMP.replace("%old, %step", "%old %step"));
     workspace.write("type.mlir", BUMP.replace("%step: i32", "%step: f32"));
     workspace.write("binary.mlir", b"\n\xff");
@@ -107,7 +73,7 @@ fn bad_text_is_shown_at_its_line() {
 
 #[test]
 fn wrong_usage_has_the_status_2() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     for (line, expected) in [
         ("tegula-opt bump.mlir -o out --fast-mth", "--fast-math"),
         ("tegula-opt bump.mlir -o out --pass-pipeline=fast-mth", "unknown pass `fast-mth`"),
@@ -123,7 +89,7 @@ fn wrong_usage_has_the_status_2() {
 
 #[test]
 fn wrong_arguments_are_named() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     for (arguments, expected) in [
         ("good.npy 0", "takes 3 arguments, but 2 were given"),
         ("long.npy 0 1", "expected the shape [4], but got [5] in `long.npy`"),
@@ -138,7 +104,7 @@ fn wrong_arguments_are_named() {
 
 #[test]
 fn a_killed_or_missing_back_end_leaves_the_old_output() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     // Made by another process: a script cannot be run while a fork on another thread holds it open for writing.
     workspace.succeeds(r"printf '#!/bin/sh\nkill -9 $$\n' > killed && chmod +x killed");
     workspace.write("old.s", "old");
@@ -155,7 +121,7 @@ fn a_killed_or_missing_back_end_leaves_the_old_output() {
 
 #[test]
 fn a_fault_points_to_the_interpreter_which_finds_the_line() {
-    let workspace = Workspace::new();
+    let workspace = workspace();
     let stray = "bump.mlir --grid 64 --save out -- good.npy 1000000000000000 1";
     workspace.fails(&format!("tegula run {stray}"), 1, &["invalid memory access", "--device interp"]);
     workspace.fails(&format!("tegula run --device interp {stray}"), 1, &["out-of-bounds", "bump.mlir:2:"]);

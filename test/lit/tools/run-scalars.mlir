@@ -6,7 +6,7 @@
 // RUN: not tegula run %s --device interp -- 4 2
 // RUN: not tegula run %s --device interp -- 0 2
 // RUN: not tegula run %s --device interp --entry twise
-// RUN: not tegula run %s --device sim
+// RUN: not tegula run %s --device sim -- -3 1e-05
 
 func.func @twice(%x: f32) -> f32 {
   %0 = arith.addf %x, %x : f32

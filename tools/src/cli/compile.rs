@@ -10,7 +10,7 @@ use std::thread;
 use clap::{Args, ValueEnum};
 use tegula_ir::{Diagnostic, Registry, Result};
 
-use super::{ProgramFlags, create_folder, unsupported, wrong_usage};
+use super::{GpuFlags, ProgramFlags, create_folder, unsupported, wrong_usage};
 use crate::console::{self, Source};
 use crate::{Compiler, Entry, Stage, Target};
 
@@ -37,6 +37,8 @@ pub(super) struct Flags {
     no_cache: bool,
     #[command(flatten)]
     program: ProgramFlags,
+    #[command(flatten)]
+    gpu: GpuFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -54,6 +56,9 @@ enum Emit {
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
+    if let Some(flag) = flags.gpu.given().filter(|_| !flags.target.is_gpu()) {
+        return wrong_usage(format!("`{flag}` needs a GPU target, such as `sm_80`"));
+    }
     let (stage, extension) = match (flags.emit, flags.target.is_gpu()) {
         (Some(Emit::Bundle), _) => return unsupported("--emit bundle"),
         (Some(Emit::Affine), true) => return wrong_usage("`--emit affine` needs a CPU target, such as `cpu`"),
@@ -76,7 +81,8 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     let queue = Mutex::new(flags.files.iter().zip(&outputs).enumerate());
     let next = || queue.lock().ok()?.next();
     let work = || {
-        let mut job = Job { registry, flags, stage, compiler: Compiler::new(registry, flags.target) };
+        let compiler = Compiler::new(registry, flags.target).with_options(flags.gpu.options());
+        let mut job = Job { registry, flags, stage, compiler };
         let outcomes = std::iter::from_fn(next).map(|(position, (file, output))| (position, job.run(file, output)));
         outcomes.filter_map(|(position, outcome)| Some((position, outcome.err()?))).collect::<Vec<_>>()
     };

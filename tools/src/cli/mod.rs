@@ -8,12 +8,14 @@ mod reduce;
 mod run;
 
 use std::fs;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
+use crate::GpuOptions;
 use crate::console::{self, Source};
 
 /// Compiles kernels to native code or PTX, and runs them.
@@ -54,6 +56,10 @@ struct ProgramFlags {
 
 impl ProgramFlags {
     fn parse(&self, registry: &Registry, source: &Source) -> Result<Ir> {
+        if source.is_ptx() {
+            let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));
+            return Err(error.help("`tegula run` runs it with `--device sim` or `--device cuda`"));
+        }
         let mut module = registry.parse(&source.text, &source.name)?;
         if self.fast_math {
             crate::entry::import(registry, &mut module)?;
@@ -61,6 +67,40 @@ impl ProgramFlags {
         }
         Ok(module)
     }
+}
+
+// The flags that decide how a kernel uses a GPU.
+#[derive(Args)]
+struct GpuFlags {
+    /// The warps in a GPU's block; by default, as many as the largest tile calls for
+    #[arg(long, value_name = "N")]
+    num_warps: Option<NonZeroU32>,
+    /// The stages of a GPU's pipelined loops; by default, as many as pay and fit
+    #[arg(long, value_name = "N")]
+    num_stages: Option<NonZeroU32>,
+    /// Do not move views with Hopper's copy engine, which limits their strides and sizes
+    #[arg(long)]
+    no_bulk_copies: bool,
+}
+
+impl GpuFlags {
+    fn options(&self) -> GpuOptions {
+        let (warps, stages) = (self.num_warps.map(u32::from), self.num_stages.map(u32::from));
+        GpuOptions { warps, stages, bulk_copies: !self.no_bulk_copies }
+    }
+
+    /// The name of one that was given.
+    fn given(&self) -> Option<&'static str> {
+        first_given([
+            ("--num-warps", self.num_warps.is_some()),
+            ("--num-stages", self.num_stages.is_some()),
+            ("--no-bulk-copies", self.no_bulk_copies),
+        ])
+    }
+}
+
+fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
 }
 
 /// Reads a file that may come from another compiler, with dialects that are not known here.

@@ -1,0 +1,149 @@
+//! A run on `sim` or `cuda`: the buffers go to the device, the kernel is launched between events, and they come back.
+
+use std::io;
+use std::time::Instant;
+
+use serde_json::json;
+use tegula_ir::{Diagnostic, Registry, Result};
+use tegula_runtime::Argument;
+use tegula_runtime::gpu::{
+    self, Allocation, Architecture, Device, Kernel, Launch, Parameter, Profile, Properties, Stream, Value,
+};
+
+use super::{Flags, Outcome, Report};
+use crate::console::Source;
+use crate::gpu::Ptx;
+use crate::{Compiler, Entry, Target};
+
+/// The simulator's GPU, unless `--target` or the PTX asks for a later one.
+const SIMULATED_CAPABILITY: u32 = 80;
+
+/// To clear the cache, so many times its size are written.
+const CACHE_SIZES: usize = 4;
+
+/// A kernel on its device, and its arguments on the host.
+struct Program {
+    ptx: Ptx,
+    kernel: Kernel,
+    arguments: Vec<Argument>,
+    compile_seconds: f64,
+}
+
+pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
+    let given = Ptx::given(source);
+    let device = open(flags, source).map_err(|error| given.explain(&error))?;
+    let Program { ptx, kernel, mut arguments, compile_seconds } =
+        if source.is_ptx() { load(&device, flags, given)? } else { compile(&device, registry, flags, source)? };
+    let (run_seconds, profile) = time(&device, &kernel, &mut arguments, flags).map_err(|error| ptx.explain(&error))?;
+
+    let mut report = Report::new(compile_seconds, run_seconds);
+    report.add("device", json!(device.properties().name));
+    if let Some(usage) = kernel.usage() {
+        report.add("registers", json!(usage.registers));
+        report.add("local_bytes", json!(usage.local_bytes));
+    }
+    if let Some(total) = profile.as_ref().map(Profile::total) {
+        report.add("counters", total.named().collect());
+    }
+    drop(kernel);
+    device.synchronize().map_err(|error| ptx.explain(&error))?;
+    let output = profile.filter(|_| flags.profile).map(|profile| profile.to_string()).unwrap_or_default();
+    Ok(Outcome { arguments, output, report })
+}
+
+fn open(flags: &Flags, source: &Source) -> gpu::Result<Device> {
+    if flags.device == super::Device::Cuda {
+        return Device::cuda(0);
+    }
+    let declared = source.is_ptx().then(|| Architecture::of(&source.text)).flatten();
+    let earliest = declared.map_or(0, Architecture::capability).max(SIMULATED_CAPABILITY);
+    Ok(Device::simulator(flags.target.and_then(Target::capability).unwrap_or(earliest)))
+}
+
+fn load(device: &Device, flags: &Flags, ptx: Ptx) -> Result<Program> {
+    let start = Instant::now();
+    let kernel = ptx.load(device, flags.program.entry.as_deref())?;
+    let compile_seconds = start.elapsed().as_secs_f64();
+    let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| ptx.explain(&error))?;
+    Ok(Program { ptx, kernel, arguments, compile_seconds })
+}
+
+fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source) -> Result<Program> {
+    let target = choose_target(device, flags.target)?;
+    let start = Instant::now();
+    let mut module = flags.program.parse(registry, source)?;
+    let entry = Entry::select(registry, &mut module, flags.program.entry.as_deref())?;
+    let parsing = start.elapsed();
+    // A wrong argument should not have to wait for the compiler.
+    let arguments = entry.parse_arguments(&flags.arguments)?;
+    let start = Instant::now();
+    let ptx = Ptx::compile(&mut Compiler::new(registry, target).with_options(flags.gpu.options()), module, &entry)?;
+    let kernel = ptx.load(device, Some(&entry.signature().name))?;
+    Ok(Program { ptx, kernel, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
+}
+
+fn choose_target(device: &Device, wanted: Option<Target>) -> Result<Target> {
+    let (best, Properties { name, capability, .. }) = (Target::best_for(device)?, device.properties());
+    if wanted == Some(Target::Sm90) && best != Target::Sm90 {
+        let error = Diagnostic::new(format!("{name} is sm_{capability}, and only Hopper runs code for sm_90"));
+        return Err(error.help(format!("use `--target {best}`")));
+    }
+    Ok(wanted.unwrap_or(best))
+}
+
+/// Gives the seconds of each run and the counters of the last, whose buffers it leaves in `arguments` for `--save`.
+///
+/// Nothing is waited for until all runs are queued. A GPU is therefore still busy with the copies before a run while
+/// the host prepares its launch, and no idle time falls between the events.
+fn time(
+    device: &Device,
+    kernel: &Kernel,
+    arguments: &mut [Argument],
+    flags: &Flags,
+) -> gpu::Result<(Vec<f64>, Option<Profile>)> {
+    let (stream, parameters) = (device.stream()?, &kernel.record().parameters);
+    let buffers = upload(&stream, parameters, arguments)?;
+    let inputs = if flags.repeat.get() > 1 { upload(&stream, parameters, arguments)? } else { Vec::new() };
+    let sweep = flags.cold.then(|| device.allocate("`--cold`", CACHE_SIZES * device.properties().cache_bytes));
+    let sweep = sweep.transpose()?;
+    let values: Vec<_> = arguments.iter().zip(&buffers).map(|(argument, buffer)| value(argument, buffer)).collect();
+    let mut launch = Launch::new(flags.grid);
+    (launch.block, launch.shared_bytes, launch.host_threads) = (flags.block, flags.shared_bytes, flags.threads);
+
+    let (mut events, mut profile) = (Vec::new(), None);
+    for _ in 0..flags.repeat.get() {
+        let mut pairs = buffers.iter().flatten().zip(inputs.iter().flatten());
+        pairs.try_for_each(|(buffer, input)| stream.copy(buffer, input))?;
+        sweep.iter().try_for_each(|sweep| stream.fill(sweep, 0))?;
+        let start = stream.record()?;
+        profile = stream.launch(kernel, &launch, &values, &mut io::stdout())?;
+        events.push((start, stream.record()?));
+    }
+    stream.synchronize()?;
+    let seconds = events.iter().map(|(start, end)| end.seconds_since(start)).collect::<gpu::Result<_>>()?;
+
+    for (argument, buffer) in arguments.iter_mut().zip(&buffers).filter(|_| flags.save.is_some()) {
+        if let (Argument::Buffer(host), Some(buffer)) = (argument, buffer) {
+            stream.download(buffer, 0, host.bytes_mut())?;
+        }
+    }
+    Ok((seconds, profile))
+}
+
+/// A copy on the device of each argument that is passed by its address.
+fn upload(stream: &Stream, parameters: &[Parameter], arguments: &[Argument]) -> gpu::Result<Vec<Option<Allocation>>> {
+    let upload = |(position, (parameter, argument)): (usize, (&Parameter, &Argument))| {
+        let Some(host) = argument.as_buffer().filter(|_| parameter.takes_address()) else { return Ok(None) };
+        let buffer = stream.device().allocate(&format!("argument {position}"), host.bytes().len())?;
+        stream.upload(&buffer, 0, host.bytes()).map(|()| Some(buffer))
+    };
+    parameters.iter().zip(arguments).enumerate().map(upload).collect()
+}
+
+fn value<'a>(argument: &'a Argument, buffer: &Option<Allocation>) -> Value<'a> {
+    match (argument, buffer) {
+        (_, Some(buffer)) => Value::Address(buffer.address()),
+        (Argument::Scalar(number), None) => Value::Scalar(*number),
+        (Argument::Buffer(host), None) => Value::Bytes(host.bytes()),
+    }
+}

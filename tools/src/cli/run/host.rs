@@ -1,0 +1,82 @@
+//! A run on `cpu` or `interp`, which work on the arguments in place.
+
+use std::io;
+use std::time::Instant;
+
+use tegula_ir::{Ir, Registry, Result};
+use tegula_runtime::cpu::{self, Kernel, Launch};
+use tegula_runtime::{Argument, Buffer, Scalar};
+
+use super::{Device, Flags, Outcome, Report, buffers};
+use crate::console::{Source, diagnostic};
+use crate::{Compiler, Entry, Stage, Target, interpret};
+
+/// A program that is ready for its device.
+enum Executable {
+    Native(Kernel),
+    Interpreted(Box<Ir>),
+}
+
+impl Executable {
+    /// Runs it once, and gives its results and the seconds that it took.
+    fn time(&self, entry: &Entry, arguments: &mut [Argument], launch: &Launch) -> Result<(Vec<Scalar>, f64)> {
+        if let Self::Native(_) = self {
+            cpu::exit_on_fault();
+            launch.warm_up();
+        }
+        let start = Instant::now();
+        let results = match self {
+            Self::Native(kernel) => kernel.launch(arguments, launch, &mut io::stdout()).map_err(diagnostic)?,
+            Self::Interpreted(module) => interpret(module, entry, arguments, launch.grid, &mut io::stdout())?,
+        };
+        Ok((results, start.elapsed().as_secs_f64()))
+    }
+}
+
+pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
+    let start = Instant::now();
+    let mut module = flags.program.parse(registry, source)?;
+    let entry = Entry::select(registry, &mut module, flags.program.entry.as_deref())?;
+    let parsing = start.elapsed();
+    // A wrong argument should not have to wait for the compiler.
+    let mut arguments = entry.parse_arguments(&flags.arguments)?;
+    let start = Instant::now();
+    let target = flags.target.unwrap_or(Target::Cpu);
+    let mut compiler = Compiler::new(registry, target).with_options(flags.gpu.options());
+    let executable = match flags.device {
+        Device::Interp if target.is_gpu() => {
+            compiler.lower(&mut module, Stage::Threads)?;
+            Executable::Interpreted(Box::new(module))
+        }
+        Device::Interp => Executable::Interpreted(Box::new(module)),
+        _ => Executable::Native(compiler.load(module, &entry)?),
+    };
+    let compile_seconds = (parsing + start.elapsed()).as_secs_f64();
+
+    let launch = Launch { grid: flags.grid, threads: flags.threads };
+    let mut inputs = if flags.repeat.get() > 1 { copy_buffers(&arguments)? } else { Vec::new() };
+    let (mut results, seconds) = executable.time(&entry, &mut arguments, &launch)?;
+    let mut run_seconds = vec![seconds];
+    // Restoring a buffer that the kernel only reads would push it out of the cache for nothing.
+    inputs.retain(|(position, input)| arguments[*position].as_buffer() != Some(input));
+    for _ in 1..flags.repeat.get() {
+        restore(&mut arguments, &inputs);
+        let seconds;
+        (results, seconds) = executable.time(&entry, &mut arguments, &launch)?;
+        run_seconds.push(seconds);
+    }
+    let output = results.iter().map(|result| format!("{result}\n")).collect();
+    Ok(Outcome { arguments, output, report: Report::new(compile_seconds, run_seconds) })
+}
+
+fn copy_buffers(arguments: &[Argument]) -> Result<Vec<(usize, Buffer)>> {
+    buffers(arguments).map(|(position, buffer)| Ok((position, buffer.try_clone().map_err(diagnostic)?))).collect()
+}
+
+fn restore(arguments: &mut [Argument], inputs: &[(usize, Buffer)]) {
+    for (position, input) in inputs {
+        if let Argument::Buffer(buffer) = &mut arguments[*position] {
+            buffer.bytes_mut().copy_from_slice(input.bytes());
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! `tegula run`.
+
+mod gpu;
+mod host;
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use tegula_ir::{Registry, Result};
+use tegula_runtime::{Argument, Buffer, npy};
+
+use super::{GpuFlags, ProgramFlags, create_folder, first_given, unsupported, wrong_usage};
+use crate::Target;
+use crate::console::{self, Source, diagnostic};
+
+/// Runs a kernel on numbers and `.npy` files, and prints what it returns
+#[derive(Args)]
+pub(super) struct Flags {
+    /// Tegula's IR or Triton's TTIR, at any stage, or PTX for `sim` and `cuda`; `-` is standard input
+    file: PathBuf,
+    /// Where to run
+    #[arg(long, default_value = "cpu")]
+    device: Device,
+    /// The processor to compile for; by default the device's own, and `sm_80` for `sim`. With a GPU, `interp` runs the
+    /// code of its threads
+    #[arg(long)]
+    target: Option<Target>,
+    #[command(flatten)]
+    program: ProgramFlags,
+    #[command(flatten)]
+    gpu: GpuFlags,
+    /// The number of programs along each axis
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_sizes)]
+    grid: [u32; 3],
+    /// For PTX, the threads of a block; by default, as it requires
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_sizes)]
+    block: Option<[u32; 3]>,
+    /// For PTX, the bytes of dynamic shared memory; by default, as Tegula recorded in it, or none
+    #[arg(long, value_name = "N")]
+    shared_bytes: Option<u32>,
+    /// The most threads to run the grid on; by default, one for each core
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Run N times, each from the given inputs
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
+    /// Write each buffer to `DIR/arg<position>.npy` after the run
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Write `compile_seconds`, `run_seconds` and the `counters` of `sim` to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// On `sim`, print the counters as a table by source line
+    #[arg(long)]
+    profile: bool,
+    /// On `cuda`, clear the GPU's cache before each run
+    #[arg(long)]
+    cold: bool,
+    #[arg(long, hide = true)]
+    autoschedule: bool,
+    /// A `.npy` file for each buffer, and a number for each scalar
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Device {
+    /// Native code, on all cores
+    Cpu,
+    /// The interpreter, which reports undefined behaviour at its source line
+    Interp,
+    /// The PTX simulator, which reports faults and races at their source lines, and counts the work
+    Sim,
+    /// An NVIDIA GPU
+    Cuda,
+}
+
+fn parse_sizes(text: &str) -> Result<[u32; 3], String> {
+    let (mut sizes, mut words) = ([1; 3], text.split(','));
+    for (slot, size) in sizes.iter_mut().zip(&mut words) {
+        let parsed = size.trim().parse::<i32>().ok().and_then(|size| size.try_into().ok());
+        *slot = parsed.ok_or_else(|| format!("`{size}` is not a whole number from 0 to {}", i32::MAX))?;
+    }
+    words.next().map_or(Ok(sizes), |_| Err("there are at most three axes".into()))
+}
+
+impl Flags {
+    fn runs_ptx(&self) -> bool {
+        matches!(self.device, Device::Sim | Device::Cuda)
+    }
+
+    /// What is wrong with the flags, whatever the file.
+    fn conflict(&self) -> Option<String> {
+        let compiles_for_gpu = self.runs_ptx() || self.target.is_some_and(Target::is_gpu);
+        Some(match (self.target, self.gpu.given()) {
+            (Some(target), _) if target.is_gpu() && self.device == Device::Cpu => {
+                format!("`--target {target}` cannot run on the CPU; use `--device sim` or `--device cuda`")
+            }
+            (Some(target), _) if !target.is_gpu() && self.runs_ptx() => {
+                format!("`--target {target}` cannot run on a GPU; use `sm_80` or `sm_90`")
+            }
+            (_, Some(flag)) if !compiles_for_gpu => format!("`{flag}` needs a GPU, such as `--device sim`"),
+            _ if self.profile && self.device != Device::Sim => "`--profile` needs `--device sim`".into(),
+            _ if self.cold && self.device != Device::Cuda => "`--cold` needs `--device cuda`".into(),
+            _ => return None,
+        })
+    }
+
+    /// What is wrong with the flags for this kind of file.
+    fn conflict_with(&self, source: &Source) -> Option<String> {
+        if source.is_ptx() {
+            let flag = self.gpu.given().or(first_given([("--fast-math", self.program.fast_math)]))?;
+            return Some(format!("`{flag}` cannot change PTX, which is compiled already"));
+        }
+        let flag = first_given([("--block", self.block.is_some()), ("--shared-bytes", self.shared_bytes.is_some())])?;
+        Some(format!("`{flag}` is for PTX; for IR the compiler chooses, guided by `--num-warps` and `--num-stages`"))
+    }
+}
+
+pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
+    if flags.autoschedule {
+        return unsupported("--autoschedule");
+    } else if let Some(conflict) = flags.conflict() {
+        return wrong_usage(conflict);
+    }
+    let source = match Source::read(&flags.file) {
+        Ok(source) => source,
+        Err(error) => return console::finish(Err(error), None),
+    };
+    if let Some(conflict) = flags.conflict_with(&source) {
+        return wrong_usage(conflict);
+    }
+    let run = if flags.runs_ptx() { gpu::run } else { host::run };
+    console::finish(run(registry, flags, &source).and_then(|outcome| outcome.write(flags)), Some(&source))
+}
+
+/// What `--report` writes.
+struct Report(Value);
+
+impl Report {
+    const VERSION: u32 = 1;
+
+    fn new(compile_seconds: f64, run_seconds: Vec<f64>) -> Self {
+        Self(json!({ "version": Self::VERSION, "compile_seconds": compile_seconds, "run_seconds": run_seconds }))
+    }
+
+    fn add(&mut self, name: &str, value: Value) {
+        self.0[name] = value;
+    }
+}
+
+/// What the last run left.
+struct Outcome {
+    arguments: Vec<Argument>,
+    /// The text for standard output.
+    output: String,
+    report: Report,
+}
+
+impl Outcome {
+    fn write(&self, flags: &Flags) -> Result {
+        console::write("-".as_ref(), self.output.as_bytes())?;
+        flags.save.iter().try_for_each(|folder| save(folder, &self.arguments))?;
+        flags.report.iter().try_for_each(|path| console::write(path, format!("{:#}\n", self.report.0).as_bytes()))
+    }
+}
+
+fn buffers(arguments: &[Argument]) -> impl Iterator<Item = (usize, &Buffer)> {
+    arguments.iter().enumerate().filter_map(|(position, argument)| Some((position, argument.as_buffer()?)))
+}
+
+fn save(folder: &Path, arguments: &[Argument]) -> Result {
+    create_folder(folder)?;
+    let write = |(position, buffer)| npy::write(&folder.join(format!("arg{position}.npy")), buffer);
+    buffers(arguments).try_for_each(write).map_err(diagnostic)
+}
