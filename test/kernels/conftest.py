@@ -2,23 +2,34 @@
 
 import functools
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+sys.path.append(str(Path(__file__).parents[2] / "examples"))
+
+EVERY_TEST = "interp,cpu,sim:sm_80,sim:sm_90"
+
+HELP = f"""destinations, separated by commas; by default {EVERY_TEST}, and those that a test's `also_on` names.
+`interp`, `cpu`, `cuda`: devices of `tegula run`.
+`sim:TARGET`: Tegula's PTX, assembled by ptxas and run on the simulator.
+`cuda:TARGET`, `mock:TARGET`: on a GPU, or on the mock of its driver.
+`interp:TARGET`: the threads that a GPU would run, interpreted.
+`triton-ptx:TARGET`: Triton's own PTX on the simulator.
+`TARGET`: only assembled.
+`triton`, alone: holds the references against Triton's interpreter (needs PyTorch)"""
+
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--on",
-        default="interp,cpu,interp:sm_80,sm_80,sm_90",
-        help="devices of `tegula run` and targets of `tegula compile`, separated by commas; "
-        "`interp:sm_80` interprets the threads that a GPU would run; "
-        "or `triton` alone, to hold the references against Triton's interpreter (needs PyTorch)",
-    )
+    parser.addoption("--on", help=HELP)
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "also_on(*destinations): by default this runs there too")
     config.addinivalue_line("markers", "beyond_triton_interpreter(reason): Triton's interpreter cannot run this")
+    config.addinivalue_line("markers", "beyond_triton_compiler(reason): Triton's own PTX does not do this")
     if config.getoption("on") == "triton":
         # `triton.jit` reads this when the test modules are imported.
         os.environ["TRITON_INTERPRET"] = "1"
@@ -26,12 +37,20 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "destination" in metafunc.fixturenames:
-        metafunc.parametrize("destination", metafunc.config.getoption("on").split(","))
+        more = [name for marker in metafunc.definition.iter_markers("also_on") for name in marker.args]
+        metafunc.parametrize(
+            "destination", (metafunc.config.getoption("on") or ",".join([EVERY_TEST, *more])).split(",")
+        )
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("on") == "triton":
-        items[:] = [item for item in items if not item.get_closest_marker("beyond_triton_interpreter")]
+    def is_beyond_triton(item):
+        destination = item.callspec.params.get("destination", "") if hasattr(item, "callspec") else ""
+        marker = {"triton": "beyond_triton_interpreter", "triton-ptx": "beyond_triton_compiler"}
+        return item.get_closest_marker(marker.get(destination.partition(":")[0], ""))
+
+    config.hook.pytest_deselected(items=[item for item in items if is_beyond_triton(item)])
+    items[:] = [item for item in items if not is_beyond_triton(item)]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Takes a Triton-language kernel through Triton's front end, then through `tegula`."""
 
 import importlib.metadata
+import math
 import os
 import re
 import shlex
@@ -10,37 +11,77 @@ from pathlib import Path
 import numpy as np
 import triton
 from buffers import Buffer, updated
-from triton._C.libtriton import ir
+from from_triton import specialise, to_ttir
 from triton.backends.compiler import GPUTarget
 
-TEGULA = Path(os.environ.get("TEGULA_BIN", Path(__file__).parents[2] / "target" / "release")) / "tegula"
+ROOT = Path(__file__).parents[2]
+BINARIES = Path(os.environ.get("TEGULA_BIN", ROOT / "target" / "release")).resolve()
+TEGULA = BINARIES / "tegula"
 
 
 def check(destination, folder, kernel, grid, *args, capability=80, prints=(), fails=None, **constants):
-    """Runs `kernel` on a device and compares every buffer, or compiles it for a GPU and assembles the PTX.
+    """Runs `kernel` at a destination, and compares every buffer.
 
     `capability` is the GPU that Triton writes TTIR for. Each of `prints` must be a line of the output. With
-    `fails`, the run must end in a diagnostic that holds that text.
+    `fails`, the run must end in a diagnostic that holds that text. As in Triton, `num_warps` and `num_stages` may be
+    among the constants.
     """
     args = [updated(arg, arg, 0) if isinstance(arg, np.ndarray) else arg for arg in args]
     if destination == "triton":
         compare(args, interpret_with_triton(kernel, grid, args, constants))
         return
-    source = folder / "kernel.ttir"
-    source.write_text(to_ttir(kernel, args, constants, capability))
-    if destination.startswith("sm_"):
-        assemble(source, destination)
-        return
+    options = {name: constants.pop(name) for name in ("num_warps", "num_stages") if name in constants}
+    source = specialise(kernel, [arg.before if isinstance(arg, Buffer) else arg for arg in args], constants)
     words = [spell(arg, folder / f"in{position}.npy") for position, arg in enumerate(args)]
-    device, _, target = destination.partition(":")
-    flags = ["--device", device, "--target", target or "cpu", "--grid", ",".join(map(str, grid))]
-    flags += ["--save", folder / "out"]
-    finished = run(TEGULA, "run", source, *flags, "--", *words, status=1 if fails else 0)
+    device, _, target = ("", "", destination) if destination.startswith("sm_") else destination.partition(":")
+    if device == "triton-ptx":
+        program, scratch = compile_with_triton(source, target, options, grid, folder)
+        words += scratch
+    else:
+        program = prepare(to_ttir(source, capability), device, target, options, folder)
+    if not device:
+        return
+    flags = ["--grid", ",".join(map(str, grid)), "--save", folder / "out"]
+    environment = with_mock(target, folder) if device == "mock" else None
+    finished = run(TEGULA, "run", *program, *flags, "--", *words, status=1 if fails else 0, environment=environment)
+    assert "mock libcuda:" not in finished.stderr
     if fails:
         assert fails in finished.stderr
         return
     assert set(prints) <= set(finished.stdout.splitlines())
     compare(args, {position: np.load(folder / "out" / f"arg{position}.npy") for position in buffer_positions(args)})
+
+
+def prepare(ttir, device, target, options, folder):
+    """The file and the flags that `tegula run` is to get. PTX for the simulator is held against `ptxas` first."""
+    source = folder / "kernel.ttir"
+    source.write_text(ttir)
+    flags = ["--target", target] if target else []
+    if target or device == "cuda":
+        flags += [f"--{name.replace('_', '-')}={count}" for name, count in options.items()]
+    if device not in ("", "sim"):
+        return [source, "--device", "cuda" if device == "mock" else device, *flags]
+    ptx = source.with_suffix(".ptx")
+    run(TEGULA, "compile", source, *flags, "-o", ptx)
+    assemble(ptx, target)
+    return [ptx, "--device", "sim"]
+
+
+def compile_with_triton(source, target, options, grid, folder):
+    """The file and the flags that run Triton's PTX, and the two scratch pointers that it takes after the arguments."""
+    gpu = GPUTarget("cuda", int(target.removeprefix("sm_")), 32)
+    compiled = triton.compile(source, gpu, options | {"debug": bool(source.fn.debug)})
+    ptx, scratch = folder / "kernel.ptx", folder / "scratch.npy"
+    ptx.write_text(compiled.asm["ptx"])
+    np.save(scratch, np.zeros(compiled.metadata.global_scratch_size * math.prod(grid), np.uint8))
+    return [ptx, "--device", "sim", "--shared-bytes", compiled.metadata.shared], [scratch, 0]
+
+
+def with_mock(target, folder):
+    """An environment in which the CUDA driver is the mock."""
+    (folder / "libcuda.so").unlink(missing_ok=True)
+    (folder / "libcuda.so").symlink_to((BINARIES / "deps" / "libtegula_mock_cuda.so").resolve(strict=True))
+    return os.environ | {"LD_LIBRARY_PATH": str(folder), "MOCK_CUDA_CAPABILITY": target.removeprefix("sm_")}
 
 
 def buffer_positions(args):
@@ -60,56 +101,23 @@ def spell(arg, path):
     return int(arg) if isinstance(arg, bool) else arg
 
 
-def run(*command, status=0):
+def run(*command, status=0, environment=None):
     words = [str(word) for word in command]
-    finished = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
-    assert finished.returncode == status, f"{shlex.join(words)}\n{finished.stderr}"
+    finished = subprocess.run(words, capture_output=True, text=True, timeout=300, env=environment, check=False)
+    assert finished.returncode == status, f"{shlex.join(words)}\n{finished.stdout[-4000:]}{finished.stderr}"
     return finished
 
 
-def assemble(source, target):
-    ptx = source.with_suffix(".ptx")
-    run(TEGULA, "compile", source, "--target", target, "--emit", "ptx", "-o", ptx)
+def assemble(ptx, target):
     declared = re.search(rf"^\.target ({target}a?)\b", ptx.read_text(), re.MULTILINE)
     assert declared, f"{ptx} is not for {target}"
-    run(find_ptxas(), "--gpu-name", declared[1], ptx, "-o", source.with_suffix(".cubin"))
+    run(find_ptxas(), "--gpu-name", declared[1], ptx, "-o", ptx.with_suffix(".cubin"))
 
 
 def find_ptxas():
     if path := os.environ.get("PTXAS"):
         return path
     return importlib.metadata.distribution("nvidia-cuda-nvcc-cu12").locate_file("nvidia/cuda_nvcc/bin/ptxas")
-
-
-def triton_type(arg):
-    if isinstance(arg, Buffer):
-        return "*" + triton_type(arg.before.dtype.type(0))
-    if isinstance(arg, bool | np.bool_):
-        return "u1"
-    if isinstance(arg, np.generic):
-        return {"f": "fp", "i": "i", "u": "u"}[arg.dtype.kind] + str(8 * arg.itemsize)
-    return "i32" if isinstance(arg, int) else "fp32"
-
-
-def to_ttir(kernel, args, constants, capability):
-    """What `triton.compile` gives as `asm["ttir"]`, without the seconds that its later stages take."""
-    signature = {name: triton_type(arg) for name, arg in zip(kernel.arg_names, args, strict=False)}
-    signature |= dict.fromkeys(constants, "constexpr")
-    aligned = {
-        (position,): [["tt.divisibility", 16]]
-        for position, arg in enumerate(args)
-        if isinstance(arg, Buffer) or (type(arg) is int and arg % 16 == 0)
-    }
-    target = GPUTarget("cuda", capability, 32)
-    backend = triton.compiler.make_backend(target)
-    options = backend.parse_options({"debug": bool(kernel.debug), "enable_fp_fusion": True})
-    context = ir.context()
-    ir.load_dialects(context)
-    backend.load_dialects(context)
-    source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
-    hooks = backend.get_codegen_implementation(options)
-    module = source.make_ir(target, options, hooks, backend.get_module_map(), context)
-    return str(backend.make_ttir(module, {}, options, capability))
 
 
 def interpret_with_triton(kernel, grid, args, constants):
