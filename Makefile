@@ -1,8 +1,13 @@
 # Every target uses the release profile, so that a clone builds the MLIR bindings once.
 CARGO_FLAGS := --release --locked
 PYTHON := .venv/bin/python
+# For `bench-gpu`: a Python with Triton and a PyTorch for CUDA, and the flags of benches/gpu.py.
+GPU_PYTHON := python3
+BENCH_FLAGS :=
+PACK := build/pack/tegula.tar.xz
+CARGO := $(shell command -v cargo)
 
-.PHONY: build setup demo test bench lint reference
+.PHONY: build setup demo test bench bench-gpu pack lint reference
 
 build: setup
 	cargo build $(CARGO_FLAGS)
@@ -22,6 +27,18 @@ bench: build
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
 	$(PYTHON) benches/opt.py
+
+# A machine without Rust runs the binaries that `make pack` made on another.
+bench-gpu: $(if $(CARGO),build)
+ifeq ($(CARGO),)
+	@test -f $(PACK) || { echo "there is neither cargo nor $(PACK); run \`make pack\` where there is Rust" >&2; exit 1; }
+	rm -rf build/unpacked
+	$(GPU_PYTHON) -m tarfile --extract $(PACK) build/unpacked
+endif
+	$(if $(CARGO),,TEGULA_BIN=build/unpacked) PYTHONPATH=examples:$$PYTHONPATH $(GPU_PYTHON) benches/gpu.py $(BENCH_FLAGS)
+
+pack: build
+	scripts/pack.sh $(PACK)
 
 reference:
 	cargo run $(CARGO_FLAGS) -p tegula --no-default-features --bin tegula-opt -- --write-reference docs/reference

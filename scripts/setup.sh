@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --test adds pytest, SciPy, Triton and Chromium, and --bench adds PyTorch.
+# --test adds pytest, SciPy, Triton, nvdisasm and Chromium, and --bench adds PyTorch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -78,7 +78,7 @@ install_chromium() {
 }
 
 install_python_packages() {
-    local wanted=(numpy ruff mypy "$@") missing=() package
+    local wanted=(numpy ruff mypy "$@") missing=() package program
     [[ -n ${PTXAS:-} ]] || wanted+=(nvidia-cuda-nvcc-cu12)
     if [[ ! -x .venv/bin/pip ]]; then
         say "making a Python environment in .venv"
@@ -93,11 +93,14 @@ install_python_packages() {
         .venv/bin/pip install --quiet --disable-pip-version-check "${missing[@]}"
     fi
     [[ -n ${PTXAS:-} ]] || ln -sfr .venv/lib/python*/site-packages/nvidia/cuda_nvcc/bin/ptxas .venv/bin/ptxas
+    for program in .venv/lib/python*/site-packages/nvidia/*/bin/nvdisasm; do
+        [[ ! -e $program ]] || ln -sfr "$program" .venv/bin/nvdisasm
+    done
 }
 
 case ${1:-} in
     "") extras=() ;;
-    --test) extras=(pytest scipy "triton==3.9.*") ;;
+    --test) extras=(pytest scipy "triton==3.9.*" nvidia-cuda-nvdisasm) ;;
     --bench) extras=(torch) ;;
     *) fail "usage: scripts/setup.sh [--test|--bench]" ;;
 esac

@@ -1,0 +1,29 @@
+"""The GPU benchmark, on the simulator: every kernel and configuration that it times must compile and be right."""
+
+import json
+import os
+import sys
+
+import pytest
+from launch import ROOT, run
+
+
+@pytest.mark.parametrize(
+    "cases", [["softmax", "layer_norm"], ["attention_64_causal", "attention_128"], ["matmul_4096_bf16"]], ids=min
+)
+def test_smoke(cases, tmp_path):
+    command = [
+        sys.executable,
+        ROOT / "benches" / "gpu.py",
+        "--smoke",
+        "--json",
+        tmp_path / "all.json",
+        "--only",
+        *cases,
+    ]
+    printed = run(*command, environment=os.environ | {"PYTHONPATH": str(ROOT / "examples")}).stdout
+    results = json.loads((tmp_path / "all.json").read_text())["cases"]
+    assert list(results) == cases
+    for result in (result for listed in results.values() for result in listed):
+        assert result["error"] < 1e-2 and result["seconds"] is None and result["details"]["global_sectors"] > 0
+    assert "warp_instructions" in printed and " ms" not in printed
