@@ -113,11 +113,13 @@ impl Resident {
         stuck.dedup_by_key(|(_, path)| path.pc);
         let (thread, path) = stuck[0];
         let (kind, message) = match path.state {
-            State::Yielded | State::Ready => (FaultKind::Deadlock, "a loop spins on what can never change".to_owned()),
-            State::Converging => {
+            State::Converging if self.block.is_stalled => {
                 (FaultKind::DivergentBarrier, "only some lanes of a warp reach this aligned instruction".to_owned())
             }
-            State::Waiting(reason) => (FaultKind::Deadlock, format!("a thread waits for ever for {reason}")),
+            State::Waiting(reason) if self.block.is_stalled => {
+                (FaultKind::Deadlock, format!("a thread waits for ever for {reason}"))
+            }
+            _ => (FaultKind::Deadlock, "a loop spins on what can never change".to_owned()),
         };
         let first =
             Stop::fault(kind, thread, path.pc, message + &asynchronous::explain_deadlock(&self.block, &grid.shared));
