@@ -65,7 +65,7 @@ pub(crate) fn gpu(
          canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
          simt-select-tensor-cores{{target={target} {warps}}},simt-assign-layouts{{{warps}}},simt-sink-waits,\
          simt-pipeline{{target={target}{stages}}},\
-         simt-allocate-shared{{target={target}}},simt-place-barriers"
+         simt-skew-products,simt-allocate-shared{{target={target}}},simt-place-barriers"
     );
     let threads =
         format!("{laid_out},convert-tile-to-gpu{{target={target}}},expand-math{{target=gpu}},canonicalize,cse");

@@ -1,5 +1,7 @@
 """Products on tensor cores: every type, storage order and warp count, and the machine code that they become."""
 
+import importlib.metadata
+import os
 import re
 
 import numpy as np
@@ -7,6 +9,8 @@ import pytest
 import triton
 import triton.language as tl
 from buffers import cdiv, exactly, integers, normal, out, to_bfloat16
+from from_triton import specialise, to_ttir
+from launch import TEGULA, find_ptxas, run
 from scipy import special
 from tiles import offsets2, offsets3
 
@@ -58,7 +62,9 @@ pytestmark = pytest.mark.beyond_triton_interpreter("it has no bfloat16, and thes
 
 
 @pytest.mark.parametrize("name", TYPES)
-@pytest.mark.parametrize("stored", [("rows", "rows"), ("rows", "transpose"), ("transpose", "columns"), ("columns", "rows")], ids="-".join)
+@pytest.mark.parametrize(
+    "stored", [("rows", "rows"), ("rows", "transpose"), ("transpose", "columns"), ("columns", "rows")], ids="-".join
+)
 def test_types_and_storage(check, rng, name, stored):
     check_matmul(check, rng, name, (80, 48, 144), (64, 64, 32), stored)
 
@@ -124,7 +130,11 @@ def test_batches(check, rng, batch, rows, warps):
 def gated(a, b, c, both, apart, K):
     """Two products into one sum, and two that are in flight together, with a factor that is used both ways round."""
     line = tl.arange(0, 64)
-    shared, first, second = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    shared, first, second = (
+        tl.zeros((64, 64), tl.float32),
+        tl.zeros((64, 64), tl.float32),
+        tl.zeros((64, 64), tl.float32),
+    )
     for done in range(0, K, 64):
         at = (done + line[:, None]) * 64 + line[None, :]
         x, y, z = tl.load(a + at), tl.load(b + at), tl.load(c + at)
@@ -145,7 +155,11 @@ def test_several_products_in_a_loop(check, rng):
 def attention(q, k, v, result, length, scale, D: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr):
     rows = tl.program_id(0) * BM * D + offsets2(BM, D)
     query = tl.load(q + rows)
-    top, mass, total = tl.full((BM,), -float("inf"), tl.float32), tl.zeros((BM,), tl.float32), tl.zeros((BM, D), tl.float32)
+    top, mass, total = (
+        tl.full((BM,), -float("inf"), tl.float32),
+        tl.zeros((BM,), tl.float32),
+        tl.zeros((BM, D), tl.float32),
+    )
     for start in range(0, length, BN):
         at = start * D + offsets2(BN, D)
         logits = tl.dot(query, tl.trans(tl.load(k + at)))
@@ -153,7 +167,7 @@ def attention(q, k, v, result, length, scale, D: tl.constexpr, BM: tl.constexpr,
         weight, decay = tl.exp2(logits * scale - new_top[:, None]), tl.exp2(top - new_top)
         total = tl.dot(weight.to(query.dtype), tl.load(v + at), total * decay[:, None])
         mass, top = mass * decay + tl.sum(weight, 1), new_top
-    tl.store(result + rows, total / mass[:, None])
+    tl.store(result + rows, total / tl.maximum(mass, 1.0)[:, None])
 
 
 @pytest.mark.parametrize(
@@ -171,3 +185,53 @@ def test_attention(check, rng, dtype, BM, BN, D, options):
     q, k, v = (normal(rng, rows, D, dtype=dtype) for rows in (BM, 3 * BN, 3 * BN))
     want = out(special.softmax(q.astype(float) @ k.T.astype(float) / 8, 1) @ v.astype(float), dtype, 5e-3)
     check(attention, (1,), q, k, v, want, 3 * BN, float(np.log2(np.e) / 8), D=D, BM=BM, BN=BN, **options)
+
+
+@pytest.mark.parametrize("blocks", [0, 1, 2, 5])
+def test_attention_of_any_length(check, rng, blocks):
+    """The first and the last iteration of a skewed loop are apart from it."""
+    q, k, v = (normal(rng, rows, 32, dtype=np.float16) for rows in (64, 160, 160))
+    keys, values = k[: 32 * blocks].astype(float), v[: 32 * blocks].astype(float)
+    want = special.softmax(q @ keys.T, 1) @ values if blocks else np.zeros((64, 32))
+    check(attention, (1,), q, k, v, out(want, tolerance=5e-3), 32 * blocks, float(np.log2(np.e)), D=32, BM=64, BN=32)
+
+
+def find_nvdisasm():
+    if path := os.environ.get("NVDISASM"):
+        return path
+    return next(file.locate() for file in importlib.metadata.files("nvidia-cuda-nvdisasm") if file.name == "nvdisasm")
+
+
+def main_loop(folder, target, kernel, args, constants):
+    """The machine code of the loop of products, once `ptxas` has neither spilled nor serialised anything."""
+    source, ptx, cubin = (folder / f"kernel.{suffix}" for suffix in ("ttir", "ptx", "cubin"))
+    source.write_text(to_ttir(specialise(kernel, args, constants), 80))
+    run(TEGULA, "compile", source, "--target", target, "-o", ptx)
+    report = run(find_ptxas(), "-v", "--gpu-name", target.replace("90", "90a"), ptx, "-o", cubin).stderr
+    assert " 0 bytes spill stores" in report and not re.search(r"\(C75\d\d\)", report), report
+    code = run(find_nvdisasm(), "--print-code", cubin).stdout
+    loops = [match[2] for match in re.finditer(r"^(\.L_\w+):(?=(.*?)BRA[^\n]*`\(\1\))", code, re.DOTALL | re.MULTILINE)]
+    return min((loop for loop in loops if "MMA" in loop), key=len)
+
+
+HALVES = np.zeros(1, np.float16)
+
+
+@pytest.mark.parametrize("columns", [128, 256])
+@pytest.mark.parametrize(
+    ("target", "instruction", "counts"), [("sm_80", "HMMA", (128, 128)), ("sm_90", "HGMMA", (8, 4))]
+)
+def test_machine_code_of_matmul(tmp_path, columns, target, instruction, counts):
+    constants = {"BM": 128, "BN": columns, "BK": 64, "TYPE": tl.float16, "A": "rows", "B": "rows"}
+    loop = main_loop(tmp_path, target, matmul, [HALVES] * 3 + [4096] * 3, constants)
+    assert len(re.findall(rf"\b{instruction}\.", loop)) == counts[columns == 256]
+    assert len(re.findall(r"\bMOV\b", loop)) < 32, "the sums move between registers"
+
+
+@pytest.mark.parametrize("columns", [64, 128])
+@pytest.mark.parametrize("head", [64, 128])
+def test_softmax_overlaps_a_product(tmp_path, columns, head):
+    loop = main_loop(tmp_path, "sm_90", attention, [HALVES] * 4 + [4096, 1.0], {"D": head, "BM": 128, "BN": columns})
+    _, overlapped, _ = re.split(r"WARPGROUP\.DEPBAR", loop)
+    assert overlapped.count("MUFU.EX2") >= columns // 2
+    assert not re.search(r"\b(STS|LDSM)\b", loop), "a factor leaves its registers"

@@ -213,17 +213,20 @@ impl Spell for WgmmaFence {
     }
 }
 
-/// Waits until at most the `pending` newest groups of products are in flight, and gives the finished `sums`.
+/// Waits until at most the `pending` newest groups of products are in flight, and gives the finished `sums`. Unless it is
+/// `pinned`, `ptxas` may move it up past arithmetic that was meant to overlap the products.
 ///
 /// ```mlir
 /// %d:2 = ptx.wgmma.wait %c0, %c1 pending 0 : f32, f32
 /// ```
 #[op("ptx.wgmma.wait", results = sums)]
-#[syntax("$sums `pending` $pending attr-dict (`:` type($sums)^)?")]
+#[syntax("$sums `pending` $pending (`pinned` $pinned^)? attr-dict (`:` type($sums)^)?")]
 pub struct WgmmaWait {
     #[ty(SUM)]
     pub sums: Vec<Value>,
     pub pending: usize,
+    #[attr(unit)]
+    pub pinned: bool,
 }
 
 impl Eval for WgmmaWait {
@@ -234,7 +237,10 @@ impl Eval for WgmmaWait {
 
 impl Spell for WgmmaWait {
     fn spell(&self, b: &mut Builder, _: Op) -> Vec<Value> {
-        Assembly::updating(b, &self.sums).finish(b, format!("wgmma.wait_group.sync.aligned {};", self.pending))
+        // `ptxas` moves nothing across a trap. This one never runs, since products need shared memory.
+        let pin = "{ .reg .b32 bytes; .reg .pred none; mov.u32 bytes, %dynamic_smem_size; setp.eq.u32 none, bytes, 0; @none trap; } ";
+        let pin = if self.pinned { pin } else { "" };
+        Assembly::updating(b, &self.sums).finish(b, format!("{pin}wgmma.wait_group.sync.aligned {};", self.pending))
     }
 }
 

@@ -9,6 +9,7 @@
 //! | `simt-assign-layouts` | which register of which thread holds each element, and which tiles go to shared memory |
 //! | `simt-sink-waits` | what overlaps an asynchronous product |
 //! | `simt-pipeline` | which loads become asynchronous copies, and how far ahead they run |
+//! | `simt-skew-products` | which products start an iteration late, to overlap arithmetic |
 //! | `simt-allocate-shared` | where in shared memory they go |
 //! | `simt-place-barriers` | where threads must wait for each other |
 //! | `convert-tile-to-gpu` | nothing: it writes out what one thread does |
@@ -34,6 +35,7 @@ mod propagate;
 mod remainders;
 mod rules;
 mod scratch;
+mod skew;
 mod strides;
 mod supply;
 mod tensor_cores;
@@ -50,7 +52,7 @@ use tegula_ir::{Diagnostic, OptionValue, Registry, Result, Type};
 pub(crate) fn register(registry: &mut Registry) {
     registry.pass(&views::EXPAND_VIEWS).pass(&assign::ASSIGN_LAYOUTS).pass(&allocate::ALLOCATE_SHARED);
     registry.pass(&remainders::GUARD_REMAINDERS).pass(&measure::MEASURE_ACCESSES).pass(&pipeline::PIPELINE);
-    registry.pass(&tensor_cores::SELECT_TENSOR_CORES).pass(&tensor_cores::SINK_WAITS);
+    registry.pass(&tensor_cores::SELECT_TENSOR_CORES).pass(&tensor_cores::SINK_WAITS).pass(&skew::SKEW_PRODUCTS);
     registry.pass(&barriers::PLACE_BARRIERS).pass(&distribute::CONVERT_TILE_TO_GPU);
 }
 

@@ -103,6 +103,11 @@ fn is_yielded(ir: &Ir, product: &Product, except: &Product) -> bool {
     ends_block && product.acc != finished(except.result)
 }
 
+/// The most registers that a thread can have.
+pub(super) fn register_limit(warps: u32) -> u32 {
+    THREAD_REGISTERS.min(BLOCK_REGISTERS / (warps * WARP_SIZE))
+}
+
 /// The registers that a thread needs for the elements that it holds of a `ty` in `layout`.
 pub(super) fn registers(ty: Type, layout: &Layout) -> u32 {
     let elements = layout.registers().filter(|&index| layout.shape().contains(index)).count() as u32;
@@ -120,7 +125,7 @@ pub(super) struct Budget {
 impl Budget {
     /// Refuses a kernel whose sums, in the given `layouts`, do not fit.
     pub(super) fn new(ir: &Ir, layouts: &FxHashMap<Op, Layout>, warps: u32) -> Result<Self> {
-        let (products, limit) = (Product::all(ir), THREAD_REGISTERS.min(BLOCK_REGISTERS / (warps * WARP_SIZE)));
+        let (products, limit) = (Product::all(ir), register_limit(warps));
         let mut budget = Self { limit, sums: FxHashMap::default(), held: FxHashMap::default() };
         for product in &products {
             let own = |other: &Product| registers(ir.ty(other.acc), &layouts[&other.op]);
@@ -148,8 +153,7 @@ fn too_many(ir: &Ir, op: Op, sums: u32, warps: u32, limit: u32) -> Diagnostic {
         "with {warps} warps, each thread needs at least {} registers here, {sums} of them for sums, but can have only {limit}",
         sums + LEAST_OTHERS
     );
-    let fits =
-        |&more: &u32| sums * warps / more + LEAST_OTHERS <= THREAD_REGISTERS.min(BLOCK_REGISTERS / (more * WARP_SIZE));
+    let fits = |&more: &u32| sums * warps / more + LEAST_OTHERS <= register_limit(more);
     let more = (warps.ilog2() + 1..=Resources::WARP_LIMIT.ilog2()).map(|bits| 1 << bits).find(fits);
     ir.error(op, message).help(match more {
         Some(more) => format!("use {more} warps, or smaller tiles"),

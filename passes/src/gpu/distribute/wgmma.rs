@@ -15,7 +15,7 @@ use super::super::Target;
 use super::super::dots::{Product, WARPGROUP_WARPS};
 use super::super::encoding::element_bytes;
 use super::mma::corners;
-use super::{Distributor, Registers};
+use super::{Distributor, Registers, words};
 use crate::layout::{
     Fragment, Input, LANE_BITS, Layout, MMA_COLUMNS, MMA_DEPTH_BYTES, MMA_ROWS, Matrix, Panels, Shape, Side,
 };
@@ -84,12 +84,22 @@ impl Distributor<'_> {
         Ok(sums)
     }
 
+    /// A factor in registers may be among the tiles, as the words that a product reads.
     pub(super) fn wgmma_wait(&mut self, b: &mut Builder, op: Op, wait: &MmaWait) -> Result<Registers> {
-        let ir = self.ir;
-        if !wait.tiles.iter().all(|&tile| [Type::F32, Type::I32].contains(&ir.ty(tile).element())) {
-            return Err(ir.error(op, "only sums of `f32` or `i32` can be in flight"));
+        let (ir, types) = (self.ir, self.carried_types(&wait.tiles));
+        if self.target != Target::Sm90 {
+            return Err(ir.error(op, format!("{} has no asynchronous products", self.target.name())));
+        } else if !types.iter().all(|&ty| words::size(ty) == 4) {
+            return Err(ir.error(op, "a wait can take only tiles that fill registers of 32 bits"));
         }
-        Ok(b.values(WgmmaWait { sums: self.flattened(&wait.tiles), pending: wait.pending }))
+        let held = self.carried(b, &wait.tiles).into_iter();
+        let sums = held.map(|word| if b.ty(word).is_vector() { words::to_bits(b, word) } else { word }).collect();
+        let is_work = |before| !ir.is::<MmaAsync>(before) && !ir.is::<MmaWait>(before);
+        let is_product = |&tile: &Value| ir.def::<MmaAsync>(tile).is_some();
+        let pinned = wait.tiles.iter().any(is_product) && ir.previous_op(op).is_some_and(is_work);
+        let finished = b.values(WgmmaWait { sums, pending: wait.pending, pinned }).into_iter().zip(types);
+        let finished: Registers = finished.map(|(bits, ty)| words::from_bits(b, bits, ty.element())).collect();
+        Ok(words::unpack(b, &finished))
     }
 
     /// The most columns that one instruction can have, once the product is found to suit warpgroups.
