@@ -5,30 +5,16 @@ Each kernel must give its reference with no fault reported. With one wait or fen
 
 import math
 import re
-import warnings
 
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
 from buffers import Buffer, cdiv, exactly, from_bfloat16, integers, normal, out, to_bfloat16, updated
-from launch import TEGULA, buffer_positions, compare, run, spell, triton_type
-from triton.backends.compiler import GPUTarget
+from from_triton import specialise
+from launch import TEGULA, buffer_positions, compare, compile_with_triton, run, spell
 
 on_both = pytest.mark.parametrize("capability", [80, 90])
-
-
-def compile_with_triton(capability, kernel, args, constants, options):
-    signature = {name: triton_type(arg) for name, arg in zip(kernel.arg_names, args, strict=False)}
-    signature |= dict.fromkeys(constants, "constexpr")
-    aligned = {
-        (position,): [["tt.divisibility", 16]]
-        for position, arg in enumerate(args)
-        if isinstance(arg, Buffer) or (type(arg) is int and arg % 16 == 0)
-    }
-    source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
-    with warnings.catch_warnings(action="ignore"):
-        return triton.compile(source, GPUTarget("cuda", capability, 32), options)
 
 
 @pytest.fixture
@@ -37,21 +23,17 @@ def simulate(tmp_path):
 
     def simulate(capability, kernel, grid, *args, uses, warps=4, stages=3, edit=None, fault=None, **constants):
         args = [updated(arg, arg, 0) if isinstance(arg, np.ndarray) else arg for arg in args]
-        compiled = compile_with_triton(capability, kernel, args, constants, {"num_warps": warps, "num_stages": stages})
-        ptx, metadata = compiled.asm["ptx"], compiled.metadata
-        assert re.search(uses, ptx), f"Triton no longer emits {uses} here"
+        source = specialise(kernel, [arg.before if isinstance(arg, Buffer) else arg for arg in args], constants)
+        options = {"num_warps": warps, "num_stages": stages}
+        (ptx, *flags), scratch = compile_with_triton(source, f"sm_{capability}", options, grid, tmp_path)
+        assert re.search(uses, ptx.read_text()), f"Triton no longer emits {uses} here"
         if edit:
-            ptx, edits = re.subn(*edit, ptx)
+            text, edits = re.subn(*edit, ptx.read_text())
             assert edits
-        (tmp_path / "kernel.ptx").write_text(ptx)
-        # Triton appends two scratch pointers. The first is where it builds tensor maps.
-        scratch = np.zeros(max(metadata.global_scratch_size * math.prod(grid), 1), np.uint8)
-        np.save(tmp_path / "scratch.npy", scratch)
+            ptx.write_text(text)
         words = [spell(arg, tmp_path / f"in{position}.npy") for position, arg in enumerate(args)]
-        flags = ["--device", "sim", "--grid", ",".join(map(str, grid)), "--save", tmp_path / "out"]
-        flags += ["--block", 32 * metadata.num_warps, "--shared-bytes", metadata.shared]
-        command = [TEGULA, "run", tmp_path / "kernel.ptx", *flags, "--", *words, tmp_path / "scratch.npy", 0]
-        finished = run(*command, status=1 if fault else 0)
+        flags += ["--grid", ",".join(map(str, grid)), "--save", tmp_path / "out"]
+        finished = run(TEGULA, "run", ptx, *flags, "--", *words, *scratch, status=1 if fault else 0)
         if fault:
             assert re.search(fault, finished.stderr), finished.stderr
         else:
