@@ -1,13 +1,16 @@
-//! Each kernel in `examples/` agrees with plain Rust on both devices, at sizes that its tiles do not divide, and
-//! compiles to PTX that `ptxas` assembles.
+//! Each kernel in `examples/` agrees with plain Rust on every device that needs no GPU, at sizes that its tiles do not
+//! divide, and compiles to PTX that `ptxas` assembles.
 
 #[path = "support/ptxas.rs"]
 mod ptxas;
+#[path = "support/simulate.rs"]
+#[allow(dead_code, reason = "the inputs here are not whole numbers")]
+mod simulate;
 
 use std::path::Path;
 use std::{fs, io};
 
-use tegula::ir::{Ir, Registry};
+use tegula::ir::{FloatKind, Ir, Registry};
 use tegula::runtime::cpu::Launch;
 use tegula::runtime::{Argument, Buffer, DType, Parameter, Scalar};
 use tegula::{Compiler, Entry, Stage, Target};
@@ -64,6 +67,13 @@ fn matmul() -> Case {
     Case { grid: [2, 2, 1], expected: product(&a, &b, 45), inputs: vec![a, b], scalars: &["131", "150", "45"] }
 }
 
+/// Quarters, whose sums of products `f16` holds exactly.
+fn matmul_f16() -> Case {
+    let [a, b] = [(131 * 72, 1), (72 * 152, 2)]
+        .map(|(count, seed)| numbers(count, seed).iter().map(|x| (x * 4.0).round() / 4.0).collect::<Vec<_>>());
+    Case { grid: [2, 2, 1], expected: product(&a, &b, 72), inputs: vec![a, b], scalars: &["131", "152", "72"] }
+}
+
 fn attention() -> Case {
     const HEAD: usize = 70 * 64;
     let [q, k, v] = [1, 2, 3].map(|seed| numbers(2 * HEAD, seed));
@@ -88,9 +98,11 @@ fn check(name: &str, case: &Case, target: Option<Target>) {
     let mut module = parse(&registry, name);
     let entry = Entry::select(&registry, &mut module, None).unwrap();
 
+    let Parameter::Pointer(element) = entry.signature().parameters[0] else { panic!("the buffers come first") };
     let buffer = |elements: &Vec<f32>| {
-        let bytes: Vec<_> = elements.iter().flat_map(|x| x.to_le_bytes()).collect();
-        Argument::Buffer(Buffer::from_bytes(DType::F32, &[elements.len()], &bytes).unwrap())
+        let bits = elements.iter().map(|x| Scalar::parse(element, &x.to_string()).unwrap().bits());
+        let bytes: Vec<_> = bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(element.size())).collect();
+        Argument::Buffer(Buffer::from_bytes(element, &[elements.len()], &bytes).unwrap())
     };
     let mut arguments: Vec<_> = case.inputs.iter().chain([&vec![f32::NAN; case.expected.len()]]).map(buffer).collect();
     for (parameter, word) in entry.signature().parameters[arguments.len()..].iter().zip(case.scalars) {
@@ -98,7 +110,11 @@ fn check(name: &str, case: &Case, target: Option<Target>) {
         arguments.push(Argument::Scalar(Scalar::parse(dtype, word).unwrap()));
     }
 
-    if let Some(target) = target {
+    if let Some(target) = target.filter(|target| target.is_gpu()) {
+        let ptx = Compiler::new(&registry, target).emit(module, Stage::Assembly, None).unwrap();
+        ptxas::assemble(&ptx);
+        simulate::simulate(&ptx, case.grid, &mut arguments).unwrap();
+    } else if let Some(target) = target {
         let kernel = Compiler::new(&registry, target).load(module, &entry).unwrap();
         kernel.launch(&mut arguments, &Launch { grid: case.grid, threads: None }, &mut io::sink()).unwrap();
     } else {
@@ -106,8 +122,13 @@ fn check(name: &str, case: &Case, target: Option<Target>) {
     }
 
     let tolerance = 2e-5 * case.expected.iter().fold(0.0, |largest, x| x.abs().max(largest));
-    let output = arguments[case.inputs.len()].as_buffer().unwrap().bytes().as_chunks().0;
-    for (at, (got, expected)) in output.iter().map(|&bytes| f32::from_le_bytes(bytes)).zip(&case.expected).enumerate() {
+    let decode = |bytes: &[u8]| {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let format = if element == DType::F16 { FloatKind::F16 } else { FloatKind::F32 };
+        format.decode(bits) as f32
+    };
+    let output = arguments[case.inputs.len()].as_buffer().unwrap().bytes().chunks(element.size());
+    for (at, (got, expected)) in output.map(decode).zip(&case.expected).enumerate() {
         assert!((got - expected).abs() <= tolerance, "element {at} is {got}, not {expected}, on {target:?}");
     }
 }
@@ -130,15 +151,13 @@ macro_rules! examples {
             }
 
             #[test]
-            fn for_gpus() {
-                let registry = tegula::standard();
+            fn on_the_simulator() {
                 for target in [Target::Sm80, Target::Sm90] {
-                    let module = parse(&registry, stringify!($name));
-                    ptxas::assemble(&Compiler::new(&registry, target).emit(module, Stage::Assembly, None).unwrap());
+                    check(stringify!($name), &$name(), Some(target));
                 }
             }
         }
     )*};
 }
 
-examples!(add softmax layer_norm matmul attention);
+examples!(add softmax layer_norm matmul matmul_f16 attention);

@@ -1,6 +1,6 @@
 //! Random, well-defined tile kernels on `i32`, where every order of evaluation gives the same bits.
 
-use std::fmt::Write;
+use crate::text::{Text, tensor};
 
 /// Each buffer is a square of this side, which holds the largest tile with room to spare.
 pub const SIDE: usize = 256;
@@ -12,16 +12,11 @@ type Shape = [usize; 2];
 
 pub struct Generator {
     state: u64,
-    text: String,
-    names: usize,
+    text: Text,
     /// The tiles that are in scope. Using them again is what tests fusion and in-place updates.
     tiles: Vec<(String, Shape)>,
     /// The `i32` scalars that are in scope, all between 0 and 127.
     scalars: Vec<String>,
-}
-
-fn tensor(shape: &[usize], element: &str) -> String {
-    format!("tensor<{}{element}>", shape.iter().map(|size| format!("{size}x")).collect::<String>())
 }
 
 fn ints(shape: &[usize]) -> String {
@@ -32,7 +27,7 @@ impl Generator {
     /// A kernel of the buffers, and of the run-time numbers `%one`, `%side`, `%few` and `%many`.
     pub fn kernel(seed: u64) -> String {
         let scalars = ["%few", "%many", "%one"].map(String::from).to_vec();
-        let mut this = Self { state: seed, text: String::new(), names: 0, tiles: Vec::new(), scalars };
+        let mut this = Self { state: seed, text: Text::default(), tiles: Vec::new(), scalars };
         for _ in 0..3 {
             let shape = [this.pick(SIZES), this.pick(SIZES)];
             let tile = this.tile(shape, 3);
@@ -54,56 +49,29 @@ impl Generator {
         choices[self.below(choices.len())].clone()
     }
 
-    fn name(&mut self) -> String {
-        self.names += 1;
-        format!("%v{}", self.names)
-    }
-
-    fn line(&mut self, line: String) {
-        writeln!(self.text, "{line}").unwrap();
-    }
-
-    fn op(&mut self, op: String) -> String {
-        let name = self.name();
-        self.line(format!("{name} = {op}"));
-        name
-    }
-
-    fn constant(&mut self, value: impl std::fmt::Display, ty: &str) -> String {
-        self.op(format!("arith.constant {value} : {ty}"))
-    }
-
     fn scalar(&mut self) -> String {
         let (known, value) = (self.pick(&self.scalars.clone()), self.below(40));
-        if self.below(3) > 0 { known } else { self.constant(value, "i32") }
+        if self.below(3) > 0 { known } else { self.text.constant(value, "i32") }
     }
 
     fn splat(&mut self, scalar: &str, shape: Shape) -> String {
-        self.op(format!("tile.splat {scalar} : {}", ints(&shape)))
-    }
-
-    /// Spreads a vector along `axis` over the other axis.
-    fn spread(&mut self, vector: &str, shape: Shape, axis: usize) -> String {
-        let mut thin = [1, 1];
-        thin[axis] = shape[axis];
-        let thin_tile = self.op(format!("tile.reshape {vector} : {} to {}", ints(&[shape[axis]]), ints(&thin)));
-        self.op(format!("tile.broadcast {thin_tile} : {} to {}", ints(&thin), ints(&shape)))
+        self.text.op(format!("tile.splat {scalar} : {}", ints(&shape)))
     }
 
     /// The positions along `axis`, plus a scalar.
     fn positions(&mut self, shape: Shape, axis: usize) -> String {
-        let range = self.op(format!("tile.range : {}", ints(&[shape[axis]])));
-        let (spread, start) = (self.spread(&range, shape, axis), self.scalar());
+        let range = self.text.op(format!("tile.range : {}", ints(&[shape[axis]])));
+        let (spread, start) = (self.text.spread(&range, shape, axis, "i32"), self.scalar());
         let start = self.splat(&start, shape);
-        self.op(format!("arith.addi {spread}, {start} : {}", ints(&shape)))
+        self.text.op(format!("arith.addi {spread}, {start} : {}", ints(&shape)))
     }
 
     fn strides(&mut self, ty: &str) -> [String; 2] {
         let widen = |this: &mut Self, name: &str| {
-            if ty == "i32" { name.to_owned() } else { this.op(format!("arith.extsi {name} : i32 to i64")) }
+            if ty == "i32" { name.to_owned() } else { this.text.op(format!("arith.extsi {name} : i32 to i64")) }
         };
-        let unit = if self.below(3) == 0 { widen(self, "%one") } else { self.constant(1, ty) };
-        let side = if self.below(2) == 0 { widen(self, "%side") } else { self.constant(SIDE, ty) };
+        let unit = if self.below(3) == 0 { widen(self, "%one") } else { self.text.constant(1, ty) };
+        let side = if self.below(2) == 0 { widen(self, "%side") } else { self.text.constant(SIDE, ty) };
         if self.below(3) == 0 { [unit, side] } else { [side, unit] }
     }
 
@@ -112,15 +80,16 @@ impl Generator {
         let ([rows, columns], buffer) = (self.strides("i64"), self.below(BUFFERS));
         let [height, width] = [(); 2].map(|()| {
             let extent = self.pick(&["%few", "%many", "%side", "%side"]);
-            self.op(format!("arith.extsi {extent} : i32 to i64"))
+            self.text.op(format!("arith.extsi {extent} : i32 to i64"))
         });
-        let view = self.op(format!(
+        let view = self.text.op(format!(
             "tile.view %buffer{buffer}[{height}, {width}] strides [{rows}, {columns}] : !tile.view<i32, 2>"
         ));
         let [row, column] = [(); 2].map(|()| {
             let (start, back) = (self.scalar(), self.pick(&[0, 0, 0, 6]));
-            let (start, back) = (self.op(format!("arith.extsi {start} : i32 to i64")), self.constant(back, "i64"));
-            self.op(format!("arith.subi {start}, {back} : i64"))
+            let (start, back) =
+                (self.text.op(format!("arith.extsi {start} : i32 to i64")), self.text.constant(back, "i64"));
+            self.text.op(format!("arith.subi {start}, {back} : i64"))
         });
         format!("{view}[{row}, {column}]")
     }
@@ -129,25 +98,25 @@ impl Generator {
     fn pointers(&mut self, shape: Shape) -> String {
         let (ty, pointers_type) = (ints(&shape), tensor(&shape, "!tile.ptr<i32>"));
         let (strides, buffer) = (self.strides("i32"), self.below(BUFFERS));
-        let mut pointers = self.op(format!("tile.splat %buffer{buffer} : {pointers_type}"));
+        let mut pointers = self.text.op(format!("tile.splat %buffer{buffer} : {pointers_type}"));
         let mut mask = None;
         for (axis, stride) in strides.iter().enumerate() {
             let mut at = self.positions(shape, axis);
             if self.below(2) == 0 {
                 let (bound, predicate) = (self.scalar(), self.pick(&["slt", "slt", "sle", "sge", "ult", "ne"]));
                 let bound = self.splat(&bound, shape);
-                let holds = self.op(format!("arith.cmpi {predicate}, {at}, {bound} : {ty}"));
+                let holds = self.text.op(format!("arith.cmpi {predicate}, {at}, {bound} : {ty}"));
                 mask = Some(mask.map_or(holds.clone(), |mask| {
-                    self.op(format!("arith.andi {mask}, {holds} : {}", tensor(&shape, "i1")))
+                    self.text.op(format!("arith.andi {mask}, {holds} : {}", tensor(&shape, "i1")))
                 }));
             }
             if self.below(5) == 0 {
-                let modulus = self.constant("dense<101>", &ty);
-                at = self.op(format!("arith.remsi {at}, {modulus} : {ty}"));
+                let modulus = self.text.constant("dense<101>", &ty);
+                at = self.text.op(format!("arith.remsi {at}, {modulus} : {ty}"));
             }
             let stride = self.splat(stride, shape);
-            let offset = self.op(format!("arith.muli {at}, {stride} : {ty}"));
-            pointers = self.op(format!("tile.offset {pointers}, {offset} : {pointers_type}, {ty}"));
+            let offset = self.text.op(format!("arith.muli {at}, {stride} : {ty}"));
+            pointers = self.text.op(format!("tile.offset {pointers}, {offset} : {pointers_type}, {ty}"));
         }
         mask.map_or(pointers.clone(), |mask| format!("{pointers} mask {mask}"))
     }
@@ -157,7 +126,7 @@ impl Generator {
             0 => format!("tile.write {tile}, {} : {}", self.window(), ints(&shape)),
             _ => format!("tile.store {tile}, {} : {}", self.pointers(shape), tensor(&shape, "!tile.ptr<i32>")),
         };
-        self.line(line);
+        self.text.line(line);
     }
 
     fn tile(&mut self, shape: Shape, depth: usize) -> String {
@@ -179,11 +148,11 @@ impl Generator {
             3..6 => format!("tile.load {} : {}", self.pointers(shape), tensor(&shape, "!tile.ptr<i32>")),
             _ => return self.positions(shape, shape[0] % 2),
         };
-        self.op(op)
+        self.text.op(op)
     }
 
     fn combiner(&mut self) -> String {
-        let [a, b, c, d, e] = [(); 5].map(|()| self.name());
+        let [a, b, c, d, e] = [(); 5].map(|()| self.text.name());
         let body = match self.pick(&["addi", "maxsi", "xori", "minui", "own"]) {
             "own" => format!(
                 "{c} = arith.muli {a}, {b} : i32\n{d} = arith.addi {a}, {b} : i32\n{e} = arith.addi {c}, {d} : i32"
@@ -202,7 +171,7 @@ impl Generator {
             }
             3 => {
                 let [a, b, c] = [(); 3].map(|()| self.tile(shape, depth));
-                let less = self.op(format!("arith.cmpi slt, {a}, {b} : {ty}"));
+                let less = self.text.op(format!("arith.cmpi slt, {a}, {b} : {ty}"));
                 format!("arith.select {less}, {c}, {a} : {}, {ty}", tensor(&shape, "i1"))
             }
             4 => format!(
@@ -215,8 +184,8 @@ impl Generator {
                 let source = if axis == 0 { [size, columns] } else { [rows, size] };
                 let (tile, combiner) = (self.tile(source, depth), self.combiner());
                 let (from, to) = (ints(&source), ints(&[shape[1 - axis]]));
-                let reduced = self.op(format!("tile.reduce {tile} axis {axis} : {from} to {to} {combiner}"));
-                return self.spread(&reduced, shape, 1 - axis);
+                let reduced = self.text.op(format!("tile.reduce {tile} axis {axis} : {from} to {to} {combiner}"));
+                return self.text.spread(&reduced, shape, 1 - axis, "i32");
             }
             7 => {
                 let direction = self.pick(&["", "reverse"]);
@@ -234,7 +203,7 @@ impl Generator {
             11 => return self.branch(shape, depth),
             _ => return self.repeat(shape, depth),
         };
-        self.op(op)
+        self.text.op(op)
     }
 
     /// The body of a region, up to the end of its `scf.yield` of `count` tiles.
@@ -242,30 +211,30 @@ impl Generator {
         let outer = self.tiles.len();
         self.tiles.extend(carried.iter().cycle().take(3 * carried.len()).map(|tile| (tile.clone(), shape)));
         let tiles: Vec<String> = (0..count).map(|_| self.tile(shape, depth)).collect();
-        self.line(format!("scf.yield {} : {}\n}}", tiles.join(", "), vec![ints(&shape); count].join(", ")));
+        self.text.line(format!("scf.yield {} : {}\n}}", tiles.join(", "), vec![ints(&shape); count].join(", ")));
         self.tiles.truncate(outer);
     }
 
     fn branch(&mut self, shape: Shape, depth: usize) -> String {
         let (a, b) = (self.scalar(), self.scalar());
-        let condition = self.op(format!("arith.cmpi slt, {a}, {b} : i32"));
-        let result = self.op(format!("scf.if {condition} -> {} {{", ints(&shape)));
+        let condition = self.text.op(format!("arith.cmpi slt, {a}, {b} : i32"));
+        let result = self.text.op(format!("scf.if {condition} -> {} {{", ints(&shape)));
         self.body(shape, depth, &[], 1);
-        self.line("else {".into());
+        self.text.line("else {".into());
         self.body(shape, depth, &[], 1);
         result
     }
 
     fn repeat(&mut self, shape: Shape, depth: usize) -> String {
         let ([first, second], ty) = ([(); 2].map(|()| self.tile(shape, 0)), ints(&shape));
-        let ([result, variable, a, b], zero) = ([(); 4].map(|()| self.name()), self.constant(0, "i32"));
+        let ([result, variable, a, b], zero) = ([(); 4].map(|()| self.text.name()), self.text.constant(0, "i32"));
         let (carried, types) = (format!("{a} = {first}, {b} = {second}"), format!("({ty}, {ty})"));
-        self.line(format!(
+        self.text.line(format!(
             "{result}:2 = scf.for {variable} = {zero} to %few step %one iter_args({carried}) -> {types} : i32 {{"
         ));
         self.scalars.push(variable);
         self.body(shape, depth.max(1), &[a, b], 2);
         self.scalars.pop();
-        self.op(format!("arith.subi {result}#0, {result}#1 : {ty}"))
+        self.text.op(format!("arith.subi {result}#0, {result}#1 : {ty}"))
     }
 }

@@ -1,57 +1,152 @@
-//! Random tile kernels must do on the CPU just what they do in the interpreter.
+//! Random tile kernels must do on the CPU and on the simulator just what they do in the interpreter.
 //!
 //! `TEGULA_SEEDS=100..5000` runs other kernels than the usual ones.
 
 mod generate;
+mod products;
+#[path = "../support/simulate.rs"]
+mod simulate;
+mod text;
+
+use std::error::Error;
+use std::io::sink;
 
 use generate::{BUFFERS, Generator, SIDE};
+use simulate::{number, simulate, small_numbers};
+use tegula::ir::Ir;
 use tegula::runtime::cpu::Launch;
 use tegula::runtime::{Argument, Buffer, DType};
-use tegula::{Compiler, Entry, Target};
+use tegula::{Compiler, Entry, GpuOptions, Stage, Target};
 
-fn arguments(entry: &Entry, seed: u64) -> Vec<Argument> {
+/// A kernel and its launch.
+struct Case {
+    text: String,
+    grid: [u32; 3],
+    arguments: Vec<Argument>,
+}
+
+fn any_ops(seed: u64) -> Case {
     let buffer = |buffer: usize| {
         let elements = (0..SIDE * SIDE).map(|at| (at * 7919 + buffer * 31) as i32 % 1009 - 500);
         let bytes: Vec<u8> = elements.flat_map(i32::to_le_bytes).collect();
         Argument::Buffer(Buffer::from_bytes(DType::I32, &[SIDE, SIDE], &bytes).unwrap())
     };
-    let mut numbers = entry.signature().clone();
-    numbers.parameters.drain(..BUFFERS);
-    let words = [1, SIDE as u64, seed % 4, 20 + seed * 37 % 100].map(|number| number.to_string());
-    (0..BUFFERS).map(buffer).chain(numbers.parse_arguments(&words).unwrap()).collect()
+    let numbers = [1, SIDE as u64, seed % 4, 20 + seed * 37 % 100].map(|value| number(DType::I32, value as usize));
+    Case { text: Generator::kernel(seed), grid: [1; 3], arguments: (0..BUFFERS).map(buffer).chain(numbers).collect() }
 }
 
-fn agrees_with_the_interpreter(target: Target, first_seed: u64) {
+fn dots(seed: u64) -> Case {
+    let products::Product { text, operand, output, numbers } = products::product(seed);
+    let types = [operand, operand, operand, output].into_iter().zip(seed..);
+    let buffers = types.map(|(dtype, seed)| small_numbers(dtype, products::SIDE.pow(2), seed));
+    let arguments = buffers.chain(numbers.into_iter().map(|value| number(DType::I32, value))).collect();
+    Case { text, grid: products::GRID, arguments }
+}
+
+/// Each is the compiler's choice a third of the time.
+fn options(seed: u64) -> GpuOptions {
+    let (mut rng, mut options) = (fastrand::Rng::with_seed(!seed), GpuOptions::default());
+    options.warps = (rng.u8(..3) > 0).then(|| 1 << rng.u32(..5));
+    options.stages = (rng.u8(..3) > 0).then(|| rng.u32(1..6));
+    options.bulk_copies = rng.u8(..5) > 0;
+    options
+}
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+fn run(compiler: &mut Compiler, target: Target, module: Ir, entry: &Entry, case: &mut Case) -> Outcome {
+    if target.is_gpu() {
+        return Ok(simulate(&compiler.emit(module, Stage::Assembly, Some(entry))?, case.grid, &mut case.arguments)?);
+    }
+    compiler.load(module, entry)?.launch(
+        &mut case.arguments,
+        &Launch { grid: case.grid, threads: None },
+        &mut sink(),
+    )?;
+    Ok(())
+}
+
+/// A sum that is zero may have either sign, as the order of its terms decides.
+fn elements(argument: &Argument) -> Vec<&[u8]> {
+    let Some(buffer) = argument.as_buffer() else { return Vec::new() };
+    let is_negative_zero = |bytes: &[u8]| buffer.dtype().is_float() && matches!(bytes, [0, 0x80] | [0, 0, 0, 0x80]);
+    let elements = buffer.bytes().chunks(buffer.dtype().size());
+    elements.map(|bytes| if is_negative_zero(bytes) { &[0; 4][..bytes.len()] } else { bytes }).collect()
+}
+
+fn agrees_with_the_interpreter(target: Target, generate: fn(u64) -> Case, first_seed: u64) {
     let seeds = std::env::var("TEGULA_SEEDS").map_or(0..40, |range| {
         let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });
     let registry = tegula::standard();
     let mut compiler = Compiler::new(&registry, target);
-    for seed in seeds.map(|seed: u64| first_seed + seed) {
-        let text = Generator::kernel(seed);
-        let run = || -> Result<bool, Box<dyn std::error::Error>> {
-            let mut module = registry.parse(&text, "random.mlir")?;
+    let (mut refused, mut failures) = (0, Vec::new());
+    for seed in seeds.clone().map(|seed: u64| first_seed + seed) {
+        let (mut expected, mut actual, options) = (generate(seed), generate(seed), options(seed));
+        compiler = compiler.with_options(options);
+        let mut compare = || -> Outcome {
+            let mut module = registry.parse(&expected.text, "random.mlir")?;
             let entry = Entry::select(&registry, &mut module, None)?;
-            let (mut expected, mut actual) = (arguments(&entry, seed), arguments(&entry, seed));
-            tegula::interpret(&module, &entry, &mut expected, [1; 3], &mut std::io::sink())?;
-            let launch = Launch { grid: [1; 3], threads: None };
-            compiler.load(module, &entry)?.launch(&mut actual, &launch, &mut std::io::sink())?;
-            let bytes = |argument: &Argument| argument.as_buffer().map(|buffer| buffer.bytes().to_vec());
-            Ok(expected.iter().map(bytes).eq(actual.iter().map(bytes)))
+            run(&mut compiler, target, module.clone(), &entry, &mut actual)?;
+            tegula::interpret(&module, &entry, &mut expected.arguments, expected.grid, &mut sink())?;
+            let is_same = expected.arguments.iter().map(elements).eq(actual.arguments.iter().map(elements));
+            is_same.then_some(()).ok_or_else(|| "the results differ".into())
         };
-        let outcome = { run }().map_err(|error| error.to_string());
-        assert_eq!(outcome, Ok(true), "seed {seed}:\n{text}");
+        // Too few warps or too many stages may not fit the GPU.
+        let is_forced = target.is_gpu() && (options.warps.is_some() || options.stages.is_some());
+        match compare().map_err(|error| error.to_string()) {
+            Ok(()) => {}
+            Err(error)
+                if is_forced && (error.contains(" registers here") || error.contains(" bytes of shared memory")) =>
+            {
+                refused += 1
+            }
+            Err(error) => failures.push((format!("seed {}, with{options}: {error}", seed - first_seed), expected.text)),
+        }
     }
+    if let Some((_, text)) = failures.first() {
+        panic!("{:#?}\nThe first is\n{text}", failures.iter().map(|failure| &failure.0).collect::<Vec<_>>());
+    }
+    assert!(refused <= seeds.count().div_ceil(5), "{refused} kernels did not fit");
 }
 
 #[test]
 fn on_this_processor() {
-    agrees_with_the_interpreter(Target::Cpu, 0);
+    agrees_with_the_interpreter(Target::Cpu, any_ops, 0);
 }
 
 /// Narrower vectors and fewer registers split loops and block dots differently.
 #[test]
 fn on_the_baseline_of_this_architecture() {
-    agrees_with_the_interpreter(if cfg!(target_arch = "x86_64") { Target::Avx2 } else { Target::Neon }, 1 << 32);
+    agrees_with_the_interpreter(
+        if cfg!(target_arch = "x86_64") { Target::Avx2 } else { Target::Neon },
+        any_ops,
+        1 << 32,
+    );
+}
+
+#[test]
+fn dots_on_this_processor() {
+    agrees_with_the_interpreter(Target::Cpu, dots, 0);
+}
+
+#[test]
+fn simulated_on_ampere() {
+    agrees_with_the_interpreter(Target::Sm80, any_ops, 2 << 32);
+}
+
+#[test]
+fn simulated_on_hopper() {
+    agrees_with_the_interpreter(Target::Sm90, any_ops, 3 << 32);
+}
+
+#[test]
+fn simulated_dots_on_ampere() {
+    agrees_with_the_interpreter(Target::Sm80, dots, 2 << 32);
+}
+
+#[test]
+fn simulated_dots_on_hopper() {
+    agrees_with_the_interpreter(Target::Sm90, dots, 3 << 32);
 }
