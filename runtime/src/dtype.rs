@@ -36,7 +36,7 @@ impl DType {
     }
 
     /// The bytes that one element takes.
-    pub const fn size(self) -> usize {
+    pub fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
@@ -46,8 +46,8 @@ impl DType {
     }
 
     /// The bits that carry its value.
-    pub const fn bits(self) -> u32 {
-        if matches!(self, Self::Bool) { 1 } else { 8 * self.size() as u32 }
+    pub fn bits(self) -> u32 {
+        if self == Self::Bool { 1 } else { 8 * self.size() as u32 }
     }
 
     /// Whether it is a floating-point type.

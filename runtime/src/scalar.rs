@@ -16,7 +16,7 @@ pub struct Scalar {
 
 impl Scalar {
     /// The number whose representation is the low bits of `bits`.
-    pub const fn from_bits(dtype: DType, bits: u64) -> Self {
+    pub fn from_bits(dtype: DType, bits: u64) -> Self {
         Self { dtype, bits: bits & (u64::MAX >> (64 - dtype.bits())) }
     }
 

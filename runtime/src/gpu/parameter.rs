@@ -11,9 +11,6 @@ use super::Result;
 use super::error::{ensure, failure};
 use crate::{Argument, DType, Scalar, npy};
 
-/// What the word `0` is read as for a pointer.
-const NULL: Scalar = Scalar::from_bits(DType::U64, 0);
-
 /// The type of one parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,7 +61,6 @@ impl Parameter {
             (Self::Wide | Self::Bits(_), Value::Scalar(number)) if number.dtype().size() == self.size() => {
                 Ok(word(number.bits()))
             }
-            (Self::Pointer(_), Value::Scalar(number)) if number == NULL => Ok(word(0)),
             (_, Value::Address(address)) if self.takes_address() => Ok(word(address)),
             (Self::Bits(size), Value::Bytes(bytes)) if bytes.len() == size => Ok(Cow::Borrowed(bytes)),
             (_, Value::Scalar(number)) => Err(failure!("got a number of type {}", number.dtype())),
@@ -79,7 +75,7 @@ impl Parameter {
         let typed = text.split_once(':').and_then(|(number, name)| Some((number, DType::from_name(name)?)));
         let is_number = text.parse::<f64>().is_ok() || typed.is_some();
         let number = match (self, typed) {
-            (Self::Pointer(_), _) if text == "0" => NULL,
+            (Self::Pointer(_), _) if text == "0" => Scalar::from_bits(DType::U64, 0),
             (Self::Pointer(_), _) if is_number && !path.exists() => {
                 return Err(failure!("expected a `.npy` file, or 0 for null, but got the number {text}"));
             }

@@ -56,6 +56,7 @@ impl Record {
     }
 
     /// Reads command-line words: a number for each scalar, and a `.npy` file or 0 for each pointer.
+    /// That 0 is given back as a number, and is to be passed as a [`Value::Address`].
     pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
         check_count(self, self.parameters.len(), words.len())?;
         let parse = |(position, (parameter, word)): (usize, (&Parameter, &OsStr))| {

@@ -106,7 +106,7 @@ fn time(
     let inputs = if flags.repeat.get() > 1 { upload(&stream, parameters, arguments)? } else { Vec::new() };
     let sweep = flags.cold.then(|| device.allocate("`--cold`", CACHE_SIZES * device.properties().cache_bytes));
     let sweep = sweep.transpose()?;
-    let values: Vec<_> = arguments.iter().zip(&buffers).map(|(argument, buffer)| value(argument, buffer)).collect();
+    let values: Vec<_> = (0..arguments.len()).map(|at| value(parameters[at], &arguments[at], &buffers[at])).collect();
     let mut launch = Launch::new(flags.grid);
     (launch.block, launch.shared_bytes, launch.host_threads) = (flags.block, flags.shared_bytes, flags.threads);
 
@@ -140,9 +140,10 @@ fn upload(stream: &Stream, parameters: &[Parameter], arguments: &[Argument]) -> 
     parameters.iter().zip(arguments).enumerate().map(upload).collect()
 }
 
-fn value<'a>(argument: &'a Argument, buffer: &Option<Allocation>) -> Value<'a> {
+fn value<'a>(parameter: Parameter, argument: &'a Argument, buffer: &Option<Allocation>) -> Value<'a> {
     match (argument, buffer) {
         (_, Some(buffer)) => Value::Address(buffer.address()),
+        (Argument::Scalar(null), None) if matches!(parameter, Parameter::Pointer(_)) => Value::Address(null.bits()),
         (Argument::Scalar(number), None) => Value::Scalar(*number),
         (Argument::Buffer(host), None) => Value::Bytes(host.bytes()),
     }
