@@ -30,7 +30,7 @@ RUNS = 40
 #: As `--cold` has it.
 CACHE_SIZES = 4
 #: A kernel that hangs must not take the other results with it.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 
 
 @dataclass
@@ -225,10 +225,11 @@ def main() -> None:
     results: dict[str, list[Result]] = {}
     # A case's share of the budget goes by its variants, of which a matmul has twice as many.
     shares = np.cumsum([2 if name.startswith("matmul") else 1 for name in options.only])
-    for name, share in zip(options.only, shares / shares[-1], strict=True):
+    deadlines = np.interp(shares, [0, shares[-1]], [time.monotonic(), start + options.budget])
+    for name, deadline in zip(options.only, deadlines, strict=True):
         print(name, flush=True)
         case, results[name] = CASES[name](bool(options.smoke)), []
-        for result in measure(machine, case, np.inf if options.smoke else start + share * options.budget):
+        for result in measure(machine, case, np.inf if options.smoke else deadline):
             if result.error is not None and not result.error <= case.tolerance:
                 result.failure = f"the error is over {case.tolerance:.0e}"
             print(describe(case, result), flush=True)

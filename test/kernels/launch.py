@@ -70,7 +70,7 @@ def prepare(ttir, device, target, options, folder):
 def compile_with_triton(source, target, options, grid, folder):
     """The file and the flags that run Triton's PTX, and the two scratch pointers that it takes after the arguments."""
     gpu = GPUTarget("cuda", int(target.removeprefix("sm_")), 32)
-    compiled = triton.compile(source, gpu, options | {"debug": bool(source.fn.debug)})
+    compiled = triton.compile(source, gpu, options | {"debug": bool(source.fn.debug), "enable_fp_fusion": True})
     ptx, scratch = folder / "kernel.ptx", folder / "scratch.npy"
     ptx.write_text(compiled.asm["ptx"])
     np.save(scratch, np.zeros(compiled.metadata.global_scratch_size * math.prod(grid), np.uint8))

@@ -6,6 +6,8 @@ import triton
 import triton.language as tl
 from buffers import any_integers, cdiv, exactly, integers, normal, updated
 
+pytestmark = pytest.mark.also_on("interp:sm_80")
+
 
 @triton.jit
 def count_values(x, counts, n):

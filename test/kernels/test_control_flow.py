@@ -8,6 +8,8 @@ from buffers import exactly, integers, normal, out, updated
 from scipy import sparse
 from tiles import store_flat, store_rows
 
+pytestmark = pytest.mark.also_on("interp:sm_80")
+
 
 @triton.jit
 def branches(x, y, to):
@@ -294,6 +296,7 @@ def show(x, whole):
     tl.device_print("n", whole + tl.program_id(0))
 
 
+@pytest.mark.also_on("mock:sm_80")
 def test_print(check):
     lines = ["pid (0, 0, 0) starting", "pid (1, 0, 0) idx (1) x: -2.5", "pid (1, 0, 0) idx () n: -6"]
     check(show, (2,), np.array([1, -2.5], np.float32), -7, prints=lines)
@@ -313,6 +316,7 @@ def test_assertion_that_holds(check):
 
 
 @pytest.mark.beyond_triton_interpreter("it raises an exception")
+@pytest.mark.also_on("mock:sm_80")
 def test_assertion_that_fails(check):
     x = np.arange(32, dtype=np.int32)
     check(guarded_copy, (2,), x, exactly(x), 31, fails="a value is over the limit")

@@ -7,7 +7,7 @@ import triton.language as tl
 from buffers import any_integers, exactly, integers, normal, out, updated
 from tiles import store_flat
 
-pytestmark = pytest.mark.parametrize("capability", [80, 90])
+pytestmark = [pytest.mark.parametrize("capability", [80, 90]), pytest.mark.also_on("mock:sm_90", "interp:sm_90")]
 
 
 @triton.jit

@@ -31,6 +31,7 @@ def check_matmul(check, a, b, result, BM, BN, BK):
     check(matmul, (cdiv(M, BM), cdiv(N, BN)), a, b, result, M, N, K, BM=BM, BN=BN, BK=BK)
 
 
+@pytest.mark.also_on("mock:sm_80", "triton-ptx:sm_80", "triton-ptx:sm_90")
 @pytest.mark.parametrize(
     ("dtype", "shape", "blocks"),
     [
@@ -66,6 +67,7 @@ def bfloat16_product(a, b, c):
 
 
 @pytest.mark.beyond_triton_interpreter("it computes on the bits of a bfloat16")
+@pytest.mark.also_on("interp:sm_80")
 def test_dot_bfloat16(check, rng):
     a, b = to_bfloat16(normal(rng, 32, 16)), to_bfloat16(normal(rng, 16, 64))
     check(bfloat16_product, (1,), a, b, out(from_bfloat16(a).astype(float) @ from_bfloat16(b)))

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from buffers import any_integers, exactly, integers, normal, out, updated
+from buffers import Buffer, any_integers, exactly, integers, normal, out, updated
+from from_triton import specialise, to_ttir
 from scipy import special
 
 
 def instructions(folder, target, kernel, *args, **constants):
     """The opcodes of the kernel's PTX, with their modifiers."""
     source, ptx = folder / "read.ttir", folder / "read.ptx"
-    args = [updated(arg, arg) if isinstance(arg, np.ndarray) else arg for arg in args]
-    source.write_text(launch.to_ttir(kernel, args, constants, 80))
+    args = [arg.before if isinstance(arg, Buffer) else arg for arg in args]
+    source.write_text(to_ttir(specialise(kernel, args, constants), 80))
     launch.run(launch.TEGULA, "compile", source, "--target", target, "-o", ptx)
     return re.findall(r"^\s*(?:@!?%p\d+ )?([a-z][\w.:]*)\b.*;", ptx.read_text(), re.MULTILINE)
 

@@ -63,7 +63,17 @@ def views(a, b, c, M, K):
 @pytest.mark.parametrize("stages", STAGES)
 def test_every_trip_count_through_views(check, rng, stages):
     a, b = small(rng, 50, 336), small(rng, 336, 128)
-    check(views, (12,), a, b, exactly(prefixes(a, b, 32, range(12)), np.float16), 50, 336, capability=90, num_stages=stages)
+    check(
+        views,
+        (12,),
+        a,
+        b,
+        exactly(prefixes(a, b, 32, range(12)), np.float16),
+        50,
+        336,
+        capability=90,
+        num_stages=stages,
+    )
 
 
 @triton.jit
@@ -75,7 +85,9 @@ def counted(a, b, c, start, stop, step):
     tl.store(square(c, 64, 16), total)
 
 
-@pytest.mark.parametrize(("start", "stop", "step"), [(2**31 - 22, 2**31 - 2, 7), (-(2**30), 2**29 + 1, 2**29), (9, -9, 3)])
+@pytest.mark.parametrize(
+    ("start", "stop", "step"), [(2**31 - 22, 2**31 - 2, 7), (-(2**30), 2**29 + 1, 2**29), (9, -9, 3)]
+)
 def test_the_counter_goes_no_further_than_in_the_loop(check, rng, start, stop, step):
     count = len(range(start, stop, step))
     a, b = small(rng, max(count, 1), 64, 16), small(rng, max(count, 1), 16, 16)
@@ -182,7 +194,9 @@ def at_offset(a, b, c, rows, row, skip, ROWS: tl.constexpr):
 
 
 @pytest.mark.beyond_triton_compiler("it takes no empty view")
-@pytest.mark.parametrize(("rows", "row", "tile"), [(40, -9, 64), (0, 0, 64), (-5, 0, 64), (40, 2**31 - 8, 64), (300, 3, 512)])
+@pytest.mark.parametrize(
+    ("rows", "row", "tile"), [(40, -9, 64), (0, 0, 64), (-5, 0, 64), (40, 2**31 - 8, 64), (300, 3, 512)]
+)
 def test_edges_of_views(check, rng, rows, row, tile):
     a, b = small(rng, max(rows, 0) + 1, 16), small(rng, 17, 16)
     places = row + np.arange(tile)
