@@ -14,10 +14,13 @@ use crate::analysis::BlockFacts;
 pub(super) use crate::layout::VECTOR_BYTES;
 use crate::layout::{Layout, Shape};
 
+/// The least that global memory moves at once.
+pub(super) const SECTOR_BYTES: u32 = 32;
+
 /// On an access or a comparison: the axis and length of its [`Run`].
 const RUN: &str = "simt.run";
 
-/// An access's addresses are consecutive along `axis`. Each aligned `length` of them are one aligned vector, and are
+/// An access's addresses are consecutive, or at least close, along `axis`. Each aligned `length` of them are one aligned vector, and are
 /// all masked alike. In a comparison, they all have one answer.
 #[derive(Clone, Copy)]
 pub(super) struct Run {

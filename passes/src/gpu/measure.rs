@@ -7,9 +7,11 @@
 
 use tegula_dialects::arith::CmpI;
 use tegula_dialects::simt::Hint;
+use tegula_dialects::tile;
 use tegula_ir::{Ir, Op, Result, pass};
 
-use super::coalesce::{self, Run};
+use super::coalesce::{self, Run, SECTOR_BYTES};
+use super::encoding::element_bytes;
 use super::strides::Stepper;
 use super::{Target, rules};
 use crate::analysis::BlockFacts;
@@ -27,7 +29,8 @@ pub(super) fn measure_accesses(
     let (mut stepper, mut runs, mut strides) = (Stepper::new(ir, &facts), Vec::new(), Vec::new());
     for op in ir.all_ops() {
         if rules::is_access(ir, op) {
-            runs.extend(coalesce::longest_run(ir, op, &facts, target).map(|run| (op, run)));
+            let run = coalesce::longest_run(ir, op, &facts, target).or_else(|| sparse_run(ir, op, &mut stepper));
+            runs.extend(run.map(|run| (op, run)));
             strides.push((op, stepper.strides(ir.operands(op)[0], coalesce::mask(ir, op))));
         } else {
             runs.extend(constant_run(ir, op, &facts, &mut stepper).map(|run| (op, run)));
@@ -40,6 +43,15 @@ pub(super) fn measure_accesses(
         ir.replace(op, &[source]);
     }
     Ok(())
+}
+
+/// For an access that goes backwards or skips elements, the axis along which neighbours still share sectors.
+fn sparse_run(ir: &Ir, op: Op, stepper: &mut Stepper) -> Option<Run> {
+    let (pointers, ty) = (ir.operands(op)[0], ir.ty(ir.operands(op)[0]));
+    let per_sector = u64::from(SECTOR_BYTES / element_bytes(tile::pointee(ty.element())?));
+    let distances = (0..ty.rank()).filter_map(|axis| Some((stepper.distance(pointers, axis)?, axis)));
+    let (_, axis) = distances.filter(|(distance, _)| (1..per_sector).contains(distance)).min()?;
+    Some(Run { axis, length: 1 })
 }
 
 /// The longest run in which the first answer of a comparison can stand for all.

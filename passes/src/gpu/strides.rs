@@ -75,6 +75,11 @@ impl<'a> Stepper<'a> {
         Strides((0..rank).map(stride).collect())
     }
 
+    /// How far apart neighbours along `axis` are, unless they wrap.
+    pub(super) fn distance(&mut self, value: Value, axis: usize) -> Option<u64> {
+        Some(self.step(value, axis)?.by.unsigned_abs())
+    }
+
     /// Whether the tile has a step along `axis`, so that if one element of a line is poison then all are.
     pub(super) fn is_regular(&mut self, value: Value, axis: usize) -> bool {
         self.step(value, axis).is_some()

@@ -17,7 +17,7 @@ func.func @row(%x: !tile.ptr<f32> {tile.divisibility = 16}, %n: i32 {tile.divisi
   return
 }
 
-// A hint widens the vectors, but gives no stride.
+// Every third element still shares sectors. A hint widens the vectors, but gives no stride.
 func.func @hinted(%x: !tile.ptr<f16> {tile.divisibility = 16}, %indices: !tile.ptr<i32>) {
   %range = tile.range : tensor<64xi32>
   %three = arith.constant dense<3> : tensor<64xi32>

@@ -3,14 +3,11 @@
 use tegula_dialects::tile::{self, Reduce, Scan};
 use tegula_ir::{Ir, Op, Type};
 
-use super::super::coalesce::Run;
+use super::super::coalesce::{Run, SECTOR_BYTES};
 use super::super::conversions::shuffle_cost;
 use super::super::encoding::element_bytes;
 use super::super::rules::{self, Need};
 use crate::layout::{Input, LANE_BITS, Layout};
-
-/// Global memory moves aligned pieces of this many bytes.
-const SECTOR_BYTES: u32 = 32;
 
 /// Each sector that an access touches. They are what a kernel runs out of first.
 const SECTOR: u64 = 4;
