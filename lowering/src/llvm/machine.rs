@@ -100,7 +100,7 @@ impl Drop for Machine {
 
 fn register_targets() {
     static ONCE: Once = Once::new();
-    // SAFETY: these only add to LLVM's registry and set an option, and `Once` keeps threads from doing so together.
+    // SAFETY: these only add to LLVM's registry and set options, and `Once` keeps threads from doing so together.
     ONCE.call_once(|| unsafe {
         LLVMInitializeX86TargetInfo();
         LLVMInitializeX86Target();
@@ -116,8 +116,16 @@ fn register_targets() {
         LLVMInitializeNVPTXTarget();
         LLVMInitializeNVPTXTargetMC();
         LLVMInitializeNVPTXAsmPrinter();
-        // Addresses in shared memory then take one register rather than two. The C API has no other way to ask.
-        let arguments = [c"tegula-backend".as_ptr(), c"--nvptx-short-ptr".as_ptr()];
+        // The C API has no other way to ask for these.
+        let options = [
+            c"tegula-backend",
+            // Addresses in shared memory then take one register rather than two.
+            c"--nvptx-short-ptr",
+            // LLVM 22's straight-line strength reduction takes `p + sext(i + 1)` for `p + sext(i) + 1` even where the sum
+            // may wrap. It has no switch, so it is told to skip all its rewrites before one that never comes.
+            c"--debug-counter=slsr-counter=1000000000000",
+        ];
+        let arguments = options.map(|option| option.as_ptr());
         LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr());
     });
 }
