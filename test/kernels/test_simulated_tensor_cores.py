@@ -216,7 +216,8 @@ def test_attention(simulate, rng, capability, D, BM, BN, warps):
 @triton.jit
 def move_box(x, to, SHAPE: tl.constexpr, STRIDES: tl.constexpr, BOX: tl.constexpr, AT: tl.constexpr, PAD: tl.constexpr):
     box = tl.make_tensor_descriptor(x, SHAPE, STRIDES, BOX, padding_option=PAD).load(AT)
-    tl.make_tensor_descriptor(to, SHAPE, STRIDES, BOX).store(AT, box + tl.sum(tl.where(box != box, 1, 0)).to(box.dtype))
+    nans = tl.sum(tl.where(box >= 0, 0, 1))
+    tl.make_tensor_descriptor(to, SHAPE, STRIDES, BOX).store(AT, box + nans.to(box.dtype))
 
 
 @pytest.mark.parametrize(

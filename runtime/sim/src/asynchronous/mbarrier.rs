@@ -202,11 +202,9 @@ fn equal_to(values: &Lanes<u64>, lane: usize) -> Mask {
 }
 
 fn has_completed(barrier: &Barrier, operand: u64, by_parity: bool) -> Checked<bool> {
-    if by_parity && operand > 1 {
-        return Err(format!("is waited for with parity {operand}, not 0 or 1"));
-    }
     if by_parity {
-        return Ok(barrier.phase % 2 != operand);
+        // PTX asks for 0 or 1, but Triton passes -1 for 1, and the hardware looks at the lowest bit alone.
+        return Ok(barrier.phase % 2 != operand % 2);
     }
     match barrier.phase.checked_sub(operand >> PHASE_SHIFT) {
         Some(age @ (0 | 1)) => Ok(age == 1),

@@ -5,6 +5,7 @@ use super::scope::Binding;
 use super::{Entry, Fit, Function, Instruction, Slot, Statement, Step, flow, reconvergence};
 use crate::error::{Parsed, refuse};
 use crate::machine::LOCAL_BYTES;
+use crate::matrix::Role;
 use crate::memory::PARAMETERS;
 use crate::module::Parameter;
 use crate::source::Origin;
@@ -127,13 +128,23 @@ impl<'a> Linker<'a> {
         statement.finish()?;
         let (reads, writes) = (statement.reads[..].into(), statement.writes[..].into());
         self.program.has_bulk_copies |= syntax.name == "tensormap" || syntax.modifiers.contains(&"bulk");
-        Ok(Instruction { guard, is_pure, is_wgmma: syntax.name == "wgmma", reads, writes, ..bare(step, syntax.origin) })
+        Ok(Instruction { guard, is_pure, role: Role::of(syntax), reads, writes, ..bare(step, syntax.origin) })
     }
 }
 
 fn bare(step: Step, origin: Origin) -> Instruction {
     let (reads, writes) = Default::default();
-    Instruction { step, guard: None, rank: 0, is_join: false, is_pure: false, is_wgmma: false, reads, writes, origin }
+    Instruction {
+        step,
+        guard: None,
+        rank: 0,
+        is_join: false,
+        is_pure: false,
+        role: Role::Ordinary,
+        reads,
+        writes,
+        origin,
+    }
 }
 
 /// The labels of each scope, in the order that the scopes open. A label can be used before it is defined.

@@ -17,6 +17,7 @@ pub(crate) use statement::{Address, Fit, Statement};
 
 use crate::error::Parsed;
 use crate::machine::{Context, Outcome, Register};
+use crate::matrix::Role;
 use crate::module::Parameter;
 use crate::source::Origin;
 use crate::types::{Space, Target};
@@ -48,8 +49,7 @@ pub(crate) struct Instruction {
     pub is_join: bool,
     /// Whether it only computes registers from registers.
     pub is_pure: bool,
-    /// Whether it is a `wgmma`, which checks its own use of registers.
-    pub is_wgmma: bool,
+    pub role: Role,
     /// Rows of registers, without the guard's.
     pub reads: Box<[u32]>,
     pub writes: Box<[u32]>,

@@ -8,7 +8,7 @@ mod moves;
 mod pipeline;
 mod wgmma;
 
-pub(crate) use pipeline::{Pipeline, Warpgroups, check_registers};
+pub(crate) use pipeline::{Pipeline, Role, Warpgroups, check_registers};
 
 use crate::decode::{Action, Statement};
 use crate::error::Parsed;

@@ -9,8 +9,10 @@
 
 use std::collections::VecDeque;
 
+use crate::decode::Instruction;
 use crate::fault::FaultKind;
 use crate::machine::{ALL, Context, Operation, Outcome, Register, Stop};
+use crate::syntax::{self, Form};
 
 /// One warp's multiplications in flight.
 #[derive(Default)]
@@ -52,22 +54,59 @@ fn in_flight(context: &Context, earlier: Use, access: &str) -> Stop {
     context.fault(FaultKind::Race, context.first_lane(), message).and(context.thread(0), earlier.pc)
 }
 
+/// What an instruction may do with registers that are in flight.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Ordinary,
+    /// `mov {low, high}, word`. Triton splits `f16` accumulators before their wait, which `ptxas` takes for a mere
+    /// naming of the halves. So those are in flight as the word is.
+    Split,
+    /// A `wgmma`, which makes its own checks.
+    Multiply,
+}
+
+impl Role {
+    pub fn of(instruction: &syntax::Instruction) -> Self {
+        match (instruction.name, instruction.operands.first().map(|operand| &operand.form)) {
+            ("wgmma", _) => Self::Multiply,
+            ("mov", Some(Form::Vector(_))) => Self::Split,
+            _ => Self::Ordinary,
+        }
+    }
+}
+
 /// Runs before each instruction of a warp, from its first `wgmma.fence` on.
 pub(crate) fn check_registers(context: &mut Context) -> Outcome {
-    let instruction = context.instruction();
-    if instruction.is_wgmma {
-        return Ok(());
-    }
-    for (rows, access) in [(&instruction.reads, "a read of"), (&instruction.writes, "a write to")] {
-        for &row in rows.iter() {
-            let pipeline = &mut context.warp.asynchronous.pipeline;
-            let (fences, completed) = (pipeline.fences, pipeline.completed);
-            let usage = pipeline.use_of(row);
-            usage.touched = (fences, context.pc);
-            if usage.group > completed {
-                let earlier = *usage;
-                return Err(in_flight(context, earlier, access));
+    let Instruction { role, reads, writes, .. } = context.instruction();
+    let pipeline = &mut context.warp.asynchronous.pipeline;
+    match (role, &reads[..]) {
+        (Role::Multiply, _) => Ok(()),
+        (Role::Split, &[word]) if pipeline.use_of(word).shape.is_some() => {
+            let whole = *pipeline.use_of(word);
+            if whole.group <= pipeline.completed {
+                touch(context, reads, "a read of")?;
             }
+            touch(context, writes, "a write to")?;
+            for &half in writes {
+                let half = context.warp.asynchronous.pipeline.use_of(half);
+                *half = Use { touched: half.touched, ..whole };
+            }
+            Ok(())
+        }
+        _ => touch(context, reads, "a read of").and_then(|()| touch(context, writes, "a write to")),
+    }
+}
+
+#[inline]
+fn touch(context: &mut Context, rows: &[u32], access: &str) -> Outcome {
+    let pipeline = &mut context.warp.asynchronous.pipeline;
+    let (fences, completed) = (pipeline.fences, pipeline.completed);
+    for &row in rows {
+        let usage = pipeline.use_of(row);
+        usage.touched = (fences, context.pc);
+        if usage.group > completed {
+            let earlier = *usage;
+            return Err(in_flight(context, earlier, access));
         }
     }
     Ok(())

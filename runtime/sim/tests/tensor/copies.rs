@@ -115,7 +115,7 @@ fn an_mbarrier_is_checked() {
     through_mbarrier(0, BY_PARITY).fails(FaultKind::Undefined, &["count of 0"]);
     let kernel = through_mbarrier(64, BY_PARITY);
     kernel.edit("barrier.sync 1;", "").fails(FaultKind::Race, &["mbarrier.init"]);
-    kernel.edit("[%bar], 0;", "[%bar], 2;").fails(FaultKind::Undefined, &["parity 2"]);
+    kernel.edit("[%bar], 0;", "[%bar], 1;").fails(FaultKind::Uninitialised, &["ld.shared"]);
     for (extra, cause) in [
         ("mbarrier.inval.shared.b64 [%bar]", "is not initialised"),
         ("mbarrier.init.shared.b64 [%bar], 1", "initialised again"),

@@ -157,6 +157,16 @@ fn registers_are_out_of_reach_from_the_fence_to_the_wait() {
 }
 
 #[test]
+fn the_halves_of_an_accumulator_are_in_flight_as_it_is() {
+    let split = format!("{COMMIT} .reg .b16 %low, %high; mov.b32 {{%low, %high}}, %r0;");
+    let (kernel, expected) = product("f16", "f16", 8, None, SWIZZLED);
+    let kernel = kernel.edit(COMMIT, &split);
+    check((kernel.edit("aligned 0;", "aligned 0; mov.b32 %r0, {%low, %high};"), expected));
+    let early = kernel.edit("wgmma.wait_group", "mov.b32 %r9, {%low, %high}; wgmma.wait_group");
+    early.fails(FaultKind::Race, &["a read of the accumulator"]);
+}
+
+#[test]
 fn shared_factors_are_fenced_and_then_left_alone() {
     let kernel = small(Some(SWIZZLED));
     kernel.edit("fence.proxy.async;", "").fails(FaultKind::Race, &["fence.proxy.async", "cp.async.cg"]);
