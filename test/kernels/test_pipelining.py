@@ -219,3 +219,21 @@ def test_writes_are_clipped_exactly(check, rng, rows, columns, row):
     places = np.arange(max(row, 0), min(row + 64, rows))
     want[places, :columns] = product(a, b)[places - row, :columns]
     check(write_at, (1,), a, b, updated(before, want, 0), rows, columns, row, capability=90)
+
+
+@triton.jit
+def quantised(a, b, scales, c, count):
+    total = tl.zeros((64, 64), tl.float32)
+    weights = tl.make_tensor_descriptor(b, [count * 32, 64], [64, 1], [32, 64])
+    for i in range(count):
+        left = tl.load(square(a + i * 2048, 64, 32)).to(tl.float16)
+        scale = tl.load(scales + i * 64 + tl.arange(0, 64))
+        total = tl.dot(left, (weights.load([i * 32, 0]) * scale[None, :]).to(tl.float16), total)
+    tl.store(square(c, 64, 64), total)
+
+
+@pytest.mark.parametrize("stages", [1, 2, 4])
+def test_factors_that_are_computed_from_loads(check, rng, stages):
+    a, b = small(rng, 5, 64, 32, dtype=np.float32), small(rng, 5, 32, 64, dtype=np.int8)
+    scales = small(rng, 5, 1, 64, dtype=np.float32)
+    check(quantised, (1,), a, b, scales, exactly(product(a, b * scales).sum(0)), 5, capability=90, num_stages=stages)

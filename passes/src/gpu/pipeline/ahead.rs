@@ -6,9 +6,9 @@
 use rustc_hash::FxHashSet;
 use tegula_dialects::arith::{Build, IntPredicate};
 use tegula_dialects::scf::{self, For};
-use tegula_dialects::{simt, tile};
 use tegula_ir::{Builder, Definition, Effect, Ir, Mapping, Op, Value};
 
+use super::super::dots::Product;
 use super::memory::Memory;
 
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ impl Ahead {
                 Definition::Result(source, _) => {
                     let is_early =
                         |effect| matches!(effect, Effect::Read(Some(at)) if !memory.is_changed_by(ir, op, at));
-                    let is_dear = |op| ir.is::<tile::Dot>(op) || ir.is::<simt::Mma>(op) || ir.as_loop(op).is_some();
+                    let is_dear = |op| Product::of(ir, op).is_some() || ir.as_loop(op).is_some();
                     let all = || std::iter::once(source).chain(ir.walk(source));
                     if !ir.all_effects(source, is_early) || all().any(is_dear) {
                         return None;

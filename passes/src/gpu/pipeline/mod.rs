@@ -59,23 +59,30 @@ pub(super) fn pipeline(
     if let Some(stages) = num_stages.filter(|stages| !(1..=SLOT_LIMIT).contains(stages)) {
         return Err(ir.error(ir.root(), format!("the number of stages must be from 1 to {SLOT_LIMIT}, not {stages}")));
     }
-    let choices = num_stages.map_or(CHOICES.to_vec(), |stages| vec![(stages, 1)]);
     let candidates = Candidates::new(ir, warps, target);
-    let mut trials = FxHashMap::<u32, (Ir, Plan)>::default();
-    for (stages, blocks) in choices.into_iter().filter(|_| !candidates.is_empty()) {
-        let stages = if candidates.loops.is_empty() { 1 } else { stages };
-        let (trial, plan) = trials.entry(stages).or_insert_with(|| {
-            let trial = candidates.applied(ir, stages);
+    let choices = match num_stages {
+        _ if candidates.is_empty() => Vec::new(),
+        _ if candidates.loops.is_empty() => vec![(1, 2), (1, 1)],
+        Some(stages) => vec![(stages, 2), (stages, 1)],
+        None => CHOICES.to_vec(),
+    };
+    let mut trials = FxHashMap::<(u32, bool), (Ir, Plan)>::default();
+    for ((stages, blocks), reads_late) in choices.into_iter().flat_map(|choice| [(choice, true), (choice, false)]) {
+        let (trial, plan) = trials.entry((stages, reads_late)).or_insert_with(|| {
+            let trial = candidates.applied(ir, stages, reads_late);
             let plan = Plan::new(&trial, warps, target);
             (trial, plan)
         });
         if plan.bytes <= ((target.shared_bytes() + RESERVED_BYTES) / blocks - RESERVED_BYTES).into() {
             std::mem::swap(ir, trial);
             return Ok(());
-        } else if num_stages.is_some() && stages > 1 {
-            let error = plan.overflow(trial, target, &format!("with {stages} stages "));
-            return Err(error.help("use fewer stages, or smaller tiles"));
         }
+    }
+    if let Some((stages, (trial, plan))) =
+        num_stages.filter(|&stages| stages > 1).and_then(|stages| Some((stages, trials.get(&(stages, false))?)))
+    {
+        let error = plan.overflow(trial, target, &format!("with {stages} stages "));
+        return Err(error.help("use fewer stages, or smaller tiles"));
     }
     if forget_views(ir) {
         dce(ir);
@@ -120,13 +127,13 @@ impl Candidates {
         self.transfers.is_empty() && self.loops.is_empty() && self.stores.is_empty()
     }
 
-    fn applied(&self, original: &Ir, stages: u32) -> Ir {
+    fn applied(&self, original: &Ir, stages: u32, reads_late: bool) -> Ir {
         let mut ir = original.clone();
         let loops = if stages > 1 { &self.loops[..] } else { &[] };
         let pipelined: FxHashSet<Op> = loops.iter().map(|pipeline| pipeline.op).collect();
         loops.iter().for_each(|pipeline| pipeline.apply(&mut ir, stages));
         let is_outside = |transfer: &&Transfer| !original.ancestors(transfer.load).any(|op| pipelined.contains(&op));
-        straight::apply(&mut ir, self.transfers.iter().filter(is_outside), &self.memory);
+        straight::apply(&mut ir, self.transfers.iter().filter(is_outside), &self.memory, reads_late);
         self.stores.iter().for_each(|store| store.apply(&mut ir));
         forget_views(&mut ir);
         dce(&mut ir);

@@ -5,10 +5,11 @@
 use rustc_hash::FxHashSet;
 use tegula_dialects::arith::Build;
 use tegula_dialects::scf::For;
-use tegula_dialects::simt::{self, Await, Commit, Expect, Release, SLOT_LIMIT, Signals, Wait};
+use tegula_dialects::simt::{self, Await, Commit, Convert, Expect, Release, SLOT_LIMIT, Signals, Slot, Wait};
 use tegula_ir::{Builder, Ir, Mapping, Op, Type, Value};
 
 use super::super::buffers::{is_alias, tile_bytes};
+use super::super::encoding::is_shared;
 use super::memory::Memory;
 use super::runs_once;
 use super::transfer::Transfer;
@@ -16,12 +17,12 @@ use super::transfer::Transfer;
 /// How many ops a wait is moved past at most, which keeps the search linear.
 const REACH: usize = 256;
 
-pub(super) fn apply<'a>(ir: &mut Ir, transfers: impl Iterator<Item = &'a Transfer>, memory: &Memory) {
+/// With `reads_late`, a tile that goes on to registers stays in shared memory until it is used there.
+pub(super) fn apply<'a>(ir: &mut Ir, transfers: impl Iterator<Item = &'a Transfer>, memory: &Memory, reads_late: bool) {
     let started: Vec<_> = transfers.map(|transfer| (transfer, start(ir, transfer))).collect();
     for (transfer, (slot, signals)) in started {
-        let (&[ring, zero], (names, due, pending)) = (ir.operands(slot), first_need(ir, slot, transfer, memory)) else {
-            unreachable!("a slot has two operands")
-        };
+        let Slot { ring, slot: zero } = ir.get(slot).expect("a slot was built");
+        let (names, due, pending) = first_need(ir, slot, transfer, memory, reads_late);
         let b = &mut Builder::before(ir, due);
         b.locate(b.location(slot).clone());
         match signals {
@@ -53,16 +54,17 @@ fn start(ir: &mut Ir, transfer: &Transfer) -> (Op, Option<Value>) {
     (ir.defining_op(stored).expect("a slot was built"), signals)
 }
 
-/// The ops that only name the tile in `slot`, the first op that needs its copy to have ended, and how many groups are sure
+/// The ops that only pass on the tile in `slot`, the first op that needs its copy to have ended, and how many groups are sure
 /// to be committed before that.
-fn first_need(ir: &Ir, slot: Op, transfer: &Transfer, memory: &Memory) -> (Vec<Op>, Op, usize) {
+fn first_need(ir: &Ir, slot: Op, transfer: &Transfer, memory: &Memory, reads_late: bool) -> (Vec<Op>, Op, usize) {
     let block = ir.parent_block(slot).expect("a slot is in a block");
     let users = |op| ir.users(ir.result(op)).filter_map(move |user| ir.ancestor_in(block, user));
     let (mut names, mut readers, mut pending): (_, FxHashSet<Op>, _) = (vec![slot], users(slot).collect(), 0);
     let mut op = slot;
     for passed in 0.. {
         op = ir.next_op(op).expect("a block ends in a terminator");
-        if readers.contains(&op) && is_alias(ir, op) {
+        let is_read = ir.get::<Convert>(op).is_some_and(|convert| is_shared(ir.ty(convert.source)));
+        if readers.contains(&op) && (is_alias(ir, op) || (reads_late && is_read)) {
             names.push(op);
             readers.extend(users(op));
         } else if readers.contains(&op)

@@ -3,22 +3,28 @@
 //! The ring holds the tile in the load's own shape, laid out so that its bytes are those that the first conversion to
 //! shared memory would have written. The transposes and reshapes on the way there then only rename it.
 
+use rustc_hash::FxHashSet;
 use tegula_dialects::simt::{self, BulkRead, Convert, CopyTile, Ring, Slot, Window};
 use tegula_dialects::tile::{Load, Reshape, Transpose, View};
 use tegula_ir::limits::recurse;
-use tegula_ir::{Builder, Ir, Mapping, Op, Type, Value};
+use tegula_ir::{Builder, Ir, Mapping, Op, Traits, Type, Value};
 
 use super::super::buffers::relabelled;
 use super::super::coalesce::Run;
+use super::super::dots::Product;
 use super::super::encoding::{element_bytes, is_shared, layout_of, shape_of, with_layout};
 use super::super::maps::Mapped;
+use super::super::rules;
 use super::super::strides::Strides;
 use super::memory::Memory;
 use crate::analysis::BlockFacts;
-use crate::layout::Layout;
+use crate::layout::{Layout, Panels};
 
 /// The least that an asynchronous copy moves.
 const LEAST_BYTES: u32 = 4;
+
+/// How many ops are followed from a load in search of a product.
+const REACH: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Transfer {
@@ -28,31 +34,34 @@ pub(super) struct Transfer {
     /// What a slot holds.
     pub(super) tile: Type,
     pub(super) is_bulk: bool,
-    /// Whether the tile still has to go through registers, into the layout that its reader needs. That only pays in a loop.
+    /// Whether the ring is only a stop on the way to registers. That pays in a loop alone.
     pub(super) is_staged: bool,
 }
 
 impl Transfer {
-    /// The copy that can stand in for a load, if that feeds shared memory. It is a bulk copy only if there are `facts`.
+    /// The copy that can stand in for a load, if that feeds shared memory or a product. It is a bulk copy only if there are `facts`.
     pub(super) fn new(ir: &Ir, op: Op, warps: u32, memory: &Memory, facts: Option<&BlockFacts>) -> Option<Self> {
         let Load { pointer, other: None, volatile: false, ordering: None, .. } = ir.get(op)? else { return None };
         let loaded = Some(ir.ty(ir.result(op))).filter(|&ty| simt::holds_numbers(ty))?;
-        let stored = stored_layout(ir, ir.result(op))?;
-        let transfer = Self { load: op, pointer, tile: with_layout(loaded, &stored), is_bulk: false, is_staged: false };
-        if facts.is_some_and(|facts| transfer.is_mapped(ir, facts) == Some(true)) && memory.is_constant(pointer) {
-            return Some(Self { is_bulk: true, ..transfer });
-        }
         let (held, bytes) = (layout_of(loaded, warps), element_bytes(loaded));
-        let run = Run::recorded(ir, op, &held).unwrap_or(Run { axis: 0, length: 1 });
-        if run.length * bytes < LEAST_BYTES {
+        let stored = stored_layout(ir, ir.result(op));
+        if stored.is_none() && !becomes_factor(ir, op) {
             return None;
-        } else if keeps_run(&stored, run) {
-            return Some(transfer);
         }
+        let run = Run::recorded(ir, op, &held).unwrap_or(Run { axis: 0, length: 1 });
         let mut order = held.order();
-        order.sort_by_key(|&axis| axis != run.axis);
-        let staged = Layout::swizzled(held.shape(), &order, run.length, bytes);
-        Some(Self { tile: with_layout(loaded, &staged), is_staged: true, ..transfer })
+        order.sort_by_key(|&axis| run.length == 1 || axis != run.axis);
+        let staged = match Panels::widest(held.shape(), &order, bytes) {
+            Some(panels) => panels.layout(held.shape(), bytes),
+            None => Layout::swizzled(held.shape(), &order, run.length, bytes),
+        };
+        stored.map(|layout| (layout, false)).into_iter().chain([(staged, true)]).find_map(|(layout, is_staged)| {
+            let transfer = Self { load: op, pointer, tile: with_layout(loaded, &layout), is_bulk: false, is_staged };
+            if facts.is_some_and(|facts| transfer.is_mapped(ir, facts) == Some(true)) && memory.is_constant(pointer) {
+                return Some(Self { is_bulk: true, ..transfer });
+            }
+            (run.length * bytes >= LEAST_BYTES && keeps_run(&layout, run)).then_some(transfer)
+        })
     }
 
     fn is_mapped(&self, ir: &Ir, facts: &BlockFacts) -> Option<bool> {
@@ -127,6 +136,22 @@ fn stored_layout(ir: &Ir, tile: Value) -> Option<Layout> {
     })
 }
 
+/// Whether what `load` gives goes on to be a factor of a product, element by element, as a weight that is scaled does.
+fn becomes_factor(ir: &Ir, load: Op) -> bool {
+    let (mut tiles, mut seen) = (vec![ir.result(load)], FxHashSet::default());
+    while let Some(tile) = tiles.pop().filter(|_| seen.len() < REACH) {
+        for user in ir.users(tile) {
+            let passes = ir.has(user, Traits::Elementwise) || ir.is::<Convert>(user) || rules::relabels(ir, user);
+            if Product::of(ir, user).is_some_and(|product| product.factors.contains(&tile)) {
+                return true;
+            } else if passes && ir.is_effect_free(user) && seen.insert(user) {
+                tiles.extend(ir.results(user));
+            }
+        }
+    }
+    false
+}
+
 /// Whether the shared `layout` stores each of the run's vectors as one aligned vector.
 pub(in crate::gpu) fn keeps_run(layout: &Layout, run: Run) -> bool {
     let shift = layout.shape().shift(run.axis);
@@ -144,6 +169,8 @@ fn redirect(ir: &mut Ir, op: Op, stored: Value) {
             continue;
         } else if ir.get::<Convert>(user).is_some_and(|convert| convert.result == ir.ty(stored)) {
             ir.replace(user, &[stored]);
+        } else if ir.get::<Convert>(user).is_some_and(|convert| !is_shared(convert.result)) {
+            ir.set_operand(user, 0, stored);
         } else if let Some(renamed) = relabelled(ir, user, &layout) {
             let alias = Builder::before(ir, user).clone_op(user, &mut Mapping::default());
             ir.set_operand(alias, 0, stored);
