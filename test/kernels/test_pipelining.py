@@ -211,6 +211,7 @@ def write_at(a, b, c, rows, columns, row):
     tl.make_tensor_descriptor(c, [rows, columns], [64, 1], [64, 64]).store([row, 0], total)
 
 
+@pytest.mark.also_on("interp:sm_90")
 @pytest.mark.beyond_triton_compiler("the hardware takes no negative coordinate, and clips only to 16 bytes")
 @pytest.mark.parametrize(("rows", "columns", "row"), [(50, 48, 7), (50, 48, -7), (50, 43, 7), (0, 48, 0)])
 def test_writes_are_clipped_exactly(check, rng, rows, columns, row):
@@ -232,6 +233,7 @@ def quantised(a, b, scales, c, count):
     tl.store(square(c, 64, 64), total)
 
 
+@pytest.mark.also_on("interp:sm_90")
 @pytest.mark.parametrize("stages", [1, 2, 4])
 def test_factors_that_are_computed_from_loads(check, rng, stages):
     a, b = small(rng, 5, 64, 32, dtype=np.float32), small(rng, 5, 32, 64, dtype=np.int8)

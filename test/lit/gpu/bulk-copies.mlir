@@ -111,3 +111,39 @@ func.func @unfit(%a: !tile.ptr<f16> {tile.divisibility = 16}, %b: !tile.ptr<f16>
   tile.write %6, %written[%c0, %c0] : !a
   return
 }
+
+// In a loop, signals are released for the next iteration. A result that must change its layout leaves by a bulk copy, once
+// the threads have fenced it, unless its offset is negative.
+// CHECK-LABEL:   @persistent
+// CHECK:         scf.for
+// CHECK:           simt.await
+// CHECK:           simt.release
+// CHECK:           %[[STORED:.*]] = simt.convert
+// CHECK:           simt.fence
+// CHECK-NEXT:      tile.barrier
+// CHECK-NEXT:      scf.if
+// CHECK-NEXT:        simt.bulk_write %[[STORED]]
+// CHECK-NEXT:      } else {
+// CHECK:             tile.store
+// THREADS-LABEL: @persistent
+// THREADS:       nvvm.mbarrier.inval
+// THREADS:       ptx.bulk_store
+// THREADS-NEXT:  ptx.bulk_drain{{$}}
+func.func @persistent(%a: !tile.ptr<f16>, %b: !tile.ptr<f16>, %n: i64) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %c64 = arith.constant 64 : i64
+  %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+  %from = tile.view %a[%n, %c64] strides [%c64, %c1] aligned : !tile.view<f16, 2>
+  %to = tile.view %b[%n, %c64] strides [%c64, %c1] aligned : !tile.view<f16, 2>
+  %first = arith.subi %c0, %n : i64
+  scf.for %row = %first to %n step %c64 : i64 {
+    %is_fine = arith.cmpi ne, %row, %c0 : i64
+    tile.assert %is_fine, "which keeps the loop from being pipelined" : i1
+    %x = tile.read %from[%row, %c0] : !a
+    %square = tile.dot %x, %x, %zero : !a, !a to tensor<64x64xf32>
+    %narrow = arith.truncf %square : tensor<64x64xf32> to !a
+    tile.write %narrow, %to[%row, %c0] : !a
+  }
+  return
+}

@@ -80,11 +80,7 @@ fn distribute(ir: &Ir, target: Target) -> Result<Ir> {
 fn declare_maps(kernel: &mut Ir, first: usize, maps: &[TensorMap]) {
     TensorMap::set(maps, kernel);
     for position in first..first + maps.len() {
-        kernel.set_parameter_attr(
-            position,
-            "llvm.byval",
-            Some(Attr::Type(llvm::array(TensorMap::BYTES.into(), Type::I8))),
-        );
+        kernel.set_parameter_attr(position, "llvm.byval", Some(Attr::Type(llvm::array(TensorMap::BYTES, Type::I8))));
         kernel.set_parameter_attr(position, "llvm.align", Some(Attr::int(Type::I64, 64)));
         // From these LLVM infers `nvvm.grid_constant`, which MLIR does not allow on a `gpu.func`.
         for promise in ["llvm.readonly", "llvm.nocapture"] {
