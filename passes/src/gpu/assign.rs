@@ -18,7 +18,7 @@ use crate::layout::Layout;
 #[pass("simt-assign-layouts")]
 pub(super) fn assign_layouts(
     ir: &mut Ir,
-    /// The warps in a block: a power of two up to 32. By default 4, or more if a tile is large.
+    /// The warps in a block: a power of two up to 32. By default 4, or more if a tile or the sums of tensor cores are large.
     num_warps: Option<u32>,
 ) -> Result {
     let is_due = ir.is::<func::Func>(ir.root()) && Resources::of(ir).is_none();

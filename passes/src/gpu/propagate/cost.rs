@@ -47,7 +47,7 @@ pub(super) fn work(ir: &Ir, op: Op, own: &Layout, run: Option<&Run>) -> u64 {
 fn combining(layout: &Layout, axis: usize) -> u64 {
     let steps = |input| u64::from((layout.bases(input).support() & layout.shape().mask(axis)).count_ones());
     let (totals, across_warps) = (elements(layout) >> steps(Input::Register), steps(Input::Warp));
-    let exchange = if across_warps == 0 { 0 } else { BARRIERS + (WORD * totals << across_warps) };
+    let exchange = if across_warps == 0 { 0 } else { BARRIERS + ((WORD * totals) << across_warps) };
     elements(layout) + totals * steps(Input::Lane) * (WORD + 1) + exchange
 }
 

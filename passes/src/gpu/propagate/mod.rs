@@ -28,6 +28,9 @@ use crate::layout::{Layout, Shape};
 /// One proposal may make another worth adopting, so each is weighed again, up to this many times in all.
 const ROUNDS: usize = 3;
 
+/// The most nodes in one cut, whose time grows with their square. A larger proposal is weighed in parts.
+const CUT_LIMIT: usize = 1024;
+
 /// The layouts of one kernel.
 pub(super) struct Choices {
     /// The ops whose results float, in order.
@@ -52,7 +55,7 @@ pub(super) fn choose(
     let Proposals { first, all, staged } = Proposals::new(&graph, products, runs);
     let mut scales = Scales::new(&graph, runs, &staged, first);
     for _ in 0..ROUNDS {
-        if all.iter().filter(|proposal| scales.weigh(proposal)).count() == 0 {
+        if all.iter().flat_map(|proposal| proposal.chunks(CUT_LIMIT)).filter(|part| scales.weigh(part)).count() == 0 {
             break;
         }
     }

@@ -19,7 +19,7 @@ use crate::layout::Layout;
 const PROPOSAL_LIMIT: usize = 12;
 
 /// Layouts for some nodes, between which hardly a conversion is needed.
-pub(super) type Proposal = Vec<(usize, Layout)>;
+type Proposal = Vec<(usize, Layout)>;
 
 pub(super) struct Proposals {
     /// The first layout proposed for each node.

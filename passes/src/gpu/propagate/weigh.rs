@@ -10,7 +10,6 @@ use super::super::rules::Need;
 use super::cost;
 use super::cut::Questions;
 use super::graph::{Graph, Needs};
-use super::proposals::Proposal;
 use crate::layout::Layout;
 
 /// A node in one layout.
@@ -55,7 +54,7 @@ impl<'a> Scales<'a> {
     }
 
     /// Adopts the best part of a proposal, and says whether that was any of it.
-    pub(super) fn weigh(&mut self, proposal: &Proposal) -> bool {
+    pub(super) fn weigh(&mut self, proposal: &[(usize, Layout)]) -> bool {
         let differing = proposal.iter().filter(|(node, own)| self.states[*node].own != *own);
         let mut others: BTreeMap<usize, State> =
             differing.map(|(node, own)| (*node, self.state(*node, own.clone()))).collect();
