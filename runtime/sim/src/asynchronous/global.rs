@@ -69,7 +69,7 @@ impl Context<'_> {
             return Ok(());
         }
         let conflicts =
-            |store: &&Event| !(store.actor.strong && actor.strong) && !order.knows_any(**store, actor.thread());
+            |store: &&Event| !((store.actor.strong && actor.strong) || order.knows_any(**store, actor.thread()));
         match cells(address, bytes).filter_map(|cell| stores.get(&cell)).find(conflicts) {
             Some(&store) => {
                 Err(race(actor, store, "an access to global memory that a bulk store may still be writing"))

@@ -95,7 +95,7 @@ fn factors(size: usize, m: usize, group: usize, place: usize, i: usize) -> ((usi
 
 #[test]
 fn every_shape_multiplies() {
-    let cases: [(&str, &str, &str, &[(usize, usize)]); 9] = [
+    let cases: [(_, _, _, &[_]); 9] = [
         ("f32", "f16", "f16", &[(16, 8), (16, 16)]),
         ("f16", "f16", "f16", &[(16, 8), (16, 16)]),
         ("f32", "bf16", "bf16", &[(16, 8), (16, 16)]),

@@ -126,7 +126,7 @@ fn encode(ty: &str, value: i32) -> (usize, u64) {
         "bf16" => (2, ((value as f32).to_bits() >> 16).into()),
         "e5m2" => (1, half >> 8),
         "e4m3" if value == 0 => (1, 0),
-        "e4m3" => (1, half >> 8 & 0x80 | ((half & 0x7fff) >> 7) - (8 << 3)),
+        "e4m3" => (1, half >> 8 & 0x80 | (((half & 0x7fff) >> 7) - (8 << 3))),
         _ => (1, (value as u8).into()),
     }
 }
