@@ -37,7 +37,7 @@ pub(crate) struct Buffer {
     pub start: u64,
     pub bytes: u64,
     pub writable: bool,
-    pub words: Vec<AtomicU32>,
+    words: Vec<AtomicU32>,
 }
 
 impl Default for Memory {
@@ -150,16 +150,22 @@ impl Buffer {
 
     /// The word that holds `address`, which must be in the buffer.
     #[inline]
-    pub fn word(&self, address: u64) -> &AtomicU32 {
-        &self.words[((address - self.start) / 4) as usize]
+    fn word(&self, address: u64) -> &AtomicU32 {
+        &self.words_from(address)[0]
     }
 
+    #[inline]
+    pub fn words_from(&self, address: u64) -> &[AtomicU32] {
+        &self.words[((address - self.start) / 4) as usize..]
+    }
+
+    #[inline]
     pub fn read(&self, address: u64, bytes: &mut [u8]) {
         let (head, rest) = bytes.split_at_mut(bytes.len().min(address.wrapping_neg() as usize % 4));
         let (whole, tail) = rest.as_chunks_mut::<4>();
         let middle = address + head.len() as u64;
         let end = middle + 4 * whole.len() as u64;
-        for (chunk, word) in whole.iter_mut().zip(&self.words[((middle - self.start) / 4) as usize..]) {
+        for (chunk, word) in whole.iter_mut().zip(self.words_from(middle)) {
             *chunk = word.load(Relaxed).to_le_bytes();
         }
         for (byte, at) in head.iter_mut().zip(address..).chain(tail.iter_mut().zip(end..)) {
@@ -174,7 +180,7 @@ impl Buffer {
         let middle = address + head.len() as u64;
         let end = middle + 4 * whole.len() as u64;
         let mut changed = false;
-        for (&chunk, word) in whole.iter().zip(&self.words[((middle - self.start) / 4) as usize..]) {
+        for (&chunk, word) in whole.iter().zip(self.words_from(middle)) {
             changed |= word.load(Relaxed) != u32::from_le_bytes(chunk);
             word.store(u32::from_le_bytes(chunk), Relaxed);
         }

@@ -102,7 +102,7 @@ impl Module {
         }
         let variables = &self.program.variables;
         let in_memory = |variable: &Variable| variable.space != Space::Shared && !variable.is_external;
-        let padding = |variable: &Variable| if variable.alignment > 256 { variable.alignment - 256 } else { 0 };
+        let padding = |variable: &Variable| variable.alignment.saturating_sub(256);
         let size = |variable: &Variable| if in_memory(variable) { padding(variable) + variable.bytes } else { 0 };
         if variables.iter().map(size).sum::<u64>() > MOST_BYTES {
             return Err(Fault::new(FaultKind::Limit, format!("a module's variables have at most {MOST_BYTES} bytes")));

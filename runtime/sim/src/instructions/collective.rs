@@ -1,9 +1,10 @@
 //! The instructions by which the lanes of a warp exchange values. None of them orders memory accesses.
 
 use super::integer::number;
+use super::lanewise::vectorised;
 use crate::decode::{Action, Statement, action};
 use crate::error::Parsed;
-use crate::machine::{GARBAGE, Gathered, Lanes, Mask, lanes};
+use crate::machine::{GARBAGE, Gathered, Lanes, Mask, lanes, mask_of};
 use crate::types::Type::*;
 
 #[derive(Clone, Copy)]
@@ -15,17 +16,39 @@ enum Shuffle {
 }
 
 impl Shuffle {
-    /// The lane that `lane` reads, unless that is out of its segment's range.
+    /// The lane that `lane` reads, and whether that is within its segment's range.
     #[inline(always)]
-    fn source(self, lane: u32, operand: u32, control: u32) -> Option<u32> {
-        let (operand, segment) = (operand % 32, control >> 8 & 31);
+    fn source(self, lane: i32, operand: i32, control: i32) -> (i32, bool) {
+        let (operand, segment) = (operand & 31, control >> 8 & 31);
         let limit = lane & segment | control & 31 & !segment;
-        match self {
-            Self::Up => lane.checked_sub(operand).filter(|&source| source >= limit),
-            Self::Down => Some(lane + operand).filter(|&source| source <= limit),
-            Self::Butterfly => Some(lane ^ operand).filter(|&source| source <= limit),
-            Self::Index => Some(lane & segment | operand & !segment).filter(|&source| source <= limit),
+        let source = match self {
+            Self::Up => lane - operand,
+            Self::Down => lane + operand,
+            Self::Butterfly => lane ^ operand,
+            Self::Index => lane & segment | operand & !segment,
+        };
+        (source, if matches!(self, Self::Up) { source >= limit } else { source <= limit })
+    }
+
+    /// The value that each lane gets, and the lanes that were in range.
+    #[inline(always)]
+    fn apply(
+        self,
+        values: &Lanes<u32>,
+        members: &Lanes<Mask>,
+        operands: &Lanes<i32>,
+        controls: &Lanes<i32>,
+    ) -> (Lanes<u32>, Mask) {
+        let (mut sources, mut in_range) = ([0; 32], [false; 32]);
+        for lane in 0..32 {
+            let (source, is_valid) = self.source(lane as i32, operands[lane], controls[lane]);
+            (sources[lane], in_range[lane]) = (if is_valid { source as u32 } else { lane as u32 }, is_valid);
         }
+        for (source, members) in sources.iter_mut().zip(members) {
+            let value = values[*source as usize % 32];
+            *source = if members >> (*source % 32) & 1 != 0 { value } else { GARBAGE };
+        }
+        (sources, mask_of(|lane| in_range[lane]))
     }
 }
 
@@ -48,14 +71,11 @@ pub(super) fn shuffle(statement: &mut Statement) -> Parsed<Action> {
             let gathered = context.gather(kind, masks, context.get(value))?;
             (gathered.values.map(|value| value as u32), gathered.members)
         };
-        let (operands, controls) = (context.get::<u32>(operand), context.get::<u32>(control));
-        let (mut results, mut valid) = ([0; 32], 0);
-        for lane in 0..32 {
-            let source = mode.source(lane as u32, operands[lane], controls[lane]);
-            valid |= u32::from(source.is_some()) << lane;
-            let source = source.map_or(lane, |source| source as usize % 32);
-            results[lane] = if members[lane] >> source & 1 != 0 { values[source] } else { GARBAGE };
-        }
+        let (operands, controls) = (context.get(operand), context.get(control));
+        let (results, valid) = vectorised(
+            #[inline(always)]
+            || mode.apply(&values, &members, &operands, &controls),
+        );
         context.set(to, &results);
         in_range.iter().for_each(|&flag| context.warp.registers.set_predicate(flag, context.active, valid));
         Ok(())

@@ -14,6 +14,7 @@ mod moves;
 mod printf;
 pub(crate) mod rounding;
 mod system;
+mod transfer;
 
 pub(crate) use builtin::Builtin;
 pub(crate) use lanewise::vectorised;
@@ -63,8 +64,8 @@ pub(crate) fn decode_pure(statement: &mut Statement) -> Option<Parsed<Action>> {
 pub(crate) fn decode(statement: &mut Statement) -> Option<Parsed<Action>> {
     let decode = match statement.name {
         "add" | "addc" | "sub" | "subc" | "mad" | "madc" => integer::carry,
-        "ld" | "ldu" => access::load,
-        "st" => access::store,
+        "ld" | "ldu" => transfer::load,
+        "st" => transfer::store,
         "atom" | "red" => atomic::decode,
         "shfl" => collective::shuffle,
         "vote" => collective::vote,

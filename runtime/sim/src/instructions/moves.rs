@@ -19,8 +19,9 @@ pub(super) fn pack(context: &Context, sources: &[Register], ty: Type) -> Words {
     for (source, start) in sources.iter().zip((0..).step_by(bits as usize)) {
         for word in 0..bits.div_ceil(32) {
             let (row, kept) = (context.warp.registers.row(source.row + word), u32::MAX >> 32u32.saturating_sub(bits));
-            let packed = words[(start / 32 + word) as usize].iter_mut();
-            packed.zip(row).for_each(|(packed, value)| *packed |= (value & kept) << (start % 32));
+            for (packed, value) in words[(start / 32 + word) as usize].iter_mut().zip(row) {
+                *packed |= (value & kept) << (start % 32);
+            }
         }
     }
     words
@@ -33,7 +34,9 @@ pub(super) fn unpack(context: &mut Context, destinations: &[Register], ty: Type,
     for (&to, start) in destinations.iter().zip((0..).step_by(bits as usize)) {
         let own = &words[start as usize / 32..];
         if bits >= 32 && bits == u32::from(to.bits) {
-            (0..bits / 32).for_each(|word| context.set(to.word(word), &own[word as usize]));
+            for word in 0..bits / 32 {
+                context.set(to.word(word), &own[word as usize]);
+            }
             continue;
         }
         let (mut values, spare) = (own[0], 32 - bits);
@@ -74,7 +77,11 @@ pub(super) fn copy(statement: &mut Statement) -> Parsed<Action> {
         }),
         words => infallible(
             #[inline(always)]
-            move |context| (0..words).for_each(|word| context.set(to.word(word), &context.get::<u32>(from.word(word)))),
+            move |context| {
+                for word in 0..words {
+                    context.set(to.word(word), &context.get::<u32>(from.word(word)));
+                }
+            },
         ),
     }
 }

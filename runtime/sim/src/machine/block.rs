@@ -8,8 +8,6 @@ use crate::asynchronous::BlockState;
 
 #[derive(Default)]
 pub(crate) struct Block {
-    /// Its `%ctaid`.
-    pub index: [u32; 3],
     pub shared: Shared,
     pub order: Order,
     pub asynchronous: BlockState,
@@ -30,9 +28,9 @@ pub(crate) struct Block {
 
 impl Block {
     /// Starts again as another block, in the same allocations.
-    pub(super) fn reset(&mut self, grid: &Grid, index: [u32; 3]) {
+    pub(super) fn reset(&mut self, grid: &Grid) {
         let (shared, order) = (std::mem::take(&mut self.shared), std::mem::take(&mut self.order));
-        *self = Self { index, shared, order, ..Self::default() };
+        *self = Self { shared, order, ..Self::default() };
         self.shared.reset(&grid.shared);
         self.order.reset(grid.warps() as usize);
         self.barriers.live = super::ALL >> (32 - grid.warps());

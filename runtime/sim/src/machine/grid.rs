@@ -41,7 +41,7 @@ impl Grid<'_> {
         self.launch.grid.map(u64::from).iter().product()
     }
 
-    pub(super) fn block_index(&self, number: u64) -> [u32; 3] {
+    fn block_index(&self, number: u64) -> [u32; 3] {
         unflatten(number, self.launch.grid)
     }
 

@@ -22,7 +22,7 @@ pub(crate) use calls::LOCAL_BYTES;
 pub(crate) use context::{Context, Outcome, Stop};
 pub(crate) use grid::Grid;
 pub(crate) use order::{Actor, Clock, Event, Knowledge, Operation, Order, Signal};
-pub(crate) use registers::{ALL, GARBAGE, Lanes, Mask, Register, Registers, Value, lanes};
+pub(crate) use registers::{ALL, GARBAGE, Lanes, Mask, Register, Registers, Value, lanes, mask_of};
 pub(crate) use rendezvous::Gathered;
 pub(crate) use schedule::{MOST_OUTPUT_BYTES, run};
 pub(crate) use shared::SharedLayout;

@@ -241,6 +241,12 @@ impl Order {
         })
     }
 
+    /// Whether a sync of its whole warp, which is `warp`, has come after the event.
+    #[inline]
+    pub fn is_known_to_warp(&self, Event { actor, time }: Event, warp: u8) -> bool {
+        actor.operation.is_none() && actor.warp == warp && time <= self.synced[usize::from(warp)]
+    }
+
     /// The lanes of the event's actor whose part in it `thread` does not know.
     #[inline]
     pub fn unknown(&self, event: Event, thread: u32) -> Mask {

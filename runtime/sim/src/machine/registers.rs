@@ -25,6 +25,16 @@ pub(crate) fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub(crate) fn mask_of(test: impl Fn(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for (lane, bit) in BITS.iter().enumerate() {
+        mask |= if test(lane) { *bit } else { 0 };
+    }
+    mask
+}
+
 /// A decoded operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Register {
@@ -99,7 +109,7 @@ impl Registers {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn blend(row: &mut Lanes<u32>, mask: Mask, values: &Lanes<u32>) {
     for lane in 0..32 {
         row[lane] = if mask & BITS[lane] != 0 { values[lane] } else { row[lane] };
@@ -192,10 +202,6 @@ impl Value for bool {
 
     #[inline(always)]
     fn set(registers: &mut Registers, register: Register, mask: Mask, values: &Lanes<Self>) {
-        let mut value = 0;
-        for lane in 0..32 {
-            value |= if values[lane] { BITS[lane] } else { 0 };
-        }
-        registers.set_predicate(register, mask, value);
+        registers.set_predicate(register, mask, mask_of(|lane| values[lane]));
     }
 }

@@ -37,7 +37,7 @@ const BUSY_PATIENCE: u64 = 64;
 impl Resident {
     pub fn start(&mut self, grid: &Grid, number: u64) {
         (self.number, self.next) = (number, 0);
-        self.block.reset(grid, grid.block_index(number));
+        self.block.reset(grid);
         self.warps.resize_with(grid.warps() as usize, Warp::default);
         let kernel = grid.functions[0];
         for (warp, index) in self.warps.iter_mut().zip(0..) {

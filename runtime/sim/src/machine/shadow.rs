@@ -17,14 +17,23 @@ pub(super) struct Mark {
     is_write: bool,
 }
 
+/// A list of marks, with a summary that spares most accesses from looking at it.
+#[derive(Default)]
+struct Marks {
+    list: Vec<Mark>,
+    /// No mark has other bytes.
+    bytes: u16,
+    has_operations: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Cell {
     initialised: u16,
     /// The barrier whose settled marks have been dropped.
     pruned: u32,
-    writes: Vec<Mark>,
+    writes: Marks,
     /// With the writes that changed nothing.
-    reads: Vec<Mark>,
+    reads: Marks,
     pub ordinary: Ordinary,
 }
 
@@ -56,6 +65,9 @@ impl Mark {
     /// A lane of `actor` that does not know all of this, and the lanes that it does not know.
     #[inline]
     fn unordered(&self, actor: Actor, order: &Order) -> Option<(usize, Mask)> {
+        if order.is_known_to_warp(self.event, actor.warp) {
+            return None;
+        }
         // An operation is issued once, so any of its owners speaks for it.
         let lanes = super::lanes(actor.lanes).take(if actor.operation.is_some() { 1 } else { 32 });
         lanes
@@ -75,8 +87,8 @@ impl Cell {
     fn prune(&mut self, order: &Order) {
         if self.pruned != order.floor() {
             self.pruned = order.floor();
-            self.writes.retain(|mark| !order.is_settled(mark.event));
-            self.reads.retain(|mark| !order.is_settled(mark.event));
+            self.writes.prune(order);
+            self.reads.prune(order);
         }
     }
 
@@ -86,34 +98,39 @@ impl Cell {
             return Err(Hazard::Uninitialised(bytes & !self.initialised));
         }
         self.prune(order);
-        if !self.writes.is_empty() {
+        if self.writes.bytes & bytes != 0 {
             self.check_read(actor, bytes, order)?;
         }
         let event = Event { actor, time: order.now() };
         if !actor.is_async_proxy {
             self.ordinary.read = Some(event);
         }
-        record(&mut self.reads, Mark { event, bytes, is_write: false }, order);
+        self.reads.record(Mark { event, bytes, is_write: false }, order);
         Ok(())
     }
 
     fn check_read(&self, actor: Actor, bytes: u16, order: &Order) -> Result<(), Hazard> {
-        if self.writes.iter().all(|mark| mark.race(actor, bytes, order).is_none()) {
+        if self.writes.list.iter().all(|mark| mark.race(actor, bytes, order).is_none()) {
             return Ok(());
         }
         // Of several threads that wrote the same value, a reader need know only one.
         for lane in super::lanes(actor.lanes) {
             let reader = Actor { lanes: 1 << lane, ..actor };
             let is_known = |mark: &&Mark| order.unknown(mark.event, reader.thread()) != mark.event.actor.lanes;
-            let writes = self.reads.iter().chain(&self.writes).filter(|mark| mark.is_write && !mark.event.actor.strong);
+            let writes = self
+                .reads
+                .list
+                .iter()
+                .chain(&self.writes.list)
+                .filter(|mark| mark.is_write && !mark.event.actor.strong);
             let safe = writes.filter(is_known).fold(0, |safe, mark| safe | mark.bytes);
-            self.writes.iter().find_map(|mark| mark.race(reader, bytes & !safe, order)).map_or(Ok(()), Err)?;
+            self.writes.list.iter().find_map(|mark| mark.race(reader, bytes & !safe, order)).map_or(Ok(()), Err)?;
         }
         Ok(())
     }
 
     /// `changed` are the bytes whose value it alters.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, actor: Actor, bytes: u16, changed: u16, order: &Order) -> Result<(), Hazard> {
         self.prune(order);
         let mark = Mark { event: Event { actor, time: order.now() }, bytes, is_write: true };
@@ -124,10 +141,19 @@ impl Cell {
             false => self.ordinary.write = Some(mark.event),
         }
         if changed == 0 && actor.operation.is_none() && !actor.strong {
-            record(&mut self.reads, mark, order);
+            self.reads.record(mark, order);
             return Ok(());
         }
-        for earlier in self.writes.iter().chain(&self.reads) {
+        if (self.writes.bytes | self.reads.bytes) & bytes != 0 {
+            self.overwrite(actor, bytes, changed, order)?;
+        }
+        self.writes.record(mark, order);
+        Ok(())
+    }
+
+    /// Checks a write against the earlier accesses, and drops those that it stands in for.
+    fn overwrite(&mut self, actor: Actor, bytes: u16, changed: u16, order: &Order) -> Result<(), Hazard> {
+        for earlier in self.writes.list.iter().chain(&self.reads.list) {
             earlier.race(actor, if earlier.is_write { changed } else { bytes }, order).map_or(Ok(()), Err)?;
         }
         if !actor.strong {
@@ -135,20 +161,63 @@ impl Cell {
                 earlier.bytes &= !if earlier.is_write { changed } else { bytes };
                 earlier.bytes != 0
             };
-            self.writes.retain_mut(keep);
-            self.reads.retain_mut(keep);
+            self.writes.list.retain_mut(keep);
+            self.reads.list.retain_mut(keep);
         }
-        record(&mut self.writes, mark, order);
         Ok(())
     }
 }
 
-/// Adds a mark to a list, merged with the last one if only their lanes differ.
-#[inline(always)]
-fn record(marks: &mut Vec<Mark>, new: Mark, order: &Order) {
-    let Some(last) = marks.last_mut() else { return marks.push(new) };
-    if !merge(last, new) {
-        record_apart(marks, new, order);
+impl Marks {
+    #[inline(always)]
+    fn clear(&mut self) {
+        self.list.clear();
+        (self.bytes, self.has_operations) = (0, false);
+    }
+
+    /// Follows a barrier that no mark is later than, which has settled all but those of operations.
+    #[inline(always)]
+    fn prune(&mut self, order: &Order) {
+        if self.has_operations {
+            self.list.retain(|mark| !order.is_settled(mark.event));
+        }
+        if !self.has_operations || self.list.is_empty() {
+            self.clear();
+        }
+    }
+
+    #[inline(always)]
+    fn record(&mut self, new: Mark, order: &Order) {
+        let is_apart = self.bytes & new.bytes == 0;
+        self.bytes |= new.bytes;
+        self.has_operations |= new.event.actor.operation.is_some();
+        if is_apart || !self.absorb(new, order) {
+            self.list.push(new);
+        }
+    }
+
+    /// Merges a mark with one of the same warp and bytes, or puts it in the place of one, if it can.
+    #[inline(always)]
+    fn absorb(&mut self, new: Mark, order: &Order) -> bool {
+        let actor = new.event.actor;
+        for old in self.list.iter_mut().rev() {
+            if old.event.actor.warp != actor.warp || old.bytes != new.bytes {
+                continue;
+            }
+            if merge(old, new) {
+                return true;
+            }
+            // Whatever is ordered after the new mark is then ordered after the old one too.
+            let is_alike = (old.is_write, old.event.actor.strong) == (new.is_write, actor.strong);
+            if is_alike
+                && (old.event.time < new.event.time || old.event.actor.operation.is_some())
+                && old.unordered(actor, order).is_none()
+            {
+                *old = new;
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -160,21 +229,6 @@ fn merge(old: &mut Mark, new: Mark) -> bool {
         && (a.lanes == b.lanes || (a.operation.is_none() && (a.pc == b.pc || b.lanes & !a.lanes == 0)));
     a.lanes |= if is_alike { b.lanes } else { 0 };
     is_alike
-}
-
-fn record_apart(marks: &mut Vec<Mark>, new: Mark, order: &Order) {
-    let actor = new.event.actor;
-    for old in marks.iter_mut().rev().filter(|old| old.event.actor.warp == actor.warp && old.bytes == new.bytes) {
-        if merge(old, new) {
-            return;
-        }
-        // Whatever is ordered after the new mark is then ordered after the old one too.
-        let is_alike = (old.is_write, old.event.actor.strong) == (new.is_write, actor.strong);
-        if is_alike && old.unordered(actor, order).is_none() {
-            return *old = new;
-        }
-    }
-    marks.push(new);
 }
 
 impl Hazard {

@@ -101,7 +101,7 @@ fn byte_mask(piece: &Range<usize>) -> u16 {
 #[inline(always)]
 fn nonzero_bytes(bits: u128) -> u16 {
     const LOW: u64 = 0x7f7f_7f7f_7f7f_7f7f;
-    let half = |bits: u64| ((((bits & LOW) + LOW | bits) & !LOW).wrapping_mul(0x0002_0408_1020_4081) >> 56) as u16;
+    let half = |bits: u64| (((((bits & LOW) + LOW) | bits) & !LOW).wrapping_mul(0x0002_0408_1020_4081) >> 56) as u16;
     half(bits as u64) | half((bits >> 64) as u64) << 8
 }
 
