@@ -283,6 +283,7 @@ def hinted(x, to, start, n):
     tl.store(to + at - start, v, mask=at < n, cache_modifier=".cs")
 
 
+@pytest.mark.beyond_triton_compiler("ptxas refuses its mix of hints")
 def test_hints_change_nothing(check, rng):
     x = normal(rng, 90)
     check(hinted, (3,), x, exactly((x + x[np.arange(90) // 8])[8:]), 8, 90)

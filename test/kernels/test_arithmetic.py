@@ -91,6 +91,7 @@ def special_values(x, y, to):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.beyond_triton_compiler("it cannot compile this in float64 for sm_90")
 def test_nan_and_infinity(check, dtype):
     values = np.array([np.nan, np.inf, -np.inf, 0, 1.5], dtype)
     a, b = np.resize(np.repeat(values, 5), 32), np.resize(values, 32)

@@ -297,6 +297,7 @@ def show(x, whole):
 
 
 @pytest.mark.also_on("mock:sm_80")
+@pytest.mark.beyond_triton_compiler("it prints six decimals")
 def test_print(check):
     lines = ["pid (0, 0, 0) starting", "pid (1, 0, 0) idx (1) x: -2.5", "pid (1, 0, 0) idx () n: -6"]
     check(show, (2,), np.array([1, -2.5], np.float32), -7, prints=lines)

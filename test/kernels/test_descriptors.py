@@ -75,6 +75,7 @@ def move_rows(x, sources, targets, to, rows, cols):
     tl.make_tensor_descriptor(to, [8, cols], [cols, 1], [1, 16]).scatter(tile, tl.load(targets + at), 0)
 
 
+@pytest.mark.beyond_triton_compiler("it emits instructions that sm_90 lacks")
 def test_gather_and_scatter(check, rng, capability):
     x, sources, targets = normal(rng, 9, 12), integers(rng, 0, 11, 8), rng.permutation(8).astype(np.int32)
     want = np.pad(x, ((0, 2), (0, 4)))[sources, 4:][np.argsort(targets)]

@@ -145,6 +145,7 @@ def library_edges(x, y, to):
 
 
 @uses_libdevice
+@pytest.mark.beyond_triton_compiler("its libdevice flushes subnormal numbers")
 def test_libdevice_at_the_edges(check):
     values = np.array([0, -0.0, 1, -1, 2.0**100, -(2.0**-100), np.inf, -np.inf], np.float32)
     a, b = np.repeat(values, 8), np.tile(values, 8)

@@ -57,6 +57,7 @@ def negative_remainders(x, to, n):
     tl.store(to + 512 + at, tl.load(x + n + at % n))
 
 
+@pytest.mark.beyond_triton_compiler("it takes negative remainders to be consecutive")
 def test_negative_remainders_are_not_consecutive(check, rng):
     x = normal(rng, 96)
     check(negative_remainders, (2,), x, exactly(x[48 + np.fmod(np.arange(-512, 512), 48)]), 48)
@@ -68,6 +69,7 @@ def far_offsets(x, to, start, half):
     tl.store(to + tl.arange(0, 512), tl.load(x + half + half + at, mask=at < 0, other=-1.0))
 
 
+@pytest.mark.beyond_triton_compiler("it adds to a base whose offset has wrapped")
 def test_a_masked_offset_that_wraps_gives_no_base_address(check, rng):
     """The offsets pass from the highest integer to the lowest, and only those after that are active."""
     x = normal(rng, 384)

@@ -56,7 +56,9 @@ def test_threads_cooperate(launch, rng):
     x = rng.integers(0, 100, THREADS, np.int32)
     (_, result), finished = launch("sum_with_a_lock", x, np.zeros(2, np.int32))
     assert result.tolist() == [x.sum(), 0]
-    assert finished.stdout.splitlines() == [f"block {at}: {part.sum() / 2:.1f}" for at, part in enumerate(np.split(x, 2))]
+    assert finished.stdout.splitlines() == [
+        f"block {at}: {part.sum() / 2:.1f}" for at, part in enumerate(np.split(x, 2))
+    ]
 
 
 def test_a_race_is_reported_at_both_its_lines(launch):

@@ -7,7 +7,8 @@ use crate::instructions::Builtin;
 use crate::syntax::{Form, Operand};
 use crate::types::Type;
 
-const MOST_BRANCH_TARGETS: usize = 4096;
+/// In all the `brx.idx` of a module, each of which has a copy of its list.
+const MOST_BRANCH_TARGETS: usize = 1 << 22;
 
 pub(super) fn decode(statement: &mut Statement) -> Option<Parsed<Step>> {
     if matches!(statement.name, "bra" | "brx" | "call" | "ret") {
@@ -41,12 +42,15 @@ fn switch(statement: &mut Statement) -> Parsed<Step> {
     statement.expect("idx")?;
     let index = statement.source(Type::U32)?;
     let (at, list) = name(statement)?;
-    match statement.scope.lookup(list) {
-        Some((Binding::Targets(names), _)) if names.len() <= MOST_BRANCH_TARGETS => {
-            Ok(Step::Switch(index, names.iter().map(|name| label(statement.scope, at, name)).collect::<Parsed<_>>()?))
-        }
-        _ => refuse(at, format!("`{list}` is not a `.branchtargets` list of at most {MOST_BRANCH_TARGETS} labels")),
+    let Some((Binding::Targets(names), _)) = statement.scope.lookup(list) else {
+        return refuse(at, format!("`{list}` is not a `.branchtargets` list"));
+    };
+    let targets: Box<[_]> = names.iter().map(|name| label(statement.scope, at, name)).collect::<Parsed<_>>()?;
+    statement.scope.branch_targets += targets.len();
+    if statement.scope.branch_targets > MOST_BRANCH_TARGETS {
+        return refuse(at, format!("the indexed branches of a module have at most {MOST_BRANCH_TARGETS} targets"));
     }
+    Ok(Step::Switch(index, targets))
 }
 
 fn call(statement: &mut Statement) -> Parsed<Step> {

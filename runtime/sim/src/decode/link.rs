@@ -11,8 +11,6 @@ use crate::types::{Space, Type};
 pub(super) struct Linker<'a> {
     pub program: Program,
     pub scope: Scope<'a>,
-    /// The functions whose addresses are in initialisers.
-    tabled: Vec<u32>,
 }
 
 pub(crate) fn link(tree: &Tree) -> Parsed<Program> {
@@ -21,9 +19,10 @@ pub(crate) fn link(tree: &Tree) -> Parsed<Program> {
         code: Vec::new(),
         functions: Vec::new(),
         variables: Vec::new(),
+        tabled: Vec::new(),
         has_bulk_copies: false,
     };
-    let mut linker = Linker { program, scope: Scope::new(tree.target), tabled: Vec::new() };
+    let mut linker = Linker { program, scope: Scope::new(tree.target) };
     let functions = definitions(tree)?;
     for (index, function) in functions.iter().enumerate() {
         linker.scope.bind(function.at, (function.name, false), Binding::Function(index as u32))?;
@@ -43,9 +42,6 @@ pub(crate) fn link(tree: &Tree) -> Parsed<Program> {
             first_row = if kernels { first_row } else { function.rows.end };
             linker.program.functions[index] = function;
         }
-    }
-    for kernel in linker.program.functions.iter_mut().filter(|function| function.entry.is_some()) {
-        kernel.callees.extend(&linker.tabled);
     }
     check_calls(&linker.program)?;
     Ok(linker.program)
@@ -111,7 +107,7 @@ impl<'a> Linker<'a> {
                 Ok((offset as u64, Some(index)))
             }
             Some((&Binding::Function(index), _)) => {
-                self.tabled.push(index);
+                self.program.tabled.push(index as usize);
                 Ok((FUNCTIONS + 16 * u64::from(index), None))
             }
             _ => refuse(initial.value.at, format!("`{name}` is no function, and no global or constant variable")),

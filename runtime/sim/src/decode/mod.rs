@@ -36,6 +36,8 @@ pub(crate) struct Program {
     pub functions: Vec<Function>,
     /// Those in the global, constant and shared spaces.
     pub variables: Vec<Variable>,
+    /// The functions whose addresses are in initialisers, which any kernel may call.
+    pub tabled: Vec<usize>,
     /// Whether any instruction is a bulk copy or builds a tensor map, so that global accesses must be followed.
     pub has_bulk_copies: bool,
 }
@@ -157,7 +159,7 @@ impl Program {
     /// A kernel, and the functions that it may call.
     pub fn reachable(&self, kernel: usize) -> Vec<&Function> {
         let mut seen = vec![false; self.functions.len()];
-        let (mut found, mut pending) = (Vec::new(), vec![kernel]);
+        let (mut found, mut pending) = (Vec::new(), [&self.tabled[..], &[kernel]].concat());
         while let Some(index) = pending.pop() {
             if !std::mem::replace(&mut seen[index], true) {
                 found.push(&self.functions[index]);

@@ -42,6 +42,8 @@ pub(super) struct Scope<'a> {
     pub target: Target,
     /// The function that is being decoded.
     pub function: Function,
+    /// How many targets the module's indexed branches have so far.
+    pub branch_targets: usize,
     /// For each name, its bindings with their depths, innermost last.
     bindings: FxHashMap<Key<'a>, Vec<(usize, Binding<'a>)>>,
     levels: Vec<Vec<Key<'a>>>,
@@ -54,7 +56,15 @@ const COMPONENTS: [&str; 8] = ["x", "y", "z", "w", "r", "g", "b", "a"];
 impl<'a> Scope<'a> {
     pub fn new(target: Target) -> Self {
         let (bindings, rows, presets) = Default::default();
-        Self { target, function: Function::default(), bindings, levels: vec![Vec::new()], rows, presets }
+        Self {
+            target,
+            function: Function::default(),
+            branch_targets: 0,
+            bindings,
+            levels: vec![Vec::new()],
+            rows,
+            presets,
+        }
     }
 
     pub fn begin_function(&mut self, first_row: u32) {

@@ -30,6 +30,10 @@ impl Special {
             ("%nctaid" | "%nclusterid", Some(axis)) => Self::GridSize(axis?),
             ("%cluster_ctaid", Some(Some(_))) | ("%cluster_ctarank" | "%gridid", None) => Self::Fixed(0),
             ("%cluster_nctaid", Some(Some(_))) | ("%cluster_nctarank", None) => Self::Fixed(1),
+            (_, None) if name.strip_prefix("%envreg").is_some_and(|n| matches!(n.parse(), Ok(0u32..32))) => {
+                Self::Fixed(0)
+            }
+            ("%globaltimer_hi" | "%clock_hi", None) => Self::Fixed(0),
             ("%laneid", None) => Self::Lane,
             ("%warpid", None) => Self::Warp,
             ("%nwarpid", None) => Self::Fixed(64),

@@ -158,14 +158,16 @@ impl Access {
         Ok(value)
     }
 
+    /// Writes for some lanes that all have the same address, and for one alone if the access is strong.
     #[inline(always)]
-    pub fn write(self, context: &mut Context, space: Space, lane: usize, address: u64, value: [u8; 16]) -> Outcome {
+    pub fn write(self, context: &mut Context, space: Space, members: Mask, address: u64, value: [u8; 16]) -> Outcome {
+        let lane = members.trailing_zeros() as usize;
         match space {
             Space::Shared => {
-                context.store_shared(self.actor(context, 1 << lane), address, self.bytes, value)?;
-                if self.releases || (self.is_strong && context.warp.fenced >> lane & 1 != 0) {
+                context.store_shared(self.actor(context, members), address, self.bytes, value)?;
+                if self.releases || (self.is_strong && context.warp.fenced & members != 0) {
                     let clock = context.block.shared.released.entry(address).or_default();
-                    context.block.order.release(context.warp.index, 1 << lane, clock);
+                    context.block.order.release(context.warp.index, members, clock);
                 }
             }
             Space::Local => {
@@ -189,11 +191,8 @@ pub(super) fn local<'a>(context: &'a mut Context, lane: usize, address: u64, byt
 
 #[inline(always)]
 pub(super) fn bytes_of(words: &Words, lane: usize) -> [u8; 16] {
-    let mut bytes = [0; 16];
-    for (chunk, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
-        *chunk = word[lane].to_le_bytes();
-    }
-    bytes
+    let pair = |low: usize| u64::from(words[low][lane]) | u64::from(words[low + 1][lane]) << 32;
+    (u128::from(pair(0)) | u128::from(pair(2)) << 64).to_le_bytes()
 }
 
 #[inline(always)]

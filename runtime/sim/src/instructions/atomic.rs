@@ -132,7 +132,7 @@ pub(super) fn decode(statement: &mut Statement) -> Parsed<Action> {
                 let old = access.read(context, part.space, 1 << lane, part.addresses[lane])?;
                 let values = [old, bytes_of(&first, lane), bytes_of(&second, lane)].map(u128::from_le_bytes);
                 let new = operation.apply_to_all(ty, count, values, part.space);
-                access.write(context, part.space, lane, part.addresses[lane], new.to_le_bytes())?;
+                access.write(context, part.space, 1 << lane, part.addresses[lane], new.to_le_bytes())?;
                 set_bytes(&mut results, lane, old);
             }
             Ok(())

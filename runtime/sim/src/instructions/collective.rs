@@ -76,6 +76,9 @@ pub(super) fn shuffle(statement: &mut Statement) -> Parsed<Action> {
             #[inline(always)]
             || mode.apply(&values, &members, &operands, &controls),
         );
+        if matches!(mode, Shuffle::Butterfly) {
+            context.warp.butterflies |= operands[context.first_lane()] as u32 % 32;
+        }
         context.set(to, &results);
         in_range.iter().for_each(|&flag| context.warp.registers.set_predicate(flag, context.active, valid));
         Ok(())

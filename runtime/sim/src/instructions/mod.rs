@@ -75,7 +75,7 @@ pub(crate) fn decode(statement: &mut Statement) -> Option<Parsed<Action>> {
         "activemask" => collective::active_mask,
         "bar" | "barrier" => system::barrier,
         "fence" | "membar" => system::fence,
-        "prefetch" | "prefetchu" | "applypriority" => system::prefetch,
+        "prefetch" | "prefetchu" | "applypriority" | "discard" => system::prefetch,
         "nanosleep" | "trap" | "brkpt" | "griddepcontrol" => system::control,
         "setmaxnreg" => system::set_registers,
         _ => return None,

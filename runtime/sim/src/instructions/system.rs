@@ -70,7 +70,7 @@ pub(super) fn prefetch(statement: &mut Statement) -> Parsed<Action> {
     let first = statement.one_of(&levels)?;
     statement.require(first)?;
     statement.address()?;
-    if statement.name == "applypriority" {
+    if matches!(statement.name, "applypriority" | "discard") {
         statement.immediate()?;
     }
     action(|_| Ok(()))

@@ -181,8 +181,16 @@ fn store_part(context: &mut Context, access: Access, part: Part, words: &Words) 
         context.block.global_changes += u64::from(is_changed);
         return Ok(());
     }
-    for lane in lanes(part.lanes) {
-        access.write(context, part.space, lane, part.addresses[lane], bytes_of(words, lane))?;
+    // After a butterfly reduction whose operator does not commute to the last bit, Triton stores from every lane to
+    // one address, and any of the values will do. So such lanes make one write together, which is no race.
+    let may_join = part.space == Space::Shared && part.pattern != Pattern::Dense && !access.is_strong;
+    let (mut pending, butterflies) = (part.lanes, if may_join { context.warp.butterflies as usize } else { 0 });
+    while let Some(first) = lanes(pending).next() {
+        let address = part.addresses[first];
+        let is_partner = |lane: usize| ((lane ^ first) & !butterflies == 0) & (part.addresses[lane] == address);
+        let members = if butterflies == 0 { 1 << first } else { pending & mask_of(is_partner) };
+        access.write(context, part.space, members, address, bytes_of(words, first))?;
+        pending &= !members;
     }
     Ok(())
 }

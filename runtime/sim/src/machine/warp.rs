@@ -42,6 +42,8 @@ pub(crate) struct Warp {
     pub carry: Mask,
     /// The lanes that have executed a fence, so that their relaxed atomics release.
     pub fenced: Mask,
+    /// The bits of a lane's number across which `shfl.bfly` has exchanged values.
+    pub butterflies: u32,
     pub asynchronous: WarpState,
     /// Whether `matrix::check_registers` runs before each instruction.
     pub is_watched: bool,

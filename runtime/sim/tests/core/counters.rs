@@ -11,6 +11,7 @@ fn sectors_are_those_that_each_access_touches() {
     assert_eq!(sectors(4, "ld.global.u32 %r0, [%d0+4]"), 5);
     assert_eq!(sectors(-4, "st.u32 [%d0+124], 0"), 4);
     assert_eq!(sectors(0, "ld.global.u32 %r0, [%d0]"), 1);
+    assert_eq!(sectors(2, "setp.ge.u32 %p0, %t, 15; @%p0 st.global.u16 [%d0], 1"), 2);
     assert_eq!(sectors(1, "ld.global.u8 %r0, [%d0]"), 1);
     assert_eq!(sectors(16, "st.global.v2.u64 [%d0], {0, 0}"), 16);
     assert_eq!(sectors(128, "red.global.add.u32 [%d0], 1"), 32);

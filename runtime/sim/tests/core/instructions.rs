@@ -229,6 +229,20 @@ fn memory() {
 }
 
 #[test]
+fn a_range_of_lanes_moves_its_own_bytes_and_no_others() {
+    for (ty, bytes) in [("u8", 1), ("u16", 2), ("u32", 4), ("u64", 8)] {
+        let body = format!(
+            "mad.wide.u32 %d0, %t, {bytes}, %out; cvt.u64.u32 %d1, %t; sub.u32 %r0, %t, 3; setp.lt.u32 %p0, %r0, 18;
+            @%p0 st.global.{ty} [%d0], %d1; @%p0 ld.global.{ty} %d2, [%d0]; @%p0 st.global.{ty} [%d0+256], %d2;"
+        );
+        let stored: Vec<_> = run(32, &body).words.into_iter().flat_map(u32::to_le_bytes).collect();
+        let expected =
+            |at: usize| if at.is_multiple_of(bytes) && (3..21).contains(&(at / bytes)) { at / bytes } else { 0 };
+        assert_eq!(stored[..512], (0..512).map(|at| expected(at % 256) as u8).collect::<Vec<_>>(), "{ty}");
+    }
+}
+
+#[test]
 fn shuffles_stay_in_their_segments() {
     check_threads(32, "", "shfl.sync.bfly.b32 %r0, %t, 5, 31, -1;", |lane| lane ^ 5);
     check_threads(32, "", "shfl.sync.idx.b32 %r0, %t, 10, 0x181f, -1;", |lane| lane / 8 * 8 + 2);

@@ -54,6 +54,18 @@ fn the_same_value_and_other_bytes_are_no_race() {
 }
 
 #[test]
+fn the_partners_of_a_butterfly_may_store_to_one_address() {
+    let store = |lanes| {
+        format!(
+            "shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; div.u32 %r1, %t, {lanes}; mad.lo.u32 %r1, %r1, 4, tile; st.shared.u32 [%r1], %t;"
+        )
+    };
+    run(64, &store(2));
+    check_fault(64, &store(4), Race, "another thread's write");
+    check_fault(64, &format!("{} st.shared.u32 [%r1], 99;", store(2)), Race, "another thread's write");
+}
+
+#[test]
 fn atomics_race_only_with_plain_accesses() {
     let count = "red.shared.add.u32 [tile], 1;";
     check_threads(96, "", &with_partner(0, &format!("{count} bar.sync 0; ld.shared.u32 %r0, [tile];")), |_| 96);
