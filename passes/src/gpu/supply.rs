@@ -139,11 +139,10 @@ impl Supplier {
         Some(Panels::widest(&shape, &order_from(&shape, *self.staged.get(&tile)?), bytes)?.layout(&shape, bytes))
     }
 
-    /// A shared layout that is easy to write the tile to, and fair to any reader.
+    /// A shared layout that is easy to write the tile to, and that a reader can take whole vectors from.
     fn swizzled(&self, ir: &Ir, tile: Value) -> Layout {
         let (held, bytes) = (layout_of(ir.ty(tile), self.warps), element_bytes(ir.ty(tile)));
-        let order = held.order();
-        Layout::swizzled(held.shape(), &order, held.contiguity(order[0]).min(VECTOR_BYTES / bytes), bytes)
+        Layout::swizzled(held.shape(), &held.order(), VECTOR_BYTES / bytes, bytes)
     }
 }
 

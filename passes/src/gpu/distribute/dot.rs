@@ -1,7 +1,8 @@
 //! The matrix product, as a loop of fused multiply-adds over operands in shared memory.
 //!
 //! In each iteration a thread reads the next few columns of its rows of the left operand, and as many rows of its
-//! columns of the right one. The loop stays rolled, which keeps the code small and quick to compile.
+//! columns of the right one. A long loop stays rolled, which keeps the code small and quick to compile. A
+//! short one is written out, since its addresses would cost as much as its products.
 
 use tegula_dialects::arith::{self, Build, FastMath};
 use tegula_dialects::scf::Build as _;
@@ -17,6 +18,16 @@ const BODY_LIMIT: usize = 128;
 
 /// The most steps that an iteration takes. The operand that is contiguous along the sum is read in vectors this long.
 const STEP_LIMIT: usize = 4;
+
+/// The most multiply-adds in a loop that is written out.
+const UNROLL_LIMIT: usize = 512;
+
+/// The first step of an iteration.
+#[derive(Clone, Copy)]
+enum Step {
+    Known(u32),
+    Counted(Value),
+}
 
 /// What one iteration reads of an operand.
 struct Operand {
@@ -43,7 +54,7 @@ impl Distributor<'_> {
         let operands =
             [(dot.lhs, last), (dot.rhs, last - 1)].map(|(tile, axis)| self.operand(tile, axis, &result, steps));
         let [start, end, stride] = [0, depth, steps].map(|bound| self.thread.int(b, bound));
-        b.for_loop(start, end, stride, &sums, |b, first, sums| {
+        let mut iteration = |b: &mut Builder, first: Step, sums: &[Value]| {
             let factors = operands.each_ref().map(|operand| self.factors(b, operand, first, steps, ty));
             let mut sums = sums.to_vec();
             for step in 0..steps {
@@ -54,7 +65,13 @@ impl Distributor<'_> {
                 }
             }
             sums
-        })
+        };
+        if sums.len() * depth as usize <= UNROLL_LIMIT {
+            return (0..depth)
+                .step_by(steps as usize)
+                .fold(sums, |sums, first| iteration(b, Step::Known(first), &sums));
+        }
+        b.for_loop(start, end, stride, &sums, |b, first, sums| iteration(b, Step::Counted(first), sums))
     }
 
     fn operand(&self, tile: Value, axis: usize, result: &Layout, steps: u32) -> Operand {
@@ -68,12 +85,17 @@ impl Distributor<'_> {
     }
 
     /// Reads an operand for the `steps` steps from `first`, in the type `ty` of the sums.
-    fn factors(&mut self, b: &mut Builder, operand: &Operand, first: Value, steps: u32, ty: Type) -> Registers {
+    fn factors(&mut self, b: &mut Builder, operand: &Operand, first: Step, steps: u32, ty: Type) -> Registers {
         let (buffer, shape) = (self.buffer(operand.tile), operand.layout.shape());
         let offset = |step: u32| buffer.offsets.apply((step & !(steps - 1)) << shape.shift(operand.axis));
         let offsets = Matrix::identity(shape.axis_bits(operand.axis)).map(offset);
-        let shift = Bits { value: thread::apply(b, &offsets, first), support: offsets.support() };
-        let factors = self.read(b, &buffer, &operand.layout, Some(shift));
+        let (origin, shift) = match first {
+            Step::Known(first) => (first << shape.shift(operand.axis), None),
+            Step::Counted(first) => {
+                (0, Some(Bits { value: thread::apply(b, &offsets, first), support: offsets.support() }))
+            }
+        };
+        let factors = self.read_at(b, &buffer, &operand.layout, origin, shift);
         let widen = |factor| match ty.is_float() && buffer.element != ty {
             true => b.value(arith::ExtF::new(factor, ty)),
             false if ty.is_float() => factor,
