@@ -171,9 +171,10 @@ def measure(machine: Machine, case: Case, deadline: float) -> Iterator[Result]:
         files = [Path(folder) / f"in{position}.npy" for position in range(len(case.buffers))]
         for file, buffer in zip(files, case.buffers, strict=True):
             np.save(file, buffer)
-        for position, variant in enumerate(case.variants):
+        variants = [variant for variant in case.variants if variant.capability <= machine.capability]
+        for position, variant in enumerate(variants):
             if position and time.monotonic() > deadline:
-                print(f"  out of time: left out {len(case.variants) - position} variants")
+                print(f"  out of time: left out {len(variants) - position} variants")
                 return
             yield with_tegula(machine, case, variant, files, want)
             yield from machine.peers(case, variant, want)
@@ -223,7 +224,7 @@ def main() -> None:
     print(machine.name)
     table: list[str] = []
     results: dict[str, list[Result]] = {}
-    # A case's share of the budget goes by its variants, of which a matmul has twice as many.
+    # A case's share of the budget goes by its variants, of which a matmul has the most.
     shares = np.cumsum([2 if name.startswith("matmul") else 1 for name in options.only])
     deadlines = np.interp(shares, [0, shares[-1]], [time.monotonic(), start + options.budget])
     for name, deadline in zip(options.only, deadlines, strict=True):

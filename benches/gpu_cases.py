@@ -26,6 +26,8 @@ class Variant:
     grid: tuple[int, ...]
     constants: dict[str, int]
     options: dict[str, int]
+    #: The earliest GPU that has the shared memory for it.
+    capability: int = 80
 
     def __str__(self) -> str:
         tile = "x".join(str(size) for name, size in self.constants.items() if name.startswith("B"))
@@ -86,8 +88,9 @@ def matmul(size: int, element: str, small: bool) -> Case:
             (blocks(size, m) * blocks(size, n),),
             {"BM": m, "BN": n, "BK": 64},
             {"num_warps": warps, "num_stages": stages},
+            capability,
         )
-        for m, n, warps, stages in [(128, 256, 8, 3), (128, 128, 4, 3), (256, 128, 8, 4)]
+        for m, n, warps, stages, capability in [(128, 256, 8, 3, 80), (128, 128, 4, 3, 80), (256, 128, 8, 4, 90)]
         for kernel in (kernels.matmul_descriptors, kernels.matmul_pointers)
     ]
     return Case(
@@ -123,8 +126,14 @@ def attention(width: int, causal: bool, small: bool) -> Case:
             (length // m, heads),
             {"D": width, "CAUSAL": causal, "BM": m, "BN": n},
             {"num_warps": warps, "num_stages": stages},
+            capability,
         )
-        for m, n, warps, stages in [(128, 64, 8, 3), (128, 128, 8, 2), (64, 64, 4, 2)]
+        for m, n, warps, stages, capability in [
+            (128, 64, 8, 3, 80),
+            (128, 128, 8, 3, 90),
+            (128, 64, 8, 4, 90),
+            (64, 64, 4, 3, 80),
+        ]
     ]
     return Case(
         [q, k, v, unwritten(q)],
