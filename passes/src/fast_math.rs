@@ -9,7 +9,12 @@ use tegula_ir::{AttrValue, Ir, Op, Result, pass};
 #[pass("fast-math")]
 pub(crate) fn fast_math(ir: &mut Ir) -> Result {
     let allowed = FastMath::REASSOC | FastMath::NSZ | FastMath::ARCP | FastMath::CONTRACT | FastMath::AFN;
-    ir.all_ops().into_iter().for_each(|op| allow(ir, op, allowed));
+    for op in ir.all_ops() {
+        // Some ops, such as `tile.dot`, take integers too.
+        if ir.operands(op).iter().any(|&operand| ir.ty(operand).element().is_float()) {
+            allow(ir, op, allowed);
+        }
+    }
     Ok(())
 }
 

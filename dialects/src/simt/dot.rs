@@ -51,7 +51,7 @@ pub struct Mma {
 
 impl Mma {
     fn dot(&self) -> Dot {
-        Dot { lhs: self.lhs, rhs: self.rhs, acc: self.acc, precision: Precision::Tf32 }
+        Dot::new(self.lhs, self.rhs, self.acc, Precision::Tf32)
     }
 }
 
@@ -86,7 +86,7 @@ pub struct MmaAsync {
 
 impl MmaAsync {
     fn dot(&self) -> Dot {
-        Dot { lhs: self.lhs, rhs: self.rhs, acc: self.acc, precision: Precision::Tf32 }
+        Dot::new(self.lhs, self.rhs, self.acc, Precision::Tf32)
     }
 }
 

@@ -6,6 +6,7 @@ use tegula_ir::{
 };
 
 use super::types::NUMBERS;
+use crate::arith::FastMath;
 
 enum_attr! {
     /// How exactly a product of `f32` tiles must be computed. `tf32` allows, but does not ask, that the operands be cut
@@ -21,11 +22,17 @@ enum_attr! {
 /// `acc + lhs x rhs`, for matrices or for a batch of them along a first axis. Products and sums are in the
 /// accumulator's element type or a more exact one, in any order. Integers are signed, and wrap.
 ///
+/// With `fastmath<reassoc>` a product of floats may be regrouped with the dots, sums and scales around it that have the
+/// flag too. With `nnan` or `ninf`, such an element of the result is poison.
+///
 /// ```mlir
 /// %d = tile.dot %a, %b, %c : tensor<64x32xf16>, tensor<32x16xf16> to tensor<64x16xf32>
 /// ```
 #[op("tile.dot", Pure, result = acc)]
-#[syntax("$lhs `,` $rhs `,` $acc (`precision` $precision^)? attr-dict `:` type($lhs) `,` type($rhs) `to` type($acc)")]
+#[syntax(
+    "$lhs `,` $rhs `,` $acc (`precision` $precision^)? (`fastmath` `` $fastmath^)? attr-dict \
+     `:` type($lhs) `,` type($rhs) `to` type($acc)"
+)]
 pub struct Dot {
     #[ty(NUMBERS)]
     pub lhs: Value,
@@ -35,6 +42,8 @@ pub struct Dot {
     pub acc: Value,
     #[attr(default)]
     pub precision: Precision,
+    #[attr(default)]
+    pub fastmath: FastMath,
 }
 
 impl Verify for Dot {
@@ -55,6 +64,11 @@ impl Verify for Dot {
 }
 
 impl Dot {
+    /// The op with no flags.
+    pub fn new(lhs: Value, rhs: Value, acc: Value, precision: Precision) -> Self {
+        Self { lhs, rhs, acc, precision, fastmath: FastMath::NONE }
+    }
+
     /// The product, with each element read by `decode` and each term added by `fused`. Poison is `None`.
     fn multiply<T: Copy>(
         &self,
@@ -87,7 +101,8 @@ impl Dot {
         if let Some(kind) = element.float_kind() {
             let decode = |ty: Type, bits| ty.float_kind().unwrap_or(kind).decode(bits);
             let sums = self.multiply(env, acc, decode, |a, b, sum| a * b + sum);
-            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| kind.encode(sum)))).collect()
+            let is_admitted = |&bits: &u64| self.fastmath == FastMath::NONE || self.fastmath.admits(kind.decode(bits));
+            sums.into_iter().map(|sum| Scalar::from(sum.map(|sum| kind.encode(sum)).filter(is_admitted))).collect()
         } else {
             let decode = |ty, bits| sign_extend(bits, width(ty));
             let sums = self.multiply(env, acc, decode, |a, b, sum| a.wrapping_mul(b).wrapping_add(sum));

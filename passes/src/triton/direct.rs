@@ -65,12 +65,7 @@ fn arithmetic() -> Vec<Pattern<'static>> {
         }),
         |m, tt::Dot { lhs, rhs, acc, precision }| {
             let may_round = precision == tt::InputPrecision::Tf32 && m.ty(lhs).element() == Type::F32;
-            m.replace_with(tile::Dot {
-                lhs,
-                rhs,
-                acc,
-                precision: if may_round { Precision::Tf32 } else { Precision::Ieee },
-            })
+            m.replace_with(tile::Dot::new(lhs, rhs, acc, if may_round { Precision::Tf32 } else { Precision::Ieee }))
         },
         |m, tt::Reduce { sources, axis, combiner, results }| {
             let axis = axis.try_into().ok()?;
