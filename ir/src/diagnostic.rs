@@ -83,6 +83,11 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn unplaced(mut self) -> Self {
+        self.0.location = Location::Unknown;
+        self
+    }
+
     pub(crate) fn caused_by(mut self, overrun: Overrun) -> Self {
         self.0.overrun = Some(overrun);
         self

@@ -33,6 +33,14 @@ impl Ir {
         self.verify_in(None)
     }
 
+    /// Checks one op's operands, results and attributes, but not its place or the ops inside it.
+    pub fn verify_op(&self, op: Op) -> Result {
+        self.check_each(&[op], |op| {
+            self.check_fields(op)?;
+            self.info(op).hooks.verify.map_or(Ok(()), |verify| verify(self, op))
+        })
+    }
+
     fn verify_in(&self, module: Option<&Ir>) -> Result {
         let local = self.analysis::<LocalChecks>();
         let Remaining { links, symbol_users } = local.0.as_ref().map_err(Diagnostic::clone)?;

@@ -33,12 +33,12 @@ pub trait AttrValue: Sized {
 /// An [`AttrValue`] with its Rust type erased.
 #[derive(Clone, Copy)]
 pub struct AttrCodec {
-    pub(crate) description: &'static str,
+    pub description: &'static str,
     /// The stored form of an attribute as it was written, or nothing if it is of the wrong form.
-    pub(crate) normalize: fn(&Attr) -> Option<Attr>,
+    pub normalize: fn(&Attr) -> Option<Attr>,
     /// The stored form of the value that an absent attribute stands for. Storage never holds it.
-    pub(crate) default: Option<fn() -> Attr>,
-    pub(crate) parse: fn(&mut Parser) -> Result<Attr>,
+    pub default: Option<fn() -> Attr>,
+    pub parse: fn(&mut Parser) -> Result<Attr>,
     pub(crate) print: fn(&Attr, &mut Printer),
 }
 
@@ -54,7 +54,7 @@ impl AttrCodec {
     }
 
     /// What storage holds for a value in its stored form.
-    pub(crate) fn unless_default(&self, value: Attr) -> Option<Attr> {
+    pub fn unless_default(&self, value: Attr) -> Option<Attr> {
         self.default.is_none_or(|default| default() != value).then_some(value)
     }
 }

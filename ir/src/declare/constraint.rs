@@ -25,7 +25,8 @@ impl Constraint {
         self.exact().map_or_else(|| (self.accepts)(ty), |exact| ty == exact)
     }
 
-    pub(crate) fn exact(&self) -> Option<Type> {
+    /// The only type in the set, if it was made with [`exactly`](Self::exactly).
+    pub fn exact(&self) -> Option<Type> {
         self.exact.map(|exact| exact())
     }
 }

@@ -67,6 +67,12 @@ impl Derived {
 }
 
 impl OpInfo {
+    /// The table itself, for a tool that must type ops which do not exist yet.
+    #[doc(hidden)]
+    pub fn fields(&self) -> &'static [Field] {
+        self.fields
+    }
+
     /// The field that holds the attribute of this name.
     pub(crate) fn attribute(&self, name: &str) -> Option<&'static Field> {
         self.fields.iter().find(|field| field.attribute.is_some_and(|(own, _)| own == name))

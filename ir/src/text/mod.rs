@@ -45,7 +45,7 @@ pub(crate) use self::resources::Resources;
 use self::scope::Scope;
 pub use self::scope::Unresolved;
 pub use self::signature::FunctionSignature;
-use crate::{Attr, Ir, Location, Name, Registry, Result, Type};
+use crate::{Attr, Diagnostic, Ir, Location, Name, Registry, Result, Type};
 
 /// How to read text.
 #[derive(Clone, Debug)]
@@ -96,7 +96,22 @@ impl Registry {
 
     /// Does as [`parse`](Self::parse), with options.
     pub fn parse_with(&self, text: &str, file: &str, options: &ParseOptions) -> Result<Ir> {
-        let parser = Parser {
+        let ir = self.parser(text, file, options).top_level()?;
+        ir.verify()?;
+        Ok(ir)
+    }
+
+    /// Reads the whole of `text` with `read`, such as [`Parser::ty`]. An error has no location.
+    pub fn parse_fragment<T>(&self, text: &str, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+        let options = ParseOptions::default();
+        let mut parser = self.parser(text, "", &options);
+        let read = read(&mut parser);
+        let whole = read.and_then(|read| if parser.at_end() { Ok(read) } else { Err(parser.expected("nothing more")) });
+        whole.map_err(Diagnostic::unplaced)
+    }
+
+    fn parser<'a>(&'a self, text: &'a str, file: &str, options: &'a ParseOptions) -> Parser<'a> {
+        Parser {
             cursor: Cursor::new(text, Name::new(file), options.first_line),
             aliases: Aliases::default(),
             distinct: FxHashMap::default(),
@@ -106,10 +121,7 @@ impl Registry {
             options,
             scope: Scope::new(),
             frame: Frame::top_level(),
-        };
-        let ir = parser.top_level()?;
-        ir.verify()?;
-        Ok(ir)
+        }
     }
 }
 
