@@ -26,8 +26,34 @@ macro_rules! ensure {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic(Box<Contents>);
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Severity {
+    Error,
+    Warning,
+    Remark,
+}
+
+impl Severity {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Remark => "remark",
+        }
+    }
+
+    fn level(self) -> Level<'static> {
+        match self {
+            Self::Error => Level::ERROR,
+            Self::Warning => Level::WARNING,
+            Self::Remark => Level::INFO.with_name(self.name()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 struct Contents {
+    severity: Severity,
     message: String,
     location: Location,
     notes: Vec<(Location, String)>,
@@ -38,7 +64,22 @@ struct Contents {
 impl Diagnostic {
     /// An error with no location yet.
     pub fn new(message: impl Into<String>) -> Self {
+        Self::with_severity(Severity::Error, message)
+    }
+
+    /// A fault that stops nothing, for a pass to [report](crate::PassContext::report).
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::with_severity(Severity::Warning, message)
+    }
+
+    /// Something that the user asked to be told, for a pass to [report](crate::PassContext::report).
+    pub fn remark(message: impl Into<String>) -> Self {
+        Self::with_severity(Severity::Remark, message)
+    }
+
+    fn with_severity(severity: Severity, message: impl Into<String>) -> Self {
         Self(Box::new(Contents {
+            severity,
             message: message.into(),
             location: Location::Unknown,
             notes: Vec::new(),
@@ -128,8 +169,8 @@ impl Diagnostic {
             let marker = AnnotationKind::Primary.span(word_at(&text, column as usize));
             group.element(Snippet::source(text).path(file.as_str()).line_start(line as usize).annotation(marker))
         };
-        let Contents { message, location, notes, help, .. } = &*self.0;
-        let mut error = group(Level::ERROR.primary_title(message.as_str()), location.position());
+        let Contents { severity, message, location, notes, help, .. } = &*self.0;
+        let mut error = group(severity.level().primary_title(message.as_str()), location.position());
         let (placed, unplaced): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.0.position().is_some());
         error = error.elements(unplaced.iter().map(|note| Level::NOTE.message(note.1.as_str())));
         error = error.elements(help.iter().map(|help| Level::HELP.message(help.as_str())));
@@ -156,7 +197,7 @@ impl fmt::Display for Diagnostic {
         if let Some(Position { file, line, column }) = self.location().position() {
             write!(f, "{file}:{line}:{column}: ")?;
         }
-        write!(f, "error: {}", self.message())
+        write!(f, "{}: {}", self.0.severity.name(), self.message())
     }
 }
 

@@ -38,10 +38,11 @@ macro_rules! casts {
         $(casts!(@one $syntax $extra $($doc)+, $op $name $example $types $eval);)+
     };
     (@one $syntax:tt {$($(#[$attr:meta])? $field:ident: [$($ty:tt)+]),*} $($doc:literal)+,
-        $op:ident $name:literal $example:literal [$from:ident, $to:ident, $relation:ident] $eval:expr) => {
+        $op:ident $name:literal $example:literal [$trait:ident, $from:ident, $to:ident, $relation:ident]
+        $eval:expr) => {
         $(#[doc = $doc])+
         #[doc = concat!("\n ```mlir\n %1 = ", $name, " %0 : ", $example, "\n ```")]
-        #[op($name, Pure, Elementwise)]
+        #[op($name, $trait, Elementwise)]
         #[syntax($syntax)]
         pub struct $op {
             #[ty($from)]
@@ -78,30 +79,32 @@ macro_rules! casts {
 casts! {
     "$operand attr-dict `:` type($operand) `to` type($result)" {}
     /// Widens an integer, copying its sign.
-    ExtSI "arith.extsi" "i8 to i32" [FIXED_INT_LIKE, FIXED_INT_LIKE, WIDER] |env, x| resize(env, x, signed);
+    ExtSI "arith.extsi" "i8 to i32" [Total, FIXED_INT_LIKE, FIXED_INT_LIKE, WIDER] |env, x| resize(env, x, signed);
     /// Widens an integer with zeros.
-    ExtUI "arith.extui" "i8 to i32" [FIXED_INT_LIKE, FIXED_INT_LIKE, WIDER] |env, x| resize(env, x, unsigned);
+    ExtUI "arith.extui" "i8 to i32" [Total, FIXED_INT_LIKE, FIXED_INT_LIKE, WIDER] |env, x| resize(env, x, unsigned);
     /// The float nearest to a signed integer.
-    SIToFP "arith.sitofp" "i32 to f32" [FIXED_INT_LIKE, FLOAT_LIKE, ANY] |env, x| to_float(env, x, signed);
+    SIToFP "arith.sitofp" "i32 to f32" [Total, FIXED_INT_LIKE, FLOAT_LIKE, ANY] |env, x| to_float(env, x, signed);
     /// The float nearest to an unsigned integer.
-    UIToFP "arith.uitofp" "i32 to f32" [FIXED_INT_LIKE, FLOAT_LIKE, ANY] |env, x| to_float(env, x, unsigned);
+    UIToFP "arith.uitofp" "i32 to f32" [Total, FIXED_INT_LIKE, FLOAT_LIKE, ANY] |env, x| to_float(env, x, unsigned);
     /// Rounds a float toward zero to a signed integer. One that does not fit gives poison.
-    FPToSI "arith.fptosi" "f32 to i32" [FLOAT_LIKE, FIXED_INT_LIKE, ANY] |env, x| to_integer(env, x, signed);
+    FPToSI "arith.fptosi" "f32 to i32" [Pure, FLOAT_LIKE, FIXED_INT_LIKE, ANY] |env, x| to_integer(env, x, signed);
     /// Rounds a float toward zero to an unsigned integer. One that does not fit gives poison.
-    FPToUI "arith.fptoui" "f32 to i32" [FLOAT_LIKE, FIXED_INT_LIKE, ANY] |env, x| to_integer(env, x, unsigned);
+    FPToUI "arith.fptoui" "f32 to i32" [Pure, FLOAT_LIKE, FIXED_INT_LIKE, ANY] |env, x| to_integer(env, x, unsigned);
     /// Reads the same bits as another type.
-    Bitcast "arith.bitcast" "f32 to i32" [NUMBERS, NUMBERS, AS_WIDE] |env, x| resize(env, x, unsigned);
+    Bitcast "arith.bitcast" "f32 to i32" [Total, NUMBERS, NUMBERS, AS_WIDE] |env, x| resize(env, x, unsigned);
     /// Converts to or from `index`, which has 64 bits, by truncating or by copying the sign.
-    IndexCast "arith.index_cast" "i32 to index" [INTEGERS, INTEGERS, INDEX] |env, x| resize(env, x, signed);
+    IndexCast "arith.index_cast" "i32 to index" [Total, INTEGERS, INTEGERS, INDEX] |env, x| resize(env, x, signed);
     /// Converts to or from `index`, which has 64 bits, by truncating or by adding zeros.
-    IndexCastUI "arith.index_castui" "i32 to index" [INTEGERS, INTEGERS, INDEX] |env, x| resize(env, x, unsigned);
+    IndexCastUI "arith.index_castui" "i32 to index" [Total, INTEGERS, INTEGERS, INDEX] |env, x| {
+        resize(env, x, unsigned)
+    };
 }
 
 casts! {
     "$operand (`overflow` `` $flags^)? attr-dict `:` type($operand) `to` type($result)"
     { #[attr("overflowFlags", default)] flags: [Overflow] }
     /// Keeps an integer's low bits.
-    TruncI "arith.trunci" "i32 to i8" [FIXED_INT_LIKE, FIXED_INT_LIKE, NARROWER] |env, x, flags| {
+    TruncI "arith.trunci" "i32 to i8" [Total, FIXED_INT_LIKE, FIXED_INT_LIKE, NARROWER] |env, x, flags| {
         let width = result_width(env);
         env.ints(x, |[a]| flags.wrap(width, |read| read(a)))
     };
@@ -111,7 +114,7 @@ casts! {
     "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($operand) `to` type($result)"
     { fastmath: [Option<FastMath>] }
     /// Widens a float, exactly.
-    ExtF "arith.extf" "f16 to f32" [FLOAT_LIKE, FLOAT_LIKE, WIDER] |env, x, flags| {
+    ExtF "arith.extf" "f16 to f32" [Total, FLOAT_LIKE, FLOAT_LIKE, WIDER] |env, x, flags| {
         flags.unwrap_or_default().on_floats(env, x, |[a]| a)
     };
 }
@@ -120,7 +123,7 @@ casts! {
     "$operand ($rounding^)? (`fastmath` `` $fastmath^)? attr-dict `:` type($operand) `to` type($result)"
     { #[attr("roundingmode")] rounding: [Option<Rounding>], fastmath: [Option<FastMath>] }
     /// Narrows a float, to the nearest unless another rounding is given.
-    TruncF "arith.truncf" "f32 to f16" [FLOAT_LIKE, FLOAT_LIKE, NARROWER] |env, x, rounding, flags| {
+    TruncF "arith.truncf" "f32 to f16" [Total, FLOAT_LIKE, FLOAT_LIKE, NARROWER] |env, x, rounding, flags| {
         let (rounding, to) = (rounding.unwrap_or(Rounding::ToNearestEven), format(env.result_type()));
         flags.unwrap_or_default().on_bits(env, x, |[a], from| rounding.narrow(from.decode(a), to))
     };

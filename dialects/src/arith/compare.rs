@@ -78,7 +78,7 @@ impl FloatPredicate {
 /// ```mlir
 /// %2 = arith.cmpi slt, %0, %1 : i32
 /// ```
-#[op("arith.cmpi", Pure, Elementwise, result = bool_like(lhs))]
+#[op("arith.cmpi", Total, Elementwise, result = bool_like(lhs))]
 #[syntax("$predicate `,` $lhs `,` $rhs attr-dict `:` type($lhs)")]
 pub struct CmpI {
     pub predicate: IntPredicate,
@@ -106,7 +106,7 @@ impl Eval for CmpI {
 /// ```mlir
 /// %2 = arith.cmpf olt, %0, %1 : f32
 /// ```
-#[op("arith.cmpf", Pure, Elementwise, result = bool_like(lhs))]
+#[op("arith.cmpf", Total, Elementwise, result = bool_like(lhs))]
 #[syntax("$predicate `,` $lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($lhs)")]
 pub struct CmpF {
     pub predicate: FloatPredicate,

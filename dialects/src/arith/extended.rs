@@ -9,7 +9,7 @@ use super::integer::{signed, unsigned};
 macro_rules! extended {
     ($($(#[$doc:meta])+ $op:ident($($header:tt)+) $syntax:tt $exact:expr;)+) => {$(
         $(#[$doc])+
-        #[op($($header)+, Pure, Commutative, Elementwise)]
+        #[op($($header)+, Total, Commutative, Elementwise)]
         #[syntax($syntax)]
         pub struct $op {
             #[ty(INT_LIKE)]

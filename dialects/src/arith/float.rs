@@ -81,7 +81,7 @@ macro_rules! float_ops {
         $op:ident $name:literal $([$trait:ident])? $run:ident($lane:expr)) => {
         $(#[doc = $doc])+
         #[doc = concat!("\n ```mlir\n %result = ", $name, " ", $example, " : f32\n ```")]
-        #[op($name, Pure, Elementwise, $($trait,)? result = $first)]
+        #[op($name, Total, Elementwise, $($trait,)? result = $first)]
         #[syntax($syntax)]
         pub struct $op {
             #[ty(FLOAT_LIKE)]

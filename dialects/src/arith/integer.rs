@@ -78,11 +78,11 @@ binary! {
     "$lhs `,` $rhs (`overflow` `` $flags^)? attr-dict `:` type($result)"
     { #[attr("overflowFlags", default)] flags: Overflow }
     /// Wrapping addition.
-    AddI "arith.addi" [Pure, Commutative] |env, x, flags| wrapping(env, x, flags, |a, b| a + b);
+    AddI "arith.addi" [Total, Commutative] |env, x, flags| wrapping(env, x, flags, |a, b| a + b);
     /// Wrapping subtraction.
-    SubI "arith.subi" [Pure] |env, x, flags| wrapping(env, x, flags, |a, b| a - b);
+    SubI "arith.subi" [Total] |env, x, flags| wrapping(env, x, flags, |a, b| a - b);
     /// Wrapping multiplication.
-    MulI "arith.muli" [Pure, Commutative] |env, x, flags| wrapping(env, x, flags, i128::wrapping_mul);
+    MulI "arith.muli" [Total, Commutative] |env, x, flags| wrapping(env, x, flags, i128::wrapping_mul);
     /// Shifts left. A shift by the width or more gives poison.
     ShLI "arith.shli" [Pure] |env, x, flags| env.ints(x, |[a, b]| {
         let places = places(b)?;
@@ -117,19 +117,19 @@ binary! {
     /// Signed division, rounding down. It is undefined where `divsi` is.
     FloorDivSI "arith.floordivsi" [NoEffects] |env, x| divide(env, x, signed, |a, b| Some(floor_divide(a, b)));
     /// Bitwise and.
-    AndI "arith.andi" [Pure, Commutative] |env, x| env.bits(x, |[a, b]| Some(a & b));
+    AndI "arith.andi" [Total, Commutative] |env, x| env.bits(x, |[a, b]| Some(a & b));
     /// Bitwise or.
-    OrI "arith.ori" [Pure, Commutative] |env, x| env.bits(x, |[a, b]| Some(a | b));
+    OrI "arith.ori" [Total, Commutative] |env, x| env.bits(x, |[a, b]| Some(a | b));
     /// Bitwise exclusive or.
-    XOrI "arith.xori" [Pure, Commutative] |env, x| env.bits(x, |[a, b]| Some(a ^ b));
+    XOrI "arith.xori" [Total, Commutative] |env, x| env.bits(x, |[a, b]| Some(a ^ b));
     /// The lesser of two signed integers.
-    MinSI "arith.minsi" [Pure, Commutative] |env, x| env.ints(x, |[a, b]| Some(a.signed().min(b.signed())));
+    MinSI "arith.minsi" [Total, Commutative] |env, x| env.ints(x, |[a, b]| Some(a.signed().min(b.signed())));
     /// The lesser of two unsigned integers.
-    MinUI "arith.minui" [Pure, Commutative] |env, x| env.bits(x, |[a, b]| Some(a.min(b)));
+    MinUI "arith.minui" [Total, Commutative] |env, x| env.bits(x, |[a, b]| Some(a.min(b)));
     /// The greater of two signed integers.
-    MaxSI "arith.maxsi" [Pure, Commutative] |env, x| env.ints(x, |[a, b]| Some(a.signed().max(b.signed())));
+    MaxSI "arith.maxsi" [Total, Commutative] |env, x| env.ints(x, |[a, b]| Some(a.signed().max(b.signed())));
     /// The greater of two unsigned integers.
-    MaxUI "arith.maxui" [Pure, Commutative] |env, x| env.bits(x, |[a, b]| Some(a.max(b)));
+    MaxUI "arith.maxui" [Total, Commutative] |env, x| env.bits(x, |[a, b]| Some(a.max(b)));
 }
 
 fn wrapping(env: &Env, operands: [Value; 2], flags: Overflow, exact: impl Fn(i128, i128) -> i128) -> Evaluated {

@@ -47,9 +47,9 @@ macro_rules! binary {
 }
 
 binary! {
-    Add "index.add" [Pure, Commutative] AddI;
-    Sub "index.sub" [Pure] SubI;
-    Mul "index.mul" [Pure, Commutative] MulI;
+    Add "index.add" [Total, Commutative] AddI;
+    Sub "index.sub" [Total] SubI;
+    Mul "index.mul" [Total, Commutative] MulI;
     DivS "index.divs" [NoEffects] DivSI;
     DivU "index.divu" [NoEffects] DivUI;
     CeilDivS "index.ceildivs" [NoEffects] CeilDivSI;
@@ -57,16 +57,16 @@ binary! {
     FloorDivS "index.floordivs" [NoEffects] FloorDivSI;
     RemS "index.rems" [NoEffects] RemSI;
     RemU "index.remu" [NoEffects] RemUI;
-    MaxS "index.maxs" [Pure, Commutative] MaxSI;
-    MaxU "index.maxu" [Pure, Commutative] MaxUI;
-    MinS "index.mins" [Pure, Commutative] MinSI;
-    MinU "index.minu" [Pure, Commutative] MinUI;
+    MaxS "index.maxs" [Total, Commutative] MaxSI;
+    MaxU "index.maxu" [Total, Commutative] MaxUI;
+    MinS "index.mins" [Total, Commutative] MinSI;
+    MinU "index.minu" [Total, Commutative] MinUI;
     Shl "index.shl" [Pure] ShLI;
     ShrS "index.shrs" [Pure] ShRSI;
     ShrU "index.shru" [Pure] ShRUI;
-    And "index.and" [Pure, Commutative] AndI;
-    Or "index.or" [Pure, Commutative] OrI;
-    XOr "index.xor" [Pure, Commutative] XOrI;
+    And "index.and" [Total, Commutative] AndI;
+    Or "index.or" [Total, Commutative] OrI;
+    XOr "index.xor" [Total, Commutative] XOrI;
 }
 
 const INTEGER: Constraint =
@@ -76,7 +76,7 @@ macro_rules! casts {
     ($($op:ident $name:literal $counterpart:ident;)+) => {$(
         #[doc = concat!(" As [`arith::", stringify!($counterpart), "`], for an integer of any signedness.")]
         #[doc = concat!("\n ```mlir\n %1 = ", $name, " %0 : index to i32\n ```")]
-        #[op($name, Pure)]
+        #[op($name, Total)]
         #[syntax("$operand attr-dict `:` type($operand) `to` type($result)")]
         pub struct $op {
             #[ty(INTEGER)]
@@ -119,7 +119,7 @@ enum_attr! {
 /// ```mlir
 /// %2 = index.cmp slt(%0, %1)
 /// ```
-#[op("index.cmp", Pure, result = I1)]
+#[op("index.cmp", Total, result = I1)]
 #[syntax("$predicate `(` $lhs `,` $rhs `)` attr-dict")]
 pub struct Cmp {
     #[attr("pred")]

@@ -115,7 +115,7 @@ pub(crate) fn fused_multiply_add(operands: [u64; 3], format: FloatKind) -> u64 {
 /// ```mlir
 /// %2 = math.fpowi %0, %1 : f32, i32
 /// ```
-#[op("math.fpowi", Pure, Elementwise, result = lhs)]
+#[op("math.fpowi", Total, Elementwise, result = lhs)]
 #[syntax("$lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($lhs) `,` type($rhs)")]
 pub struct FPowI {
     #[ty(FLOAT_LIKE)]
@@ -160,7 +160,7 @@ impl Eval for FPowI {
 /// ```mlir
 /// %sin, %cos = math.sincos %0 : f32
 /// ```
-#[op("math.sincos", Pure, Elementwise, sin = operand, cos = operand)]
+#[op("math.sincos", Total, Elementwise, sin = operand, cos = operand)]
 #[syntax("$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($operand)")]
 pub struct SinCos {
     #[ty(FLOAT_LIKE)]
@@ -183,7 +183,7 @@ macro_rules! classes {
     ($(#[$doc:meta] $op:ident $name:literal $test:expr;)+) => {$(
         #[$doc]
         #[doc = concat!("\n ```mlir\n %1 = ", $name, " %0 : f32\n ```")]
-        #[op($name, Pure, Elementwise, result = bool_like(operand))]
+        #[op($name, Total, Elementwise, result = bool_like(operand))]
         #[syntax("$operand attr-dict `:` type($operand)")]
         pub struct $op {
             #[ty(FLOAT_LIKE)]

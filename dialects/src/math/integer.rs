@@ -8,7 +8,7 @@ macro_rules! unary {
     ($(#[$doc:meta] $op:ident $name:literal $lane:expr;)+) => {$(
         #[$doc]
         #[doc = concat!("\n ```mlir\n %1 = ", $name, " %0 : i32\n ```")]
-        #[op($name, Pure, Elementwise, result = operand)]
+        #[op($name, Total, Elementwise, result = operand)]
         #[syntax("$operand attr-dict `:` type($result)")]
         pub struct $op {
             #[ty(INT_LIKE)]

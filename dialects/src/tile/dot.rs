@@ -28,7 +28,7 @@ enum_attr! {
 /// ```mlir
 /// %d = tile.dot %a, %b, %c : tensor<64x32xf16>, tensor<32x16xf16> to tensor<64x16xf32>
 /// ```
-#[op("tile.dot", Pure, result = acc)]
+#[op("tile.dot", Total, result = acc)]
 #[syntax(
     "$lhs `,` $rhs `,` $acc (`precision` $precision^)? (`fastmath` `` $fastmath^)? attr-dict \
      `:` type($lhs) `,` type($rhs) `to` type($acc)"

@@ -15,7 +15,7 @@ use super::{Ordering, Splat};
 /// ```mlir
 /// %2 = tile.offset %0, %1 : tensor<64x!tile.ptr<f32>>, tensor<64xi32>
 /// ```
-#[op("tile.offset", Pure, Elementwise, result = pointer)]
+#[op("tile.offset", Total, Elementwise, result = pointer)]
 #[syntax("$pointer `,` $offset attr-dict `:` type($pointer) `,` type($offset)")]
 pub struct Offset {
     #[ty(POINTERS)]
@@ -52,7 +52,7 @@ impl Fold for Offset {
 /// ```mlir
 /// %1 = tile.cast %0 : !tile.ptr<f32> to !tile.ptr<i32>
 /// ```
-#[op("tile.cast", Pure, Elementwise)]
+#[op("tile.cast", Total, Elementwise)]
 #[syntax("$source attr-dict `:` type($source) `to` type($result)")]
 pub struct Cast {
     #[ty(VALUE)]

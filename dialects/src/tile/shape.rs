@@ -36,7 +36,7 @@ fn position(index: &[i64], strides: &[i64]) -> i64 {
 /// %0 = tile.range : tensor<64xi32>
 /// %1 = tile.range from 8 : tensor<4xi64>
 /// ```
-#[op("tile.range", Pure)]
+#[op("tile.range", Total)]
 #[syntax("(`from` $start^)? attr-dict `:` type($result)")]
 pub struct Range {
     #[attr(default)]
@@ -77,7 +77,7 @@ impl Eval for Range {
 /// ```mlir
 /// %1 = tile.splat %0 : tensor<4x8xf32>
 /// ```
-#[op("tile.splat", Pure)]
+#[op("tile.splat", Total)]
 #[syntax("$value attr-dict `:` type($result)")]
 pub struct Splat {
     #[ty(element_of(result))]
@@ -105,7 +105,7 @@ impl Eval for Splat {
 /// ```mlir
 /// %1 = tile.extract %0 : tensor<1x1xf32>
 /// ```
-#[op("tile.extract", Pure, result = element_of(source))]
+#[op("tile.extract", Total, result = element_of(source))]
 #[syntax("$source attr-dict `:` type($source)")]
 pub struct Extract {
     #[ty(TILE)]
@@ -128,7 +128,7 @@ impl Eval for Extract {
 macro_rules! to_shape {
     ($(#[$doc:meta])* $name:ident, $text:literal) => {
         $(#[$doc])*
-        #[op($text, Pure)]
+        #[op($text, Total)]
         #[syntax("$source attr-dict `:` type($source) `to` type($result)")]
         pub struct $name {
             #[ty(TILE)]
@@ -202,7 +202,7 @@ impl Eval for Reshape {
 /// ```mlir
 /// %1 = tile.transpose %0 [1, 0] : tensor<4x8xf32> to tensor<8x4xf32>
 /// ```
-#[op("tile.transpose", Pure)]
+#[op("tile.transpose", Total)]
 #[syntax("$source $order attr-dict `:` type($source) `to` type($result)")]
 pub struct Transpose {
     #[ty(TILE)]
@@ -245,7 +245,7 @@ impl Eval for Transpose {
 /// ```mlir
 /// %1 = tile.slice %0 [0, 5] : tensor<4x8xf32> to tensor<4x3xf32>
 /// ```
-#[op("tile.slice", Pure)]
+#[op("tile.slice", Total)]
 #[syntax("$source $offsets attr-dict `:` type($source) `to` type($result)")]
 pub struct Slice {
     #[ty(TILE)]
@@ -287,7 +287,7 @@ impl Eval for Slice {
 /// ```mlir
 /// %2 = tile.join %0, %1 : tensor<8xf32> to tensor<8x2xf32>
 /// ```
-#[op("tile.join", Pure)]
+#[op("tile.join", Total)]
 #[syntax("$lhs `,` $rhs attr-dict `:` type($lhs) `to` type($result)")]
 pub struct Join {
     #[ty(TILE)]
@@ -324,7 +324,7 @@ impl Eval for Join {
 /// ```mlir
 /// %even, %odd = tile.split %0 : tensor<8x2xf32> to tensor<8xf32>
 /// ```
-#[op("tile.split", Pure)]
+#[op("tile.split", Total)]
 #[syntax("$source attr-dict `:` type($source) `to` type($lhs)")]
 pub struct Split {
     #[ty(TILE)]

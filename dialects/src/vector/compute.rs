@@ -20,7 +20,7 @@ const FLOAT_VECTOR: Constraint = Constraint::new("a vector of floats", |ty| ty.i
 /// ```mlir
 /// %next = vector.fma %a, %b, %acc : vector<8xf32>
 /// ```
-#[op("vector.fma", Pure, result = lhs)]
+#[op("vector.fma", Total, result = lhs)]
 #[syntax("$lhs `,` $rhs `,` $acc attr-dict `:` type($lhs)")]
 pub struct Fma {
     #[ty(FLOAT_VECTOR)]

@@ -17,7 +17,7 @@ const INDEX_VECTOR: Constraint = Constraint::new("a vector of index with one axi
 /// ```mlir
 /// %v = vector.broadcast %x : f32 to vector<8xf32>
 /// ```
-#[op("vector.broadcast", Pure)]
+#[op("vector.broadcast", Total)]
 #[syntax("$source attr-dict `:` type($source) `to` type($result)")]
 pub struct Broadcast {
     pub source: Value,
@@ -71,7 +71,7 @@ impl Fold for Broadcast {
 /// ```mlir
 /// %lanes = vector.step : vector<8xindex>
 /// ```
-#[op("vector.step", Pure)]
+#[op("vector.step", Total)]
 #[syntax("attr-dict `:` type($result)")]
 pub struct Step {
     #[result]
@@ -90,7 +90,7 @@ impl Eval for Step {
 /// ```mlir
 /// %pair = vector.from_elements %x, %y : vector<2xf32>
 /// ```
-#[op("vector.from_elements", Pure)]
+#[op("vector.from_elements", Total)]
 #[syntax("$elements attr-dict `:` type($result)")]
 pub struct FromElements {
     #[ty(element_of(result))]
@@ -122,7 +122,7 @@ const MOST_ELEMENTS: usize = 1 << 20;
 /// ```mlir
 /// %pair:2 = vector.to_elements %v : vector<2xf32>
 /// ```
-#[op("vector.to_elements", Pure)]
+#[op("vector.to_elements", Total)]
 pub struct ToElements {
     #[ty(VECTOR)]
     pub source: Value,

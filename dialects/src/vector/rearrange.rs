@@ -89,7 +89,7 @@ impl Fold for Shuffle {
 macro_rules! casts {
     ($($(#[$doc:meta])* $op:ident $name:literal;)*) => {$(
         $(#[$doc])*
-        #[op($name, Pure)]
+        #[op($name, Total)]
         #[syntax("$source attr-dict `:` type($source) `to` type($result)")]
         pub struct $op {
             #[ty(VECTOR)]
@@ -169,7 +169,7 @@ impl Moves for ShapeCast {
 /// ```mlir
 /// %t = vector.transpose %v, [1, 0] : vector<2x4xf32> to vector<4x2xf32>
 /// ```
-#[op("vector.transpose", Pure)]
+#[op("vector.transpose", Total)]
 #[syntax("$source `,` $permutation attr-dict `:` type($source) `to` type($result)")]
 pub struct Transpose {
     #[ty(VECTOR)]
@@ -226,7 +226,7 @@ fn halved(vector: Type) -> Option<Type> {
 /// ```mlir
 /// %zipped = vector.interleave %even, %odd : vector<4xf32> -> vector<8xf32>
 /// ```
-#[op("vector.interleave", Pure, result = doubled(lhs))]
+#[op("vector.interleave", Total, result = doubled(lhs))]
 #[syntax("$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)")]
 pub struct Interleave {
     #[ty(VECTOR)]
@@ -246,7 +246,7 @@ impl Moves for Interleave {
 /// ```mlir
 /// %even, %odd = vector.deinterleave %v : vector<8xf32> -> vector<4xf32>
 /// ```
-#[op("vector.deinterleave", Pure, even = halved(source), odd = halved(source))]
+#[op("vector.deinterleave", Total, even = halved(source), odd = halved(source))]
 #[syntax("$source attr-dict `:` type($source) `->` type($even)")]
 pub struct Deinterleave {
     #[ty(WITH_AXES)]

@@ -65,8 +65,8 @@ impl OpInfo {
 
     /// Leaves out a trait that another implies.
     fn trait_names(&self) -> impl Iterator<Item = &'static str> {
-        let all = named_traits![NoEffects Pure RecursiveEffects Commutative Elementwise Constant Terminator NoTerminator
-            SingleBlock GraphRegions Isolated SymbolTable Function AffineScope DefaultDialect EqualGroups
+        let all = named_traits![NoEffects Pure Total RecursiveEffects Commutative Elementwise Constant Terminator
+            NoTerminator SingleBlock GraphRegions Isolated SymbolTable Function AffineScope DefaultDialect EqualGroups
             PlainAttributes ExtraArguments];
         let is_implied = move |own: Traits| {
             all.iter().any(|&(_, other)| other != own && other.with(own) == other && self.has(other))

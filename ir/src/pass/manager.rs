@@ -3,17 +3,25 @@
 //! Each pass finishes on every function before the next one starts, however the pipeline is nested. So the verifier
 //! and the observers always see the whole program between two passes, in the same state on any number of threads.
 
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
 use super::pipeline::{Anchor, Invocation, Step};
 use super::support::Scope;
 use super::{Pass, Pipeline};
 use crate::limits::recurse;
-use crate::{Ir, Registry, Result, Traits};
+use crate::{Diagnostic, Ir, Registry, Result, Traits};
+
+/// What a pass has said of each IR, by its address.
+type Reports = FxHashMap<usize, Vec<Diagnostic>>;
 
 /// What a pass may know beyond its own IR. A pass that needs it takes it as its second parameter.
 #[derive(Clone, Copy)]
 pub struct PassContext<'a> {
     registry: &'a Registry,
     threading: bool,
+    reports: &'a Mutex<Reports>,
 }
 
 impl<'a> PassContext<'a> {
@@ -26,9 +34,16 @@ impl<'a> PassContext<'a> {
     pub fn threading(&self) -> bool {
         self.threading
     }
+
+    /// Gives a [warning](Diagnostic::warning) or a [remark](Diagnostic::remark) about `ir`, which is the one that the
+    /// pass runs on or is inside it. [Observers](Observer::report) get them in the order of the text.
+    pub fn report(&self, ir: &Ir, diagnostic: Diagnostic) {
+        let mut reports = self.reports.lock().unwrap_or_else(PoisonError::into_inner);
+        reports.entry(std::ptr::from_ref(ir).addr()).or_default().push(diagnostic.at(ir.location(ir.root())));
+    }
 }
 
-/// Watches a pipeline run, to print, time or check it. Both methods get the whole program, and an error stops the run.
+/// Watches a pipeline run, to print, time or check it. It gets the whole program, and an error stops the run.
 #[allow(unused_variables, reason = "the names document the parameters")]
 pub trait Observer {
     /// Called before each pass.
@@ -40,11 +55,15 @@ pub trait Observer {
     fn after(&mut self, pass: &'static Pass, ir: &Ir) -> Result {
         Ok(())
     }
+
+    /// Called with each warning or remark of a pass, once it has ended.
+    fn report(&mut self, diagnostic: &Diagnostic) {}
 }
 
 /// Runs [`Pipeline`]s.
 pub struct PassManager<'a> {
-    context: PassContext<'a>,
+    registry: &'a Registry,
+    threading: bool,
     verify_each: bool,
     observers: Vec<&'a mut dyn Observer>,
 }
@@ -59,7 +78,7 @@ impl Registry {
 impl<'a> PassManager<'a> {
     /// A manager that verifies after each pass, and uses all cores.
     pub fn new(registry: &'a Registry) -> Self {
-        Self { context: PassContext { registry, threading: true }, verify_each: true, observers: Vec::new() }
+        Self { registry, threading: true, verify_each: true, observers: Vec::new() }
     }
 
     /// Sets whether the IR is verified after each pass.
@@ -70,7 +89,7 @@ impl<'a> PassManager<'a> {
 
     /// Sets whether a pass runs on several functions at once. The output is the same either way.
     pub fn threading(mut self, threading: bool) -> Self {
-        self.context.threading = threading;
+        self.threading = threading;
         self
     }
 
@@ -107,11 +126,26 @@ impl<'a> PassManager<'a> {
     fn pass(&mut self, invocation: &Invocation, path: &[Anchor], ir: &mut Ir) -> Result {
         let pass = invocation.pass;
         self.observers.iter_mut().try_for_each(|observer| observer.before(pass, ir))?;
-        invocation.run_under(path, &self.context, ir)?;
+        let reports = Mutex::default();
+        let context = PassContext { registry: self.registry, threading: self.threading, reports: &reports };
+        let outcome = invocation.run_under(path, &context, ir);
+        self.deliver(&mut reports.into_inner().unwrap_or_else(PoisonError::into_inner), ir);
+        outcome?;
         if self.verify_each {
             ir.verify().map_err(|error| error.prefixed(format!("the pass `{}` left invalid IR: ", pass.name)))?;
         }
         self.observers.iter_mut().rev().try_for_each(|observer| observer.after(pass, ir))
+    }
+
+    /// Hands over what was said of the IRs inside this one, and then of itself.
+    fn deliver(&mut self, reports: &mut Reports, ir: &Ir) {
+        if reports.is_empty() {
+            return;
+        }
+        ir.children().for_each(|child| recurse(|| self.deliver(reports, child)));
+        for diagnostic in reports.remove(&std::ptr::from_ref(ir).addr()).unwrap_or_default() {
+            self.observers.iter_mut().for_each(|observer| observer.report(&diagnostic));
+        }
     }
 }
 
