@@ -96,7 +96,8 @@ impl<'r> Compiler<'r> {
             }
             _ => format!("{name}{{{options}}}"),
         };
-        PassManager::new(self.registry).run(&Pipeline::parse(self.registry, &pipeline)?, module)
+        let pipeline = Pipeline::parse(self.registry, &pipeline)?;
+        PassManager::new(self.registry).observe(&mut crate::console::Reporter(None)).run(&pipeline, module)
     }
 
     fn generate(&mut self, module: &mut Ir, emit: Emit, entry: Option<&Entry>) -> Result<Vec<u8>> {

@@ -87,6 +87,15 @@ pub(crate) fn report(error: &Diagnostic, source: Option<&Source>) {
     }));
 }
 
+/// Shows the warnings and remarks of passes.
+pub(crate) struct Reporter<'a>(pub(crate) Option<&'a Source>);
+
+impl tegula_ir::Observer for Reporter<'_> {
+    fn report(&mut self, diagnostic: &Diagnostic) {
+        report(diagnostic, self.0);
+    }
+}
+
 /// The exit status for `result`, whose error it shows.
 pub(crate) fn finish(result: Result, source: Option<&Source>) -> ExitCode {
     result.inspect_err(|error| report(error, source)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

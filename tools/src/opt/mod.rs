@@ -72,7 +72,7 @@ impl Driver<'_> {
     fn run(&mut self, source: &Source) -> ExitCode {
         let (mut outputs, mut failed) = (Vec::new(), false);
         for chunk in chunks(&source.text, self.flags.split_input_file) {
-            let (output, error) = match self.process(&chunk, &source.name) {
+            let (output, error) = match self.process(&chunk, source) {
                 Ok(output) => (Some(output), None),
                 Err(error) => (None, Some(error)),
             };
@@ -96,21 +96,21 @@ impl Driver<'_> {
         if failed { ExitCode::FAILURE } else { status }
     }
 
-    fn process(&mut self, chunk: &Chunk, file: &str) -> Result<String> {
+    fn process(&mut self, chunk: &Chunk, source: &Source) -> Result<String> {
         let Self { registry, flags, pipeline, timer } = self;
         let reading =
             ParseOptions { allow_unregistered: flags.allow_unregistered_dialect, first_line: chunk.first_line };
         let printing = PrintOptions { generic: flags.mlir_print_op_generic, locations: flags.mlir_print_debuginfo };
-        let parse = || registry.parse_with(chunk.text, file, &reading);
+        let parse = || registry.parse_with(chunk.text, &source.name, &reading);
         let mut ir = timer.time("(parsing)", parse)?;
 
         let mut round_trip = RoundTrip { registry, allow_unregistered: reading.allow_unregistered };
         let mut checker = Checker::new(flags.checking);
         let (mut dumps, mut statistics) = (Dumps::new(flags, &printing), Statistics::default());
-        let mut progress = Progress::default();
+        let (mut progress, mut reporter) = (Progress::default(), console::Reporter(Some(source)));
         let manager =
             PassManager::new(registry).verify_each(flags.verify_each).threading(!flags.mlir_disable_threading);
-        let mut manager = manager.observe(&mut dumps);
+        let mut manager = manager.observe(&mut dumps).observe(&mut reporter);
         if flags.verify_roundtrip {
             round_trip.check(&ir, "the input")?;
             manager = manager.observe(&mut round_trip);
