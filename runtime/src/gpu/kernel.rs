@@ -125,7 +125,12 @@ impl Kernel {
         let Launch { grid, host_threads, .. } = *launch;
         check_extent("grid", grid, GRID_LIMITS)?;
         let block = self.block(launch)?;
-        let shared_bytes = launch.shared_bytes.unwrap_or(self.record.shared_bytes);
+        let Record { name, shared_bytes: needed, .. } = &self.record;
+        let shared_bytes = launch.shared_bytes.unwrap_or(*needed);
+        ensure!(
+            shared_bytes >= *needed,
+            "`{name}` requires {needed} bytes of dynamic shared memory, not {shared_bytes}"
+        );
         self.reserve_shared(shared_bytes)?;
         let mut parameters = self.record.pack(arguments)?;
         if grid.contains(&0) {

@@ -58,7 +58,16 @@ impl Record {
     /// Reads command-line words: a number for each scalar, and a `.npy` file or 0 for each pointer.
     /// That 0 is given back as a number, and is to be passed as a [`Value::Address`].
     pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
-        check_count(self, self.parameters.len(), words.len())?;
+        check_count(self, self.parameters.len(), words.len()).map_err(|error| {
+            match self.parameters.get(words.len()..) {
+                Some([Parameter::Pointer(None) | Parameter::Wide, Parameter::Pointer(None) | Parameter::Wide]) => {
+                    Error::from(error).with_help(
+                        "if this is Triton's PTX, it takes two scratch pointers last; give 0 for one that is unused",
+                    )
+                }
+                _ => error.into(),
+            }
+        })?;
         let parse = |(position, (parameter, word)): (usize, (&Parameter, &OsStr))| {
             parameter.parse(word).map_err(|error| self.blame(position, error))
         };

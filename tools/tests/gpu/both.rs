@@ -21,6 +21,8 @@ fn every_stage_runs_and_our_ptx_needs_no_flags() {
         workspace.succeeds("tegula compile softmax.mlir --target sm_80 -o softmax.ptx");
         workspace.output(&format!("{run} softmax.ptx --save out -- 8.npy 8.npy 2"));
         assert!((workspace.saved(1)[0] - 1.0 / (1.0 + 1f32.exp())).abs() < 1e-6);
+        let starved = format!("{run} softmax.ptx --shared-bytes 4 -- 8.npy 8.npy 2");
+        workspace.fails(&starved, 1, &["requires", "bytes of dynamic shared memory, not 4"]);
     });
 }
 

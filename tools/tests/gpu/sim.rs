@@ -41,3 +41,13 @@ fn the_target_sets_the_simulated_limits() {
     workspace.output(&format!("{large} -- 64.npy 1.0 0 0"));
     workspace.fails("tegula run corner.ptx --device sim --target sm_80", 1, &["is for sm_90a", "sm_80"]);
 }
+
+#[test]
+fn missing_scratch_pointers_are_pointed_out() {
+    let workspace = workspace();
+    workspace.write(
+        "two.ptx",
+        ".version 8.0 .target sm_80 .address_size 64 .entry f(.param .u64 .ptr a, .param .u64 .ptr b) { ret; }",
+    );
+    workspace.fails("tegula run two.ptx --device sim --block 1", 1, &["takes 2 arguments", "two scratch pointers"]);
+}
