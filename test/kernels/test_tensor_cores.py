@@ -196,6 +196,34 @@ def test_attention_of_any_length(check, rng, blocks):
     check(attention, (1,), q, k, v, out(want, tolerance=5e-3), 32 * blocks, float(np.log2(np.e)), D=32, BM=64, BN=32)
 
 
+@triton.jit
+def weights_and_product(q, k, v, weights, result, blocks, USE: tl.constexpr):
+    """The left factor of the second product is needed again while that is in flight."""
+    at = offsets2(64, 64)
+    query, total, last = tl.load(q + at), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float16)
+    for block in range(blocks):
+        weight = tl.dot(query, tl.load(k + block * 4096 + at)).to(tl.float16)
+        total = tl.dot(weight, tl.load(v + block * 4096 + at), total)
+        if USE == "added":
+            last += weight
+        elif USE == "stored":
+            tl.store(weights + block * 4096 + at, weight)
+        else:
+            tl.store(weights + block * 4096 + at, tl.trans(weight))
+    if USE == "added":
+        tl.store(weights + at, last)
+    tl.store(result + at, total)
+
+
+@pytest.mark.also_on("sim:sm_90")
+@pytest.mark.parametrize("use", ["added", "stored", "transposed"])
+def test_a_factor_in_registers_is_used_again(check, rng, use):
+    q, k, v = integers(rng, -1, 2, 64, 64), integers(rng, -1, 2, 4, 64, 64), integers(rng, -1, 2, 4, 64, 64)
+    weights = {"added": (q @ k).sum(0), "stored": q @ k, "transposed": (q @ k).swapaxes(1, 2).copy()}[use]
+    wants = exactly(weights, np.float16), exactly((q @ k @ v).sum(0), np.float32)
+    check(weights_and_product, (1,), *(x.astype(np.float16) for x in (q, k, v)), *wants, 4, USE=use)
+
+
 def find_nvdisasm():
     if path := os.environ.get("NVDISASM"):
         return path

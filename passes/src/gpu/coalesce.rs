@@ -12,7 +12,7 @@ use super::encoding::{element_bytes, shape_of};
 use super::{Target, rules};
 use crate::analysis::BlockFacts;
 pub(super) use crate::layout::VECTOR_BYTES;
-use crate::layout::{Layout, Shape};
+use crate::layout::{Input, Layout, Shape};
 
 /// The least that global memory moves at once.
 pub(super) const SECTOR_BYTES: u32 = 32;
@@ -55,8 +55,14 @@ impl Run {
         Self::of(ir, op).map(|run| Self { length: run.length.min(layout.contiguity(run.axis)), ..run })
     }
 
+    /// The bits of an index in which one thread's elements of a run differ, whether or not they are neighbours.
+    pub(super) fn in_registers(self, layout: &Layout) -> u32 {
+        let (shape, held) = (layout.shape(), layout.bases(Input::Register).support());
+        ((self.length - 1) << shape.shift(self.axis)) & shape.mask(self.axis) & held
+    }
+
     /// The run that is noted on the op, if it is one that the op can have.
-    fn of(ir: &Ir, op: Op) -> Option<Self> {
+    pub(super) fn of(ir: &Ir, op: Op) -> Option<Self> {
         let [axis, length] = Vec::<usize>::from_attr(ir.attr(op, RUN)?)?[..] else { return None };
         let longest = if rules::is_access(ir, op) { longest_vector(ir, op, Target::Sm90) } else { u32::MAX };
         let fits =

@@ -7,14 +7,15 @@
 
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tegula_dialects::arith::Bitcast;
 use tegula_dialects::gpu::WARP_SIZE;
-use tegula_dialects::simt::{Mma, MmaAsync};
+use tegula_dialects::simt::{Convert, Mma, MmaAsync};
 use tegula_dialects::tile::Dot;
 use tegula_ir::{Ir, Op, Value};
 
-use super::encoding::{element_bytes, shape_of};
+use super::encoding::{element_bytes, is_shared, layout_of, shape_of};
 use super::rules;
-use crate::layout::{Layout, MMA_COLUMNS, MMA_ROWS, Matrix, Panels, Shape, Side};
+use crate::layout::{Conversion, Input, Layout, MMA_COLUMNS, MMA_ROWS, Matrix, Panels, Route, Shape, Side};
 
 /// The warps that do an asynchronous product together, each on rows of its own.
 pub(super) const WARPGROUP_WARPS: u32 = 4;
@@ -63,6 +64,36 @@ impl Product {
     }
 }
 
+/// Whether `op`, or an op in it, reads the registers that hold the left factor of an asynchronous `product`. Until that
+/// has finished, only other such products may.
+pub(super) fn reads_factor(ir: &Ir, op: Op, product: &MmaAsync) -> bool {
+    let held = first_name(ir, product.lhs);
+    let reads = |op: Op| {
+        !ir.is::<MmaAsync>(op)
+            && !renames_registers(ir, op)
+            && ir.operands(op).iter().any(|&operand| first_name(ir, operand) == held)
+    };
+    !is_shared(ir.ty(held)) && std::iter::once(op).chain(ir.walk(op)).any(reads)
+}
+
+/// The tile for which the registers of `tile` were written.
+fn first_name(ir: &Ir, tile: Value) -> Value {
+    let source =
+        |&tile: &Value| ir.defining_op(tile).filter(|&op| renames_registers(ir, op)).map(|op| ir.operands(op)[0]);
+    std::iter::successors(Some(tile), source).last().unwrap_or(tile)
+}
+
+/// Whether the op gives the very registers of its one operand.
+fn renames_registers(ir: &Ir, op: Op) -> bool {
+    match ir.get(op) {
+        Some(Convert { source, result }) => {
+            let (from, to) = (layout_of(ir.ty(source), 1), layout_of(result, 1));
+            !from.is_shared() && !to.is_shared() && Conversion::between(&from, &to).route() < Route::Warp
+        }
+        None => ir.operands(op).len() == 1 && (rules::relabels(ir, op) || ir.is::<Bitcast>(op)),
+    }
+}
+
 /// Where tensor cores can take a factor from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Factor {
@@ -94,6 +125,19 @@ impl Factor {
             panels.order[..2] == [depth, other] || (self.bytes == 2 && panels.order[..2] == [other, depth])
         };
         Panels::of(layout, self.bytes).filter(suits)
+    }
+
+    /// If rows run along `axis` and not along the sum: the bits of an index in which the rows that a warp reads at once
+    /// differ, each with the bit that it would be if those rows were neighbours.
+    pub(super) fn rows_read_together(&self, axis: usize) -> Vec<(u32, u32)> {
+        let shape = self.fragments.shape();
+        let depth = self.side.axes(shape).0;
+        let rows = self
+            .fragments
+            .bases(Input::Lane)
+            .columns()
+            .filter(move |row| axis != depth && row & shape.mask(depth) != 0);
+        rows.zip((shape.shift(depth)..).map(|bit| 1 << bit)).collect()
     }
 
     /// The panels whose rows run along the sum, if the factor is large enough to have them.

@@ -29,7 +29,9 @@ pub(super) fn measure_accesses(
     let (mut stepper, mut runs, mut strides) = (Stepper::new(ir, &facts), Vec::new(), Vec::new());
     for op in ir.all_ops() {
         if rules::is_access(ir, op) {
-            let run = coalesce::longest_run(ir, op, &facts, target).or_else(|| sparse_run(ir, op, &mut stepper));
+            let run = coalesce::longest_run(ir, op, &facts, target)
+                .or_else(|| sparse_run(ir, op, &mut stepper))
+                .or_else(|| likely_run(ir, op, &facts, &mut stepper));
             runs.extend(run.map(|run| (op, run)));
             strides.push((op, stepper.strides(ir.operands(op)[0], coalesce::mask(ir, op))));
         } else {
@@ -52,6 +54,14 @@ fn sparse_run(ir: &Ir, op: Op, stepper: &mut Stepper) -> Option<Run> {
     let distances = (0..ty.rank()).filter_map(|axis| Some((stepper.distance(pointers, axis)?, axis)));
     let (_, axis) = distances.filter(|(distance, _)| (1..per_sector).contains(distance)).min()?;
     Some(Run { axis, length: 1 })
+}
+
+/// For an access whose strides are known only at run time, the last such axis: most arrays are in row-major order.
+fn likely_run(ir: &Ir, op: Op, facts: &BlockFacts, stepper: &mut Stepper) -> Option<Run> {
+    let (pointers, shape) = (ir.operands(op)[0], ir.ty(ir.operands(op)[0]).shape());
+    let varies = |&axis: &usize| facts.of(pointers).constancy(axis) < shape[axis] as u64;
+    let axis = (0..shape.len()).filter(varies).rfind(|&axis| stepper.distance(pointers, axis).is_none())?;
+    (!stepper.is_gathered(pointers, axis)).then_some(Run { axis, length: 1 })
 }
 
 /// The longest run in which the first answer of a comparison can stand for all.

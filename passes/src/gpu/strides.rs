@@ -7,7 +7,7 @@
 //! A stride is read off the ops that compute the tile, and never rests on a hint. Offsets of 32 bits may wrap, so such a
 //! stride holds only from one active element to the next. It is used if the mask, once false along the axis, stays so.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tegula_dialects::arith::{self, IntPredicate, Overflow};
 use tegula_dialects::{simt, tile};
 use tegula_ir::limits::recurse;
@@ -83,6 +83,23 @@ impl<'a> Stepper<'a> {
     /// Whether the tile has a step along `axis`, so that if one element of a line is poison then all are.
     pub(super) fn is_regular(&mut self, value: Value, axis: usize) -> bool {
         self.step(value, axis).is_some()
+    }
+
+    /// Whether what differs along `axis` comes from memory.
+    pub(super) fn is_gathered(&self, value: Value, axis: usize) -> bool {
+        let (ir, mut pending, mut seen) = (self.ir, vec![(value, axis)], FxHashSet::default());
+        while let Some((value, axis)) = pending.pop() {
+            let Some(op) = ir.defining_op(value).filter(|_| seen.insert((value, axis))) else { continue };
+            if let Some((source, from)) = renamed(ir, value, axis) {
+                pending.extend(from.map(|from| (source, from)));
+            } else if ir.is::<tile::Load>(op) {
+                return true;
+            } else if ir.has(op, Traits::Elementwise) {
+                pending
+                    .extend(ir.operands(op).iter().filter(|&&tile| ir.ty(tile).is_tensor()).map(|&tile| (tile, axis)));
+            }
+        }
+        false
     }
 
     fn step(&mut self, value: Value, axis: usize) -> Option<Step> {

@@ -117,14 +117,15 @@ impl Supplier {
     fn stored_factor(&self, ir: &Ir, tile: Value, factor: &Factor) -> Layout {
         let (axis, bytes, shape) =
             (self.contiguous_axis(ir, tile), element_bytes(ir.ty(tile)), factor.fragments.shape());
-        // Across the sum, a warp reads eight neighbours from each of four rows.
+        // Across the sum, a warp reads eight neighbours from each of four rows, so those are stored one after another.
         let across = || {
-            Layout::swizzled(
-                shape,
-                &order_from(shape, axis),
-                (8 * bytes).clamp(VECTOR_BYTES, MMA_DEPTH_BYTES) / bytes,
-                bytes,
-            )
+            let vector = (8 * bytes).clamp(VECTOR_BYTES, MMA_DEPTH_BYTES) / bytes;
+            let layout = Layout::swizzled(shape, &order_from(shape, axis), vector, bytes);
+            factor.rows_read_together(axis).into_iter().rfold(layout, |layout, (row, place)| {
+                let swap =
+                    |index: u32| if (index & row == 0) == (index & place == 0) { index } else { index ^ row ^ place };
+                layout.map(shape.clone(), swap)
+            })
         };
         factor.along(axis).unwrap_or_else(across)
     }

@@ -10,7 +10,7 @@ use tegula_dialects::tile::{Dot, Load, Precision, Transpose};
 use tegula_ir::{AttrValue, Builder, Ir, Op, Point, Result, Type, Value, pass};
 
 use super::coalesce::{self, Run};
-use super::dots::WARPGROUP_WARPS;
+use super::dots::{WARPGROUP_WARPS, reads_factor};
 use super::encoding::{check_tiles, element_bytes, shape_of};
 use super::{Target, warps};
 use crate::layout::{MMA_COLUMNS, MMA_DEPTH_BYTES, MMA_ROWS};
@@ -112,7 +112,8 @@ fn against_warpgroups(ir: &Ir, dot: &Dot, warps: u32, runs: &FxHashMap<Op, Run>)
         format!("wgmma needs a depth that is a multiple of {step}, not {depth}")
     } else if ir.ty(dot.acc).element() == Type::F16 {
         "wgmma is used only with sums of 32 bits".into()
-    } else if operand.width() != Some(16) && contiguous_axis(ir, dot.rhs, runs).is_some_and(is_across) {
+    } else if operand == Type::F32 && contiguous_axis(ir, dot.rhs, runs).is_some_and(is_across) {
+        // Bytes are worth transposing on their way to shared memory, since `mma.sync` would read them one by one.
         format!("wgmma cannot transpose {operand}, and the right operand is not contiguous along K")
     } else {
         return None;
@@ -129,8 +130,9 @@ fn contiguous_axis(ir: &Ir, tile: Value, runs: &FxHashMap<Op, Run>) -> Option<us
     axes.iter().position(|&axis| axis == run.axis)
 }
 
-/// Moves each `simt.mma_wait` down its block to the first op that needs a finished tile, so that what lies between
-/// overlaps the product. A tile that is only added to by the next product needs no wait.
+/// Moves each `simt.mma_wait` down its block to the first op that needs a finished tile, or a factor that the product
+/// holds in registers, so that what lies between overlaps the product. A tile that is only added to by the next product
+/// needs no wait.
 #[pass("simt-sink-waits")]
 pub(super) fn sink_waits(ir: &mut Ir) -> Result {
     for op in ir.all::<MmaWait>().into_iter().rev() {
@@ -138,11 +140,14 @@ pub(super) fn sink_waits(ir: &mut Ir) -> Result {
         let (&[flying], Some(block)) = (&tiles[..], ir.parent_block(op)) else { continue };
         let users: Vec<Op> = ir.users(ir.result(op)).filter_map(|user| ir.ancestor_in(block, user)).collect();
         let mut place = ir.next_op(op).expect("a block ends with a terminator");
-        while let Some(next) = ir.next_op(place).filter(|_| !users.contains(&place) && !holds_products(ir, place)) {
+        let is_reader = |op| ir.def(flying).is_some_and(|product| reads_factor(ir, op, &product));
+        let stops = |op| users.contains(&op) || holds_products(ir, op) || is_reader(op);
+        while let Some(next) = ir.next_op(place).filter(|_| !stops(place)) {
             pending += usize::from(ir.is::<MmaAsync>(place));
             place = next;
         }
-        if users == [place] && goes_on(ir, flying, ir.result(op), place) {
+        let is_read_later = || std::iter::successors(Some(place), |&op| ir.next_op(op)).any(is_reader);
+        if users == [place] && goes_on(ir, flying, ir.result(op), place) && !is_read_later() {
             ir.replace(op, &[flying]);
         } else {
             ir.move_op(op, Point::Before(place));

@@ -80,7 +80,10 @@ fn with_promises(b: &mut Builder, mut view: View) -> View {
         let multiple = |value, divisor: u32| Hint { divisibility: Some(vec![divisor.into()]), ..Hint::new(value) };
         view.base = b.value(multiple(view.base, View::ALIGNMENT));
         for stride in view.strides.iter_mut().rev().skip(1) {
-            *stride = b.value(multiple(*stride, View::ALIGNMENT / bytes));
+            let promised = b.value(multiple(*stride, View::ALIGNMENT / bytes));
+            // Dense rows are as long as their stride, so their masks cut no vector.
+            view.shape.iter_mut().filter(|size| *size == stride).for_each(|size| *size = promised);
+            *stride = promised;
         }
     }
     view

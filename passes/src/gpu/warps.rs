@@ -68,11 +68,16 @@ fn suited(ir: &Ir, largest: u64) -> u32 {
         if !chained.contains(&product.op) {
             return holding(sums, COMFORTABLE_SUMS);
         }
+        // Each warp of a chain reads all of the right factors for itself, unless a warpgroup does so for four.
+        let fewest = holding(sums, (THREAD_REGISTERS - USUAL_OTHERS).into());
+        if product.unit == Unit::Warp {
+            return fewest;
+        }
         // A chain also holds a factor, and would rather fill its registers than have more warps than it has rows for.
         let shape = shape_of(ir.ty(product.acc));
         let with_rows = (1 << (shape.bits() - shape.axis_bits(shape.rank() - 1))) / MMA_ROWS;
         let roomy = holding(sums + padded(ir, product.factors[0]) / 2, COMFORTABLE_SUMS);
-        roomy.min(with_rows).max(holding(sums, (THREAD_REGISTERS - USUAL_OTHERS).into()))
+        roomy.min(with_rows).max(fewest)
     };
     let warps = products.iter().map(wanted).fold(holding(largest, COMFORTABLE_SUMS), u32::max);
     warps.min(MOST_WITH_ALL_REGISTERS).max(holding(largest, THREAD_ELEMENT_LIMIT as u64))

@@ -24,8 +24,8 @@ pub(crate) struct Staging {
     pub(crate) rounds: Matrix,
     /// The instructions and wavefronts of one warp.
     pub(crate) cost: u32,
-    /// How many of the two sides must put their words together anew.
-    repacked: usize,
+    /// What breaks a tie, on both sides.
+    drawbacks: usize,
 }
 
 /// A layout, and what moves it.
@@ -38,7 +38,7 @@ impl Staging {
         let starts = [starts(writer, reader.0), starts(reader, writer.0)].concat();
         let stagings = starts.into_iter().map(|start| Self::starting(start, [writer, reader], limit));
         stagings
-            .min_by_key(|staging| (staging.cost, staging.repacked))
+            .min_by_key(|staging| (staging.cost, staging.drawbacks))
             .expect("there is always the start of the common vector")
     }
 
@@ -57,13 +57,13 @@ impl Staging {
             widest.phase.columns().filter(|&basis| basis != 0 && !start.contains(&basis)).collect()
         });
         let offsets = offsets(&swizzled(start, &writing, &reading, &dense), layout);
-        let (mut cost, mut repacked) = (0, 0);
+        let (mut cost, mut drawbacks) = (0, 0);
         for (layout, (_, means)) in layouts.iter().zip(sides) {
             let transfer = Transfer::best(layout, &offsets, means, 0);
             cost += transfer.cost(layout) << rounds.bits();
-            repacked += usize::from(transfer.repacks(layout, means));
+            drawbacks += transfer.drawbacks(layout, means);
         }
-        Self { offsets, rounds, cost, repacked }
+        Self { offsets, rounds, cost, drawbacks }
     }
 }
 

@@ -63,7 +63,7 @@ impl Transfer {
     pub(crate) fn best(layout: &Layout, offsets: &Matrix, means: Means, foreign: u32) -> Self {
         let options = Self::options(layout, offsets, means, foreign);
         options
-            .min_by_key(|transfer| (transfer.cost(layout), transfer.repacks(layout, means)))
+            .min_by_key(|transfer| (transfer.cost(layout), transfer.drawbacks(layout, means)))
             .expect("single elements can always be moved")
     }
 
@@ -72,10 +72,13 @@ impl Transfer {
         (1 + self.wavefronts) << (layout.bases(Input::Register).bits() - self.members.bits())
     }
 
-    /// Whether its words differ from those that a thread has anyway, which hold neighbouring registers.
-    pub(super) fn repacks(&self, layout: &Layout, means: Means) -> bool {
+    /// What breaks a tie. Its words may differ from those that a thread has anyway, which hold neighbouring registers. And
+    /// matrices move each lane's copy of an element apart, where a vector may broadcast it.
+    pub(super) fn drawbacks(&self, layout: &Layout, means: Means) -> usize {
         let count = means.bits_within(4);
-        !self.members.columns().take(count).eq(layout.bases(Input::Register).columns().take(count))
+        let repacks = !self.members.columns().take(count).eq(layout.bases(Input::Register).columns().take(count));
+        let repeats = self.instruction != Instruction::Vector && layout.bases(Input::Lane).free_bits() != 0;
+        usize::from(repacks) + usize::from(repeats)
     }
 
     /// Every way that fits, matrices first.

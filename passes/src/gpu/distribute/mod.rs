@@ -228,8 +228,8 @@ impl Distributor<'_> {
         let types: Vec<Type> = ir.result_types(op).into_iter().map(scalar_type).collect();
         let (mut made, mut results) = (FxHashMap::<_, Registers>::default(), vec![Vec::new(); types.len()]);
         // The first answer of a comparison's run stands for them all.
-        let run = Run::recorded(ir, op, &layout).filter(|_| ir.is::<arith::CmpI>(op));
-        let alike = run.map_or(0, |run| (run.length - 1) << layout.shape().shift(run.axis));
+        let run = Run::of(ir, op).filter(|_| ir.is::<arith::CmpI>(op));
+        let alike = run.map_or(0, |run| run.in_registers(&layout));
         for index in layout.registers() {
             let register = layout.register_of(index & !alike);
             let operands: Registers = ir.operands(op).iter().map(|&operand| self.register(operand, register)).collect();

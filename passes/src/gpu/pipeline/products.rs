@@ -17,6 +17,7 @@ use tegula_dialects::simt::{Convert, MmaAsync, MmaWait};
 use tegula_ir::{Builder, Ir, Op, Use, Value};
 
 use super::super::buffers::{owner, relabelled};
+use super::super::dots::reads_factor;
 use super::super::encoding::{is_shared, layout_of};
 use super::transfer::Transfer;
 
@@ -60,6 +61,14 @@ impl Overlap {
         let flying: Vec<MmaAsync> = before.iter().filter(|&&op| is_late(op)).filter_map(|&op| ir.get(op)).collect();
         if positions.is_empty() || !flying.iter().all(|product| is_kept(product.lhs) && is_kept(product.rhs)) {
             return None;
+        }
+        // Nor may anything else read its registers, from its start to the next iteration's wait.
+        for (position, &op) in before.iter().enumerate().filter(|&(_, &op)| is_late(op)) {
+            let Some(product) = ir.get::<MmaAsync>(op) else { continue };
+            let exposed = if ir.is_defined_inside(product.lhs, outer) { &ops[position..] } else { &ops[..] };
+            if exposed.iter().any(|&op| reads_factor(ir, op, &product)) {
+                return None;
+            }
         }
         let sums = positions.iter().map(|&position| carried[position]);
         let is_possible = match last_wait {
