@@ -4,8 +4,11 @@
 
 mod generate;
 mod products;
+#[path = "../support/seeds.rs"]
+mod seeds;
 #[path = "../support/simulate.rs"]
 mod simulate;
+#[path = "../support/text.rs"]
 mod text;
 
 use std::error::Error;
@@ -75,10 +78,7 @@ fn elements(argument: &Argument) -> Vec<&[u8]> {
 }
 
 fn agrees_with_the_interpreter(target: Target, generate: fn(u64) -> Case, first_seed: u64) {
-    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..40, |range| {
-        let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
+    let seeds = seeds::seeds(40);
     let registry = tegula::standard();
     let mut compiler = Compiler::new(&registry, target);
     let (mut refused, mut failures) = (0, Vec::new());
