@@ -65,6 +65,11 @@ impl Dialect {
         self.ops
     }
 
+    /// The examples of its [sampled](Parametric::sampled) types.
+    pub fn sampled_types(&self) -> impl Iterator<Item = Type> + use<> {
+        self.types.iter().filter_map(|declaration| declaration.sampling).flat_map(|sampling| sampling.types())
+    }
+
     /// The names of its types and then its attributes, each after its sigil.
     pub(crate) fn parametric_names(&self) -> impl Iterator<Item = String> {
         let types = self.types.iter().map(|declaration| format!("!{}", declaration.name));

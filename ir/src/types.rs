@@ -325,6 +325,11 @@ impl Type {
         }
     }
 
+    /// How its values are made and compared, if it is a dialect's type that [says so](Parametric::sampled).
+    pub fn sampling(self) -> Option<&'static dyn crate::interp::Sampling> {
+        if let TypeKind::Dialect(declaration, _) = self.0 { declaration.sampling } else { None }
+    }
+
     /// Rebuilds the type with `replace` applied to it or, where that gives nothing, to the types inside it.
     pub fn replace(self, replace: &dyn Fn(Type) -> Option<Type>) -> Type {
         let each = |types: &[Type]| types.iter().map(|ty| ty.replace(replace)).collect();

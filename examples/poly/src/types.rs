@@ -1,6 +1,7 @@
 //! The type `!poly.poly<4>` and the attribute `#poly.coefficients<1, 2>`.
 
 use tegula::ir::constraint::Constraint;
+use tegula::ir::interp::{Datum, Sampling};
 use tegula::ir::{Attr, AttrValue, Parametric, Type, ensure};
 
 const MOST_TERMS: i64 = 64;
@@ -10,7 +11,30 @@ pub static POLY: Parametric = Parametric::new("poly.poly", |parameters| {
     let is_count = |count: &Attr| count.as_int().is_some_and(|count| (1..=MOST_TERMS).contains(&count));
     ensure!(matches!(parameters, [count] if is_count(count)), "a polynomial has from 1 to {MOST_TERMS} terms");
     Ok(())
-});
+})
+.sampled(&ByCoefficients);
+
+/// Lets `check-rules` make polynomials, and compare them.
+struct ByCoefficients;
+
+impl Sampling for ByCoefficients {
+    fn types(&self) -> Vec<Type> {
+        (1..=4).map(|count| POLY.ty(vec![Attr::int(Type::I64, count)])).collect()
+    }
+
+    fn carrier(&self, ty: Type) -> Type {
+        Type::tensor(&[terms(ty).unwrap_or(1) as i64], Type::I32)
+    }
+
+    fn pack(&self, _: Type, numbers: &[u64]) -> Datum {
+        Datum::other(Coefficients(numbers.iter().map(|&bits| bits as i32).collect()))
+    }
+
+    fn unpack(&self, _: Type, value: &Datum) -> Vec<u64> {
+        let coefficients = value.as_other::<Coefficients>().into_iter().flat_map(|all| &all.0);
+        coefficients.map(|&number| u64::from(number as u32)).collect()
+    }
+}
 
 /// The number of coefficients of a polynomial type.
 pub fn terms(ty: Type) -> Option<usize> {

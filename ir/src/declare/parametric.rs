@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::interp::Sampling;
 use crate::{Attr, Parser, Result, Type, TypeKind};
 
 type Parse = fn(&mut Parser) -> Result<Vec<Attr>>;
@@ -17,12 +18,13 @@ pub struct Parametric {
     pub(crate) check: fn(&[Attr]) -> Result,
     pub(crate) syntax: Option<(Parse, Print)>,
     pub(crate) width: Option<u32>,
+    pub(crate) sampling: Option<&'static dyn Sampling>,
 }
 
 impl Parametric {
     /// Declares `name`, such as `tile.ptr`. `check` refuses wrong parameters when they are parsed.
     pub const fn new(name: &'static str, check: fn(&[Attr]) -> Result) -> Self {
-        Self { name, check, syntax: None, width: None }
+        Self { name, check, syntax: None, width: None, sampling: None }
     }
 
     /// Gives it a syntax of its own. Both functions handle all that follows the name, brackets included.
@@ -33,6 +35,11 @@ impl Parametric {
     /// Makes it a scalar type of so many bits, which can be an element of a tensor, a vector or a memref.
     pub const fn scalar(self, width: u32) -> Self {
         Self { width: Some(width), ..self }
+    }
+
+    /// Says how a checker can make and compare values of the type.
+    pub const fn sampled(self, sampling: &'static dyn Sampling) -> Self {
+        Self { sampling: Some(sampling), ..self }
     }
 
     /// The type with these parameters.

@@ -104,6 +104,11 @@ impl Datum {
         Self::Other(Arc::new(value))
     }
 
+    /// What [`other`](Self::other) wrapped, if it is a `T`.
+    pub fn as_other<T: Any>(&self) -> Option<&T> {
+        if let Self::Other(held) = self { held.downcast_ref() } else { None }
+    }
+
     /// The scalar, tensor or vector of type `ty` whose every element is `element`.
     pub fn splat(ty: Type, element: Scalar) -> Result<Self> {
         let count = lane_count(ty)?;

@@ -83,7 +83,7 @@ impl<'run, 'ir> Env<'run, 'ir> {
 
     /// A value that was made with [`Datum::other`], such as a [`MemRef`](super::MemRef).
     pub fn other<T: Any>(&self, value: Value) -> Result<&T> {
-        let held = if let Datum::Other(held) = self.get(value) { held.downcast_ref() } else { None };
+        let held = self.get(value).as_other();
         held.ok_or_else(|| Diagnostic::new(format!("use of poison as a value of type {}", self.ir.ty(value))))
     }
 

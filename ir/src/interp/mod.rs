@@ -19,6 +19,7 @@ mod fold;
 mod lanes;
 mod machine;
 mod memory;
+mod sampling;
 
 use smallvec::SmallVec;
 
@@ -28,6 +29,7 @@ pub use self::env::Env;
 pub(crate) use self::fold::evaluate_constants;
 pub use self::machine::{Machine, Outside};
 pub use self::memory::{Contents, Memory, Overrun};
+pub use self::sampling::Sampling;
 use crate::{Block, Op, Result};
 
 /// The semantics of an op. One that has none is refused by name when it is run.
