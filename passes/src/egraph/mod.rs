@@ -1,5 +1,8 @@
 //! Equality saturation: finding cheaper forms of an expression without having to choose an order for the rules.
 
 mod old;
+#[allow(dead_code, unused_imports, reason = "the pass does not use it yet")]
+mod rule;
 
 pub use self::old::{EGRAPH, egraph};
+pub use self::rule::{Arguments, Line, Matched, Rule, RuleSet, ShapeRule, Term, Typing, Variable};
