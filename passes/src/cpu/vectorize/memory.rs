@@ -21,7 +21,7 @@ enum Addresses {
 impl Widener<'_> {
     pub(super) fn load(&self, b: &mut Builder, load: &llvm::Load, mask: Option<Value>) -> Value {
         let (ty, align) = (self.vector_type(load.result), alignment(load.result));
-        self.access(b, load.address, load.result, &[ty], &|b, addresses| {
+        self.access(b, load.address, load.result, mask.is_some(), &[ty], &|b, addresses| {
             let loaded = match (addresses, mask) {
                 (Addresses::Contiguous(first), None) => b.value(llvm::Load::new(first, ty, align)),
                 (Addresses::Contiguous(first), Some(mask)) => {
@@ -40,7 +40,7 @@ impl Widener<'_> {
     pub(super) fn store(&self, b: &mut Builder, store: &llvm::Store, mask: Option<Value>) {
         let (element, value) = (b.ty(store.value), self.vector(b, store.value));
         let align = alignment(element);
-        self.access(b, store.address, element, &[], &|b, addresses| match (addresses, mask) {
+        self.access(b, store.address, element, mask.is_some(), &[], &|b, addresses| match (addresses, mask) {
             (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
             (Addresses::Contiguous(first), Some(mask)) => b.values(llvm::MaskedStore::new(value, first, mask, align)),
             (Addresses::Scattered(each), _) => {
@@ -55,19 +55,35 @@ impl Widener<'_> {
         b: &mut Builder,
         address: Value,
         element: Type,
+        is_masked: bool,
         results: &[Type],
         emit: &dyn Fn(&mut Builder, Addresses) -> Vec<Value>,
     ) -> Vec<Value> {
         let (stride, size) = (self.strides.of(address), alignment(element));
-        if stride.step() == Some(size) && self.has_first_lane(address) {
-            return emit(b, Addresses::Contiguous(self.scalars.get(address)));
+        let first = (stride.step() == Some(size) && self.has_first_lane(address)).then(|| self.scalars.get(address));
+        // Active neighbours are never a wrap apart, but a first lane that is masked off may be on the other side of one.
+        if let Some(first) = first.filter(|_| !(is_masked && matches!(stride, Stride::Widened(_)))) {
+            return emit(b, Addresses::Contiguous(first));
         }
         let each = self.vector(b, address);
-        if stride != Stride::Varying {
-            return emit(b, Addresses::Scattered(each));
-        }
-        // Run-time strides and offsets that wrap round are nearly always consecutive, and a test is far cheaper than a
-        // gather. Freezing keeps a lane that is masked off from making the test poison.
+        let (first, each, is_scattered) = match first {
+            Some(first) => (first, each, wraps(b, first, each, size)),
+            None if stride == Stride::Varying => self.strays(b, each, size),
+            None => return emit(b, Addresses::Scattered(each)),
+        };
+        b.if_else(
+            is_scattered,
+            results,
+            |b| emit(b, Addresses::Scattered(each)),
+            |b| emit(b, Addresses::Contiguous(first)),
+        )
+    }
+
+    /// The first address, all of them, and whether they are not consecutive.
+    ///
+    /// Run-time strides and offsets that wrap round are nearly always consecutive, and a test is far cheaper than a
+    /// gather. Freezing keeps a lane that is masked off from making the test poison.
+    fn strays(&self, b: &mut Builder, each: Value, size: i64) -> (Value, Value, Value) {
         let each = b.value(llvm::Freeze { operand: each });
         let first = vector::Extract::at(b, each, &[0]);
         let first = b.value(first);
@@ -75,13 +91,7 @@ impl Widener<'_> {
         let (expected, actual) =
             (self.ramp(b, start, size), b.value(llvm::PtrToInt { operand: each, result: self.vector_type(Type::I64) }));
         let strays = b.cmpi(IntPredicate::Ne, actual, expected);
-        let is_scattered = self.any(b, strays);
-        b.if_else(
-            is_scattered,
-            results,
-            |b| emit(b, Addresses::Scattered(each)),
-            |b| emit(b, Addresses::Contiguous(first)),
-        )
+        (first, each, self.any(b, strays))
     }
 
     fn or_all(&self, b: &mut Builder, mask: Option<Value>) -> Value {
@@ -92,4 +102,14 @@ impl Widener<'_> {
         let zero = crate::cpu::zero(b, element);
         self.broadcast(b, zero)
     }
+}
+
+/// Whether addresses that are consecutive but for a wrap have one. The two ends tell.
+fn wraps(b: &mut Builder, first: Value, each: Value, size: i64) -> Value {
+    let steps = b.ty(each).shape()[0] - 1;
+    let last = vector::Extract::at(b, each, &[steps]);
+    let [start, end] = [first, b.value(last)].map(|operand| b.value(llvm::PtrToInt { operand, result: Type::I64 }));
+    let (distance, expected) = (b.subi(end, start), b.int(Type::I64, steps * size));
+    let operand = b.cmpi(IntPredicate::Ne, distance, expected);
+    b.value(llvm::Freeze { operand })
 }
