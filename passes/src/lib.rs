@@ -54,3 +54,7 @@ struct WritingPasses;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/analysis.md")]
 struct Analyses;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rules.md")]
+struct Rules;

@@ -25,6 +25,8 @@ mod signature;
 mod span;
 mod syntax;
 mod term;
+#[cfg(test)]
+mod tests;
 mod typing;
 mod workspace;
 
