@@ -1,5 +1,6 @@
 //! The `tegula` command.
 
+mod check_rules;
 mod compile;
 mod equiv;
 mod explore;
@@ -28,6 +29,7 @@ enum Command {
     Run(run::Flags),
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
+    CheckRules(check_rules::Flags),
 }
 
 /// Runs the command on the process's arguments, with the dialects and pipelines of `registry`.
@@ -40,6 +42,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(flags) => run::main(&registry, &flags),
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),
+        Command::CheckRules(flags) => check_rules::main(&registry, &flags),
     })
 }
 
