@@ -71,7 +71,8 @@ impl<'registry> Catalogue<'registry> {
             let (menu, workspace) = (tile_elements(), &mut Workspace::default());
             let ops = self.registry.dialects().flat_map(|dialect| dialect.ops());
             let ops = ops.filter(|info| info.has(Traits::Elementwise.with(Traits::NoEffects)));
-            let runs = |Signature { operator, types }: &Signature| operator.iter().all(|op| side::has_semantics(op, types));
+            let runs =
+                |Signature { operator, types }: &Signature| operator.iter().all(|op| side::has_semantics(op, types));
             let all = ops.map(|info| self.signatures(info, &[], &menu, workspace));
             all.filter(|signatures| signatures.first().is_some_and(runs)).collect()
         })
@@ -178,7 +179,9 @@ fn join(rule: &Rule, options: &[Option<Vec<&Signature>>], menu: &[Type], random:
         if let (Some(signatures), Pattern::Op(_, operands)) = (options, &rule.sites()[site].pattern) {
             let sites = [operands.as_slice(), &[site]].concat();
             for Signature { operator, types } in signatures.iter().filter(|own| own.types.len() == sites.len()) {
-                let open = outlines.iter().filter(|outline| operator.iter().all(|op| is_consistent(rule, &outline.operators, site, op)));
+                let open = outlines
+                    .iter()
+                    .filter(|outline| operator.iter().all(|op| is_consistent(rule, &outline.operators, site, op)));
                 for mut outline in open.filter_map(|outline| outline.with(rule, &sites, types)) {
                     outline.operators[site].clone_from(operator);
                     next.push(outline);
