@@ -43,7 +43,7 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         }
     };
     if flags.files.is_empty() {
-        check(RuleSet::shipped(registry), None);
+        check(Ok(RuleSet::shipped()), None);
     }
     for path in &flags.files {
         match Source::read(path) {

@@ -62,7 +62,7 @@ fn assert_each_fails(text: &str, words: &str) {
 #[test]
 fn every_shipped_rule_holds() {
     let registry = registry();
-    assert_sound(&check_rules(&registry, &RuleSet::shipped(&registry).unwrap(), &CheckOptions::default()));
+    assert_sound(&check_rules(&registry, &RuleSet::shipped(), &CheckOptions::default()));
 }
 
 #[test]
