@@ -31,6 +31,11 @@ impl BlockFacts {
     pub fn of(&self, value: Value) -> &Facts {
         self.0.of(value).expect("the value is newer than the analysis")
     }
+
+    /// What is known of a value, unless it is newer than the analysis.
+    pub(crate) fn get(&self, value: Value) -> Option<&Facts> {
+        self.0.of(value)
+    }
 }
 
 impl Analysis for BlockFacts {

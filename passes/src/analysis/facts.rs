@@ -114,6 +114,11 @@ impl Facts {
         facts
     }
 
+    /// A scalar integer in this range, with this many low bits zero.
+    pub(crate) fn scalar(ty: Type, range: RangeInclusive<i64>, zeros: u32) -> Self {
+        Self::new(ty, ((*range.start()).into(), (*range.end()).into()), zeros, |_| Axis::default())
+    }
+
     /// The facts of a splat of one of these elements.
     pub(super) fn splat(&self, ty: Type) -> Self {
         Self::new(ty, self.bounds(), self.zeros, |_| Axis { constancy: u32::MAX, ..Axis::default() })

@@ -35,6 +35,7 @@ pub use self::dataflow::{Lattice, Solution};
 pub use self::facts::Facts;
 pub use self::liveness::{LiveRange, Liveness};
 pub use self::origins::Origins;
+pub(crate) use self::transfer::arithmetic;
 
 /// Every result and block argument inside the root.
 pub(crate) fn defined_values(ir: &Ir) -> impl Iterator<Item = Value> + '_ {

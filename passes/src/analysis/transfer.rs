@@ -2,7 +2,7 @@
 
 use tegula_dialects::arith::{self, IntPredicate};
 use tegula_dialects::{simt, tile};
-use tegula_ir::{Ir, Op, Traits, Type};
+use tegula_ir::{Ir, Op, OpDef, OpInfo, Traits, Type};
 
 use super::facts::{Axis, Bounds, unit, whole, width};
 use super::{AxisMap, Facts, is_pointer_rename};
@@ -124,16 +124,23 @@ fn hinted(ir: &Ir, hint: &simt::Hint, x: &Facts) -> Facts {
 }
 
 fn elementwise(ir: &Ir, op: Op, ty: Type, operands: &[Facts]) -> Facts {
+    match operands {
+        [x] if is_pointer_rename(ir, op) => Facts::new(ty, ANY, x.zeros, |axis| x.axes[axis]),
+        [x] if ir.is::<tile::Cast>(op) => Facts::new(ty, ANY, x.zeros, |axis| repeating([x], axis)),
+        [x, y] if ir.is::<tile::Offset>(op) => sum(x, &in_bytes(y, ty)),
+        _ => arithmetic(ir.info(op), ir.get::<arith::CmpI>(op).map(|compare| compare.predicate), ty, operands),
+    }
+}
+
+/// The result of an elementwise op on integers, which has a `predicate` if it compares them.
+pub(crate) fn arithmetic(info: &OpInfo, predicate: Option<IntPredicate>, ty: Type, operands: &[Facts]) -> Facts {
     macro_rules! is {
-        ($($name:ident)|+) => { $(ir.is::<arith::$name>(op))||+ };
+        ($($name:ident)|+) => { $(info == arith::$name::INFO)||+ };
     }
     let plain = |bounds, zeros| Facts::new(ty, bounds, zeros, |axis| repeating(operands, axis));
     match operands {
         [x] if is!(ExtSI | TruncI | IndexCast) => resized(x, ty),
         [x] if is!(ExtUI | IndexCastUI) => zero_extended(x, ty),
-        [x] if is_pointer_rename(ir, op) => Facts::new(ty, ANY, x.zeros, |axis| x.axes[axis]),
-        [x] if ir.is::<tile::Cast>(op) => plain(ANY, x.zeros),
-        [x, y] if ir.is::<tile::Offset>(op) => sum(x, &in_bytes(y, ty)),
         [x, y] if is!(AddI) => sum(x, y),
         [x, y] if is!(SubI) => sum(x, &negated(y)),
         [x, y] if is!(MulI) => product(x, y),
@@ -142,22 +149,34 @@ fn elementwise(ir: &Ir, op: Op, ty: Type, operands: &[Facts]) -> Facts {
             power_of_two(y).map_or_else(|| plain(ANY, 0), |divisor| quotient(x, &divisor))
         }
         [x, y] if is!(DivSI | DivUI) && is_natural(x) && y.bounds().0 > 0 => quotient(x, y),
+        [x, y] if is!(DivSI) && y.bounds().0 > 0 => plain(corners(x, y, |x, y| x / y), 0),
+        [x, y] if is!(FloorDivSI) && y.bounds().0 > 0 => plain(corners(x, y, i128::div_euclid), 0),
+        [x, y] if (is!(CeilDivSI) || (is!(CeilDivUI) && is_natural(x))) && y.bounds().0 > 0 => {
+            plain(corners(x, y, |x, y| -(-x).div_euclid(y)), 0)
+        }
+        [_, y] if is!(DivUI) && y.bounds().0 > 0 => plain((0, ones(width(ty)) / y.bounds().0), 0),
+        [_, y] if is!(ShRUI) && y.bounds().0 > 0 => plain((0, ones(width(ty)) >> y.bounds().0.min(64)), 0),
         [x, y] if is!(RemUI) || (is!(RemSI) && is_natural(x)) => remainder(x, y),
-        [x, y] if is!(RemSI) => plain(ANY, x.zeros.min(y.zeros)),
+        [x, y] if is!(RemSI) => {
+            let greatest = (y.bounds().1.max(-y.bounds().0) - 1).max(0);
+            plain((x.bounds().0.max(-greatest), x.bounds().1.clamp(0, greatest)), x.zeros.min(y.zeros))
+        }
         // With `true` as -1, "and" is the greater of two booleans and "or" the lesser.
         [x, y] if is!(MaxSI) || (is!(AndI) && width(ty) == 1) => plain(extreme(x, y, i128::max), x.zeros.min(y.zeros)),
         [x, y] if is!(MinSI) || (is!(OrI) && width(ty) == 1) => plain(extreme(x, y, i128::min), x.zeros.min(y.zeros)),
+        [x, y] if is!(MinUI) && (is_natural(x) || is_natural(y)) => plain(below_either(x, y), x.zeros.min(y.zeros)),
         [x, y] if is!(MinUI | MaxUI) => plain(x.join(y).bounds(), x.zeros.min(y.zeros)),
-        [x, y] if is!(AndI) => {
-            let greatest = [x, y].into_iter().filter(|mask| is_natural(mask)).map(|mask| mask.bounds().1).min();
-            plain(greatest.map_or(ANY, |greatest| (0, greatest)), x.zeros.max(y.zeros))
+        [x, y] if is!(AndI) => plain(below_either(x, y), x.zeros.max(y.zeros)),
+        [x, y] if is!(OrI | XOrI) && is_natural(x) && is_natural(y) => {
+            let bits = i128::BITS - (x.bounds().1 | y.bounds().1).leading_zeros();
+            plain((0, ones(bits).min(x.bounds().1 + y.bounds().1)), x.zeros.min(y.zeros))
         }
         [x, y] if is!(OrI | XOrI) => plain(ANY, x.zeros.min(y.zeros)),
         [condition, x, y] if is!(Select) => {
             let either = x.join(y);
             Facts::new(ty, either.bounds(), either.zeros, |axis| either.cut(axis, condition.axes[axis].constancy))
         }
-        [x, y] => ir.get::<arith::CmpI>(op).map_or_else(|| plain(ANY, 0), |compare| compared(compare.predicate, x, y)),
+        [x, y] => predicate.map_or_else(|| plain(ANY, 0), |predicate| compared(predicate, x, y)),
         _ => plain(ANY, 0),
     }
 }
@@ -170,6 +189,16 @@ fn repeating<'a>(operands: impl IntoIterator<Item = &'a Facts>, axis: usize) -> 
 
 fn is_natural(x: &Facts) -> bool {
     x.bounds().0 >= 0
+}
+
+fn ones(bits: u32) -> i128 {
+    (1 << bits) - 1
+}
+
+/// The bounds of a number that, read as unsigned, is no greater than either.
+fn below_either(x: &Facts, y: &Facts) -> Bounds {
+    let greatest = [x, y].into_iter().filter(|limit| is_natural(limit)).map(|limit| limit.bounds().1).min();
+    greatest.map_or(ANY, |greatest| (0, greatest))
 }
 
 fn extreme(x: &Facts, y: &Facts, pick: fn(i128, i128) -> i128) -> Bounds {

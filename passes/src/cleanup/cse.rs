@@ -123,6 +123,20 @@ fn key(ir: &Ir, op: Op) -> Option<Vec<Token>> {
     Some(key)
 }
 
+/// All of an op but its operands. It is equal for two ops that compute the same thing from theirs.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Spelling(Vec<Token>);
+
+impl Spelling {
+    /// Nothing if the op is too large to compare, or if its regions use a value from outside.
+    pub(crate) fn of(ir: &Ir, op: Op) -> Option<Self> {
+        let mut tokens = key(ir, op)?;
+        let first = 1 + ir.attrs(op).len() + ir.results(op).len();
+        tokens.drain(first..first + ir.operands(op).len());
+        (!tokens.iter().any(|token| matches!(token, Token::Outer(_)))).then_some(Self(tokens))
+    }
+}
+
 fn spell(ir: &Ir, op: Op, inner: &mut FxHashMap<Value, usize>, key: &mut Vec<Token>) {
     key.push(Token::Op(ir.info(op)));
     key.extend(ir.attrs(op).iter().map(|(name, value)| Token::Attr(*name, value.clone())));

@@ -13,6 +13,7 @@ mod symbol_dce;
 use tegula_ir::{Greedy, Ir, PassContext, Result, pass};
 
 pub(crate) use self::blocks::order_blocks;
+pub(crate) use self::cse::Spelling;
 pub use self::cse::{CSE, cse};
 pub use self::dce::{DCE, dce};
 pub use self::inline::{INLINE, inline};

@@ -25,12 +25,14 @@ pub(crate) struct Kind {
     pub(crate) position: usize,
     /// What its regions hold. Such an op is only ever found equal to another: no rule matches or builds it.
     pub(super) regions: Option<Arc<Spelling>>,
+    /// The op that it runs under, if that may bear on its results, as a launch does on a thread's id.
+    pub(super) place: Option<Op>,
 }
 
 impl Kind {
     /// An op with one result and no regions.
     pub(crate) fn new(info: &'static OpInfo, attrs: Vec<(Name, Attr)>, flags: Flags, ty: Type) -> Self {
-        Self { info, attrs, flags, results: [ty].into(), position: 0, regions: None }
+        Self { info, attrs, flags, results: [ty].into(), position: 0, regions: None, place: None }
     }
 
     /// The first result of `op`, with those of its flags that are `kept`.
@@ -42,6 +44,7 @@ impl Kind {
             results: ir.results(op).map(|result| ir.ty(result)).collect(),
             position: 0,
             regions: None,
+            place: None,
         }
     }
 
@@ -60,11 +63,11 @@ impl Kind {
     }
 }
 
-/// A [`Kind`] by its number in one graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A [`Kind`] by its number among those of a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct KindId(pub(super) u32);
 
-/// A constant by its number in one graph.
+/// A constant by its number among those of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ConstantId(pub(super) u32);
 

@@ -36,7 +36,7 @@ use self::roles::Roles;
 use self::search::{Offer, Plan, Search, Source};
 use super::cost::{CostModel, Operation};
 use super::graph::Graph;
-use super::node::Node;
+use super::node::Head;
 
 /// How many times the roots are gone over, if they keep improving. One that dies may free another's operand.
 const SWEEPS: usize = 3;
@@ -48,9 +48,8 @@ const GROUP: usize = 8;
 pub(super) struct Replacement {
     pub(super) old: Value,
     pub(super) new: Value,
-    pub(super) class: Id,
     /// The new ops, each after its operands.
-    pub(super) built: Vec<(Id, Node)>,
+    pub(super) built: Vec<(Value, Head)>,
     /// Where several values are replaced together, the first has it all.
     pub(super) saved: u64,
 }
@@ -197,12 +196,11 @@ impl<'c> Extractor<'c> {
                     forms.build(&mut Builder::new(ir, Point::Before(step.before), location), step.form, &operands);
                 self.roles.add(ir, block_of(ir, step.before), value, &operands);
                 values.insert(Source::New(item), value);
-                built.push((step.class, step.form.node.clone()));
+                built.push((value, step.form.node.head));
                 all.extend(ir.defining_op(value).map(|op| (step.class, value, op)));
             }
-            let (new, class) =
-                (self.fetch(ir, &values, offer.source, root), forms.class_of(old).expect("it was searched"));
-            report(ir, &Replacement { old, new, class, built, saved: std::mem::take(&mut saved) });
+            let new = self.fetch(ir, &values, offer.source, root);
+            report(ir, &Replacement { old, new, built, saved: std::mem::take(&mut saved) });
             ir.replace_uses(old, new);
             values.insert(Source::Old(old), new);
             done = done | offer.bill;

@@ -58,6 +58,10 @@ impl Flags {
         self == Self::NONE
     }
 
+    pub(crate) fn without(self, flags: Self) -> Self {
+        Self(self.0 & !flags.0)
+    }
+
     /// The flags among an op's attributes.
     pub(crate) fn of(attrs: &[(Name, Attr)]) -> Self {
         attrs.iter().filter_map(Self::in_attribute).fold(Self::NONE, BitOr::bitor)
