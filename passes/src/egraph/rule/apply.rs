@@ -3,16 +3,16 @@
 use smallvec::SmallVec;
 use tegula_ir::{Attr, Name, OpInfo, Traits, Type, TypeKind};
 
-use super::Rule;
 use super::flags::Flags;
 use super::formula::{Attribute, Binding, Formula, Matched, Value};
 use super::functions;
-use super::pattern::{Bindings, Head, Pattern, Step};
+use super::pattern::{Bindings, Head, Pattern, Site, Step};
 use super::plan::{Slot, Slots};
 use super::resolve::Setting;
 use super::signature::result_shape;
 use super::term::Literal;
 use super::workspace::Workspace;
+use super::{Rule, allows};
 
 /// A node of the right side. Nodes are numbered after the sites, and an operand that is a site is that variable.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Rule {
 
     /// Whether a match has all that ties one site to another, and the flags.
     fn fits(&self, bindings: &dyn Bindings) -> bool {
-        let agrees = |(position, site): (usize, &super::Site)| {
+        let agrees = |(position, site): (usize, &Site)| {
             let ty = bindings.ty(position);
             ty.is_computable()
                 && (site.element_group == position || bindings.ty(site.element_group).element() == ty.element())
@@ -83,7 +83,7 @@ impl Rule {
                     _ => true,
                 }
         };
-        let is_chosen = |(site, choices): &(usize, Vec<_>)| super::allows(choices, bindings.ty(*site).element());
+        let is_chosen = |(site, choices): &(usize, Vec<_>)| allows(choices, bindings.ty(*site).element());
         self.sites.iter().enumerate().all(agrees) && self.elements.iter().all(is_chosen)
     }
 

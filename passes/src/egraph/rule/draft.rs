@@ -40,7 +40,10 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn op(&self, word: &str) -> Option<&'static OpInfo> {
-        self.registry.op(word).or_else(|| PREFIXES.iter().find_map(|prefix| self.registry.op(&[prefix, word].concat())))
+        if word.contains('.') {
+            return self.registry.op(word);
+        }
+        PREFIXES.iter().find_map(|prefix| self.registry.op(&[prefix, word].concat()))
     }
 
     fn unknown_op(&self, word: &str) -> Diagnostic {

@@ -6,7 +6,7 @@ use super::draft::{Draft, What};
 use super::flags::Flags;
 use super::formula::Binding;
 use super::signature::Signature;
-use super::term::{Form, Literal, Term};
+use super::term::{Form, Literal, Term, is_capital};
 use super::typing::{Classes, Groups, Meet};
 
 const TYPE_WORDS: [&str; 12] = ["int", "float", "index", "i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"];
@@ -150,7 +150,7 @@ impl<'a> Draft<'a, '_> {
                         self.same_shape(node, site, ty)?;
                     }
                 }
-                (None, Form::Name(name)) if binding.is_none() && super::term::is_capital(name) => {
+                (None, Form::Name(name)) if binding.is_none() && is_capital(name) => {
                     return Err(self.unbound(ty, *name));
                 }
                 (None, Form::Name(_) | Form::Quoted(_) | Form::Attr(_)) if binding.is_none() => {

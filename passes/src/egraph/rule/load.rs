@@ -1,6 +1,6 @@
 //! Checks a [`Statement`], and makes a [`Rule`] of each of its directions.
 
-use tegula_ir::{Location, Name, Result};
+use tegula_ir::{Attr, Location, Name, Result};
 
 use super::Rule;
 use super::apply::{Make, Part};
@@ -33,11 +33,15 @@ fn direction(loader: &mut Loader, statement: &Statement, sides: [&Term; 2]) -> R
     let flags = guard.iter().filter_map(|term| flag(term)).fold(Flags::NONE, |all, one| all | one);
 
     let mut draft = Draft::new(loader, statement, Vec::new());
-    let (mut root, mut restrictions) = draft.infer(sides, flags)?;
-    if !draft.negations.is_empty() {
+    // `-x` has other nodes on floats than on integers, so finding one that is on floats means starting again.
+    let (root, restrictions) = loop {
+        let known = draft.negations.len();
+        let inferred = draft.infer(sides, flags)?;
+        if draft.negations.len() == known {
+            break inferred;
+        }
         draft = Draft::new(draft.loader, statement, draft.negations);
-        (root, restrictions) = draft.infer(sides, flags)?;
-    }
+    };
     let mut conditions = Vec::new();
     for term in guard {
         match flag(term) {
@@ -126,14 +130,7 @@ impl Finisher<'_, '_> {
         let elements = restrictions.elements.into_iter().map(|(node, choices)| (first(node), choices));
         let mut literals = Vec::new();
         for term in [&statement.left, &statement.right].into_iter().chain(&statement.guard) {
-            term.find::<()>(&mut |term| {
-                if let Form::Literal(literal) = term.form {
-                    literals.push(literal);
-                    None
-                } else {
-                    None
-                }
-            });
+            term.collect_literals(&mut literals);
         }
         Ok(Rule {
             name: statement.name.map_or_else(|| statement.text.clone(), |name| name.as_str().into()),
@@ -158,10 +155,10 @@ impl Finisher<'_, '_> {
             // A scalar beside tiles stays in its own group.
             self.draft.nodes[site].operands.iter().for_each(|&operand| _ = alike.unite(site, operand));
         }
-        let site = |(site, pattern)| Site {
+        let site = |(site, pattern): (usize, Pattern)| Site {
             pattern,
-            flags: match &self.draft.nodes[site] {
-                super::draft::Node { what: What::Op { signature, .. }, .. } => signature.flags & self.flags,
+            flags: match &self.draft.nodes[site].what {
+                What::Op { signature, .. } => signature.flags & self.flags,
                 _ => Flags::NONE,
             },
             element_group: self.draft.elements.first(site),
@@ -192,7 +189,7 @@ impl Finisher<'_, '_> {
         &mut self,
         site: usize,
         signature: &Signature,
-        predicate: Option<tegula_ir::Attr>,
+        predicate: Option<Attr>,
         settings: &[Term],
     ) -> Result<Vec<(Name, Wanted)>> {
         let mut all = Vec::new();
@@ -204,14 +201,13 @@ impl Finisher<'_, '_> {
             let wanted = match self.draft.attribute(term, attribute, Context::constant(self.flags))? {
                 Setting::Fixed(value) => Wanted::Exactly(value),
                 Setting::Computed(formula, sort) => {
-                    let is_own = matches!(formula, Formula::Read(Binding::Attribute(own, other)) if (own, other.name) == (site, attribute.name));
                     if sort != attribute.sort {
-                        return Err(self.draft.error(
-                            term,
-                            format!("`{}` cannot be compared with {}", attribute.name, sort.description()),
-                        ));
-                    } else if !is_own {
-                        self.conditions.push(equal(sort, Formula::Read(Binding::Attribute(site, attribute)), formula));
+                        let message = format!("`{}` cannot be compared with {}", attribute.name, sort.description());
+                        return Err(self.draft.error(term, message));
+                    }
+                    let own = Formula::Read(Binding::Attribute(site, attribute));
+                    if !is_binder(&formula, site, attribute.name) {
+                        self.conditions.push(equal(sort, own, formula));
                     }
                     Wanted::Variable(term.as_name().unwrap_or_else(|| Name::new(&format!("{}{site}", attribute.name))))
                 }
@@ -273,4 +269,9 @@ impl Finisher<'_, '_> {
         }
         Ok(deciding)
     }
+}
+
+/// Whether a formula is the capital that this very attribute binds.
+fn is_binder(formula: &Formula, site: usize, name: Name) -> bool {
+    matches!(formula, Formula::Read(Binding::Attribute(own, attribute)) if (*own, attribute.name) == (site, name))
 }

@@ -4,10 +4,10 @@
 //! divui(x, K) => shrui(x, log2(K)) if power_of_two(K)
 //! ```
 //!
-//! A line is read into terms (`parse`, or `syntax` for Rust), and each direction is typed (`draft`, `infer`) from the ops'
-//! own declarations (`signature`). That gives a [`Rule`]: sites for a matcher to fill (`pattern`), conditions on what it
-//! found (`formula`), and a plan for the right side's types (`plan`). `apply` then does as little as it can for each match.
-//! Nothing here knows of e-graphs, so the checker of rules runs the very code that the pass does.
+//! A line is read into terms (`parse`, or `syntax` for Rust), and each direction is typed (`draft`, `infer`) from the
+//! ops' own declarations (`signature`). That gives a [`Rule`]: sites for a matcher to fill (`pattern`), conditions on
+//! what it found (`formula`), and a plan for the right side's types (`plan`). `apply` then does as little as it can for
+//! each match. Nothing here knows of e-graphs, so the checker of rules runs the very code that the pass does.
 
 mod apply;
 mod draft;

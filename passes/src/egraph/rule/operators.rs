@@ -34,7 +34,8 @@ impl Operator {
             "<=" => Self::comparison("sle", "ole"),
             ">" => Self::comparison("sgt", "ogt"),
             ">=" => Self::comparison("sge", "oge"),
-            _ => Self::comparison(word, word),
+            _ if word.len() <= 3 => Self::comparison(word, word),
+            _ => None,
         }
     }
 

@@ -92,7 +92,8 @@ fn number(text: &str) -> Option<Literal> {
 
 impl<'a> Parser<'a> {
     fn advance(&mut self) -> Result {
-        let rest = self.line[self.to..].trim_start();
+        let rest = self.line[self.to..].trim_ascii_start();
+        let rest = if rest.as_bytes().first().is_some_and(u8::is_ascii) { rest } else { rest.trim_start() };
         self.from = self.line.len() - rest.len();
         let run = |start: usize| start + rest.bytes().skip(start).take_while(|&byte| is_word(byte)).count();
         let (token, length) = match rest.as_bytes().first() {
@@ -171,8 +172,9 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline]
     fn eat(&mut self, symbol: &'static str) -> Result<bool> {
-        let found = self.token == Token::Symbol(symbol);
+        let found = matches!(self.token, Token::Symbol(own) if own == symbol);
         if found { self.advance().map(|()| true) } else { Ok(false) }
     }
 
@@ -251,7 +253,7 @@ impl<'a> Parser<'a> {
             }
             Token::Word(word) => Form::Name(Name::new(word)),
             Token::Symbol("[") => Form::List(self.list("]", |parser| parser.term(0))?),
-            Token::Symbol("?") => self.any_op()?,
+            Token::Symbol("?") => self.any_op(column as usize - 1)?,
             Token::Symbol("(") => {
                 let term = self.typed()?;
                 return if self.eat(")")? { Ok(term) } else { Err(self.expected("`)`")) };
@@ -266,14 +268,17 @@ impl<'a> Parser<'a> {
         Ok(Term::new(form, column))
     }
 
-    /// What follows `?`.
-    fn any_op(&mut self) -> Result<Form> {
-        let Token::Word(word) = self.token else { return Err(self.expected("a name for the op")) };
+    /// What follows the `?` at `start`.
+    fn any_op(&mut self, start: usize) -> Result<Form> {
+        if !matches!(self.token, Token::Word(_)) || self.from != start + 1 {
+            return Err(self.expected("a name for the op, straight after `?`"));
+        }
+        let name = Name::new(&self.line[start..self.to]);
         self.advance()?;
         if !self.eat("(")? {
             return Err(self.expected("`(`").help("`?f(x)` is any elementwise op; a variable needs no `?`"));
         }
-        Ok(Form::Call(Callee::Any(Name::new(&format!("?{word}"))), self.list(")", Self::argument)?))
+        Ok(Form::Call(Callee::Any(name), self.list(")", Self::argument)?))
     }
 
     fn typed(&mut self) -> Result<Term> {

@@ -4,7 +4,8 @@
 //! (x + K) - x        0: Op subi [1, 2]     1: Op addi [2, 3]     2: Variable x     3: Constant K
 //! ```
 //!
-//! A name has one site however often it is written, so a site that is reached twice must hold the same thing both times.
+//! A name has one site however often it is written, so a site that is reached twice must hold the same thing both
+//! times.
 
 use smallvec::SmallVec;
 use tegula_ir::{Attr, Name, OpInfo, Traits, Type};

@@ -1,7 +1,8 @@
 //! Decides, when a rule is loaded, where each type on its right side will come from.
 //!
 //! A *slot* is a type that is worked out for each match. A node takes its element from one slot and its shape from
-//! another. In `?f(tile.broadcast(x)) => tile.broadcast(?f(x))`, the new `?f` has the root's element and the shape of `x`.
+//! another. In `?f(tile.broadcast(x)) => tile.broadcast(?f(x))`, the new `?f` has the root's element and the shape of
+//! `x`.
 
 use tegula_ir::{Result, Type};
 
@@ -51,8 +52,7 @@ impl<'d, 'a, 'r> Planner<'d, 'a, 'r> {
         let operands = draft.nodes[sites..].iter().flat_map(|node| node.operands.iter().copied());
         (sites..draft.nodes.len()).chain(operands).for_each(|node| planner.seed(node));
         // The surer inferences come first, and each may allow a surer one again.
-        let steps =
-            [Self::derive, Self::from_operands, Self::from_user, Self::from_some_operands, Self::from_neighbour];
+        let steps = [Self::derive, Self::by_operands, Self::by_user, Self::by_some_operands, Self::by_neighbour];
         while steps.iter().any(|step| (sites..draft.nodes.len()).any(|node| step(&mut planner, node).is_some())) {}
         planner
     }
@@ -124,7 +124,7 @@ impl<'d, 'a, 'r> Planner<'d, 'a, 'r> {
         })
     }
 
-    fn from_operands(&mut self, node: usize) -> Option<()> {
+    fn by_operands(&mut self, node: usize) -> Option<()> {
         let shapes = &self.draft.shapes;
         let is_ready = |&operand: &usize| self.shape(operand).is_some() || shapes.first(operand) == shapes.first(node);
         if self.shape(node).is_some() || !self.draft.nodes[node].operands.iter().all(is_ready) {
@@ -136,17 +136,17 @@ impl<'d, 'a, 'r> Planner<'d, 'a, 'r> {
             }
             // What is left has an operand of its own shape, as `select` has, and the others may be scalars.
             _ if self.operand_shapes(node).any(|shape| shape.is_none()) => None,
-            _ => self.from_some_operands(node),
+            _ => self.by_some_operands(node),
         }
     }
 
-    fn from_user(&mut self, node: usize) -> Option<()> {
+    fn by_user(&mut self, node: usize) -> Option<()> {
         let shape = self.shape(node).filter(|_| self.draft.is_elementwise(node))?;
         let operand = *self.draft.nodes[node].operands.iter().find(|&&operand| self.shape(operand).is_none())?;
         self.set_shape(operand, Slot::Widest(vec![shape]))
     }
 
-    fn from_some_operands(&mut self, node: usize) -> Option<()> {
+    fn by_some_operands(&mut self, node: usize) -> Option<()> {
         if self.shape(node).is_some() || !self.draft.is_elementwise(node) {
             return None;
         }
@@ -154,7 +154,7 @@ impl<'d, 'a, 'r> Planner<'d, 'a, 'r> {
         (!known.is_empty()).then(|| self.set_shape(node, Slot::Widest(known)))?
     }
 
-    fn from_neighbour(&mut self, node: usize) -> Option<()> {
+    fn by_neighbour(&mut self, node: usize) -> Option<()> {
         if self.element(node).is_some() {
             return None;
         }

@@ -242,7 +242,7 @@ impl Draft<'_, '_> {
             Form::Attr(attr) => Value::Attribute(Some(attr.clone())),
             _ => match self.formula(term, context)? {
                 (Formula::Fixed(value), _) => value,
-                (formula, own) if own == sort || (self.is_free(sort, own, &formula)) => {
+                (formula, own) if own == sort || is_free(sort, own, &formula) => {
                     return Ok(Setting::Computed(formula, own));
                 }
                 _ => return Err(wrong(self)),
@@ -250,12 +250,12 @@ impl Draft<'_, '_> {
         };
         value.to_attr(codec).map(Setting::Fixed).ok_or_else(|| wrong(self))
     }
+}
 
-    /// Whether it takes the value itself to tell if a formula suits an attribute.
-    fn is_free(&self, wanted: Sort, own: Sort, formula: &Formula) -> bool {
-        (wanted == Sort::Attribute && own != Sort::Predicate)
-            || (own == Sort::Attribute && matches!(formula, Formula::Closure(_)))
-    }
+/// Whether it takes the value itself to tell if a formula suits an attribute.
+fn is_free(wanted: Sort, own: Sort, formula: &Formula) -> bool {
+    (wanted == Sort::Attribute && own != Sort::Predicate)
+        || (own == Sort::Attribute && matches!(formula, Formula::Closure(_)))
 }
 
 /// The value of an attribute in a rule.

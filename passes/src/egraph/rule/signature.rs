@@ -19,8 +19,8 @@ use super::typing::{Classes, Rank};
 /// result's own shape may be given as empty.
 pub type ShapeRule = fn(&[(Name, Attr)], &[&[i64]]) -> Option<Vec<i64>>;
 
-/// What rules need to know of an op's result beyond its declaration. Most ops need none: without it a type is taken from
-/// the op's neighbours, or is written in the rule.
+/// What rules need to know of an op's result beyond its declaration. Most ops need none: without it a type is taken
+/// from the op's neighbours, or is written in the rule.
 ///
 /// ```text
 /// Typing::new().keeps_element().shape(|_, shapes| Some(shapes[0].iter().rev().copied().collect())).attach::<Flip>();

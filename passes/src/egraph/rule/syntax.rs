@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tegula_ir::{Attr, AttrValue, Name, OpDef, Position, Registry, Result, Type};
+use tegula_ir::{Attr, AttrValue, Diagnostic, Location, Name, OpDef, Position, Registry, Result, Type};
 
 use super::RuleSet;
+use super::draft::Loader;
 use super::formula::{Matched, Sort, Value};
 use super::term::{Callee, Form, Literal, Statement, Term};
 
@@ -103,12 +104,10 @@ impl RuleSet {
     /// Checks rules that are written in Rust.
     pub fn from_lines(lines: impl IntoIterator<Item = Line>) -> Result<Self> {
         let (mut set, registry) = (Self::default(), Registry::new());
-        let mut loader = super::draft::Loader::new(&registry);
+        let mut loader = Loader::new(&registry);
         for Line(statement) in lines {
             // A macro gives all its lines one place, so the text must tell which is meant.
-            let blame = |error: tegula_ir::Diagnostic| {
-                error.note(&Default::default(), format!("in the rule `{}`", statement.text))
-            };
+            let blame = |error: Diagnostic| error.note(&Location::Unknown, format!("in the rule `{}`", statement.text));
             set.load(&mut loader, &statement).map_err(blame)?;
         }
         Ok(set)

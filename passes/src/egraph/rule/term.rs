@@ -102,9 +102,12 @@ impl Term {
         }
     }
 
-    /// The first answer that `visit` gives for it or for a term inside it, from left to right.
-    pub(super) fn find<T>(&self, visit: &mut impl FnMut(&Term) -> Option<T>) -> Option<T> {
-        visit(self).or_else(|| self.parts().iter().find_map(|part| part.find(visit)))
+    /// Adds the literals in it to `all`.
+    pub(super) fn collect_literals(&self, all: &mut Vec<Literal>) {
+        match self.form {
+            Form::Literal(literal) => all.push(literal),
+            _ => self.parts().iter().for_each(|part| part.collect_literals(all)),
+        }
     }
 
     pub(super) fn as_name(&self) -> Option<Name> {

@@ -201,7 +201,8 @@ fn rules_in_rust_are_the_same_rules() {
             if Term::test(move |m| m.int(K).is_some_and(|k| k > 0 && k.count_ones() == 1));
         x % K => x, if Term::call("not", Term::test(move |m| m.is_within(x, i64::MIN..=-1)));
         Term::op::<Transpose>(x).with("order", P) => x,
-            if Term::test(move |m| m.attribute(P) == Some(vec![0i64].to_attr()) && m.ty(x).is_some_and(Type::is_tensor));
+            if Term::test(move |m| m.attribute(P) == Some(vec![0i64].to_attr()))
+                .and(Term::test(move |m| m.ty(x).is_some_and(Type::is_tensor)));
     };
     let rules = rules.unwrap();
     assert_eq!(

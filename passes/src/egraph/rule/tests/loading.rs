@@ -149,44 +149,15 @@ fn the_size_of_a_rule_is_bounded() {
 
 /// Text that is mostly in the grammar, so that it reaches the type checks.
 fn term() -> impl Strategy<Value = String> {
-    let leaves =
-        ["x", "y", "x", "K", "P", "T", "0", "-1", "0.0", "true", "MIN", "i8", "float", "nsw", "[1, 0]", "`f32`", "slt"];
-    let forms = [
-        "(A + B)",
-        "(A - B)",
-        "(-A)",
-        "(!A)",
-        "(A << B)",
-        "(A < B)",
-        "(A == B)",
-        "(A and B)",
-        "(A: B)",
-        "(A: T)",
-        "[A, B]",
-        "?f(A)",
-        "?f(A, B)",
-        "?f()",
-        "ult(A)",
-        "extsi(A)",
-        "select(A, B, x)",
-        "tile.splat(A)",
-        "tile.reshape(A)",
-        "tile.dot(A, B, 0)",
-        "tile.transpose(A, order = B)",
-        "cmpi(A, y, predicate = B)",
-        "tile.range(start = A)",
-        "ult(A, x = B)",
-        "type(A)",
-        "shape(A)",
-        "element(A)",
-        "log2(A)",
-        "fits(A, B)",
-        "A B",
-        "(A",
-    ];
-    select(leaves.to_vec()).prop_map(str::to_owned).prop_recursive(3, 8, 2, move |inner| {
+    let leaves = "x; y; x; K; P; T; 0; -1; 0.0; true; MIN; i8; float; nsw; [1, 0]; `f32`; slt";
+    let forms = "(A + B); (A - B); (-A); (!A); (A << B); (A < B); (A == B); (A and B); (A: B); (A: T); [A, B]; ?f(A); \
+        ?f(A, B); ?f(); ult(A); extsi(A); select(A, B, x); tile.splat(A); tile.reshape(A); tile.dot(A, B, 0); \
+        tile.transpose(A, order = B); cmpi(A, y, predicate = B); tile.range(start = A); ult(A, x = B); type(A); \
+        shape(A); element(A); log2(A); fits(A, B); A B; (A";
+    let any_of = |choices: &'static str| select(choices.split("; ").collect::<Vec<_>>());
+    any_of(leaves).prop_map(str::to_owned).prop_recursive(3, 8, 2, move |inner| {
         let fill = |(form, a, b): (&str, String, String)| form.replace('A', &a).replace('B', &b);
-        (select(forms.to_vec()), inner.clone(), inner).prop_map(fill)
+        (any_of(forms), inner.clone(), inner).prop_map(fill)
     })
 }
 
@@ -196,9 +167,11 @@ proptest! {
     #[test]
     fn any_line_is_a_rule_or_a_located_error(a in term(), b in term()) {
         thread_local!(static REGISTRY: tegula_ir::Registry = registry());
-        for text in [format!("{a} <=> {b}"), format!("{a} => {a}"), format!("x + y * K => {a}"), format!("x + y * K => x if {b}")] {
+        let sum = "(x: T) + y * K =>";
+        for text in [format!("{a} <=> {b}"), format!("{a} => {a}"), format!("{sum} {a}"), format!("{sum} x if {b}")] {
             if let Err(error) = REGISTRY.with(|registry| RuleSet::parse(registry, &text, "test.rules")) {
-                prop_assert!(error.location().position().is_some_and(|at| at.column as usize <= text.len() + 1), "{}", text);
+                let column = error.location().position().map(|at| at.column as usize);
+                prop_assert!(column.is_some_and(|column| column <= text.len() + 1), "{}", text);
             }
         }
     }
