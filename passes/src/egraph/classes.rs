@@ -108,6 +108,10 @@ pub(super) struct Class {
     pub(super) known: Known,
     /// The time on [`Knowledge::clock`] at which it last gained a node or a fact.
     pub(super) changed: u32,
+    /// How large its smallest tree is, at most.
+    pub(super) size: f64,
+    /// Whether it holds a value that control flow forwards, which says nothing of the size of its other forms.
+    pub(super) is_joined: bool,
     narrowings: u8,
 }
 
@@ -144,7 +148,7 @@ impl Knowledge {
                 None => {}
             }
         }
-        Class { ty, constant, known, changed: self.clock, narrowings: 0 }
+        Class { ty, constant, known, changed: self.clock, size: 1.0, is_joined: false, narrowings: 0 }
     }
 
     /// What holds for both, unless they cannot be equal.
@@ -170,7 +174,8 @@ fn of_op(graph: &mut EGraph<Node, Knowledge>, id: KindId, children: &[Id]) -> Cl
         true => known::transfer(kind, &operands.iter().map(|x| (x.ty, x.known)).collect::<SmallVec<[_; 3]>>()),
         false => limits(ty),
     };
-    knowledge.class(ty, constant, known)
+    let size = operands.iter().fold(1.0, |size, operand| size + operand.size);
+    Class { size, ..knowledge.class(ty, constant, known) }
 }
 
 /// Logs why a node is a constant.
@@ -218,7 +223,9 @@ impl Analysis<Node> for Knowledge {
         self.is_pinned = both.constant.is_some() && own.constant.or(other.constant).is_none();
         let differs = |class: &Class| (class.constant, class.known) != (both.constant, both.known);
         let changes = DidMerge(differs(own), differs(&other));
-        *own = Class { changed: own.changed, narrowings: narrowings.saturating_add(changes.0.into()), ..both };
+        let (size, is_joined) = (own.size.min(other.size), own.is_joined || other.is_joined);
+        let narrowings = narrowings.saturating_add(changes.0.into());
+        *own = Class { changed: own.changed, size, is_joined, narrowings, ..both };
         changes
     }
 

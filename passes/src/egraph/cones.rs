@@ -84,11 +84,12 @@ impl Cones {
         Self { roots: flagged.into_iter().filter(|&op| !spreads(ir.info(op))).collect(), ..Self::default() }
     }
 
-    pub(super) fn next(&mut self, ir: &Ir, survey: &Survey) -> Option<Cone> {
+    /// The next whose flags, taken together, `are_useful`.
+    pub(super) fn next(&mut self, ir: &Ir, survey: &Survey, are_useful: impl Fn(Flags) -> bool) -> Option<Cone> {
         while let Some(root) = self.roots.pop() {
             if ir.contains(root) && !self.served.contains(&root) {
                 let ops = self.gather(ir, survey, root);
-                if ops.iter().any(|&op| !flags(ir, op).is_empty()) {
+                if are_useful(ops.iter().fold(Flags::NONE, |all, &op| all | flags(ir, op))) {
                     return Some(self.cone(ir, ops));
                 }
             }

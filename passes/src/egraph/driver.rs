@@ -189,7 +189,7 @@ impl<'a> Function<'a> {
     /// Cones come first, since an op that a window rebuilds loses its promises.
     fn simplify(mut self, ir: &mut Ir) -> Result<Statistics> {
         let mut cones = Cones::new(ir, &self.survey);
-        while let Some(cone) = cones.next(ir, &self.survey) {
+        while let Some(cone) = cones.next(ir, &self.survey, |flags| self.run.book.has_use_for(flags)) {
             self.statistics.cones += 1;
             self.improve(ir, &Part { ops: &cone.ops, roots: &cone.own, flags: Some(cone.flags) })?;
         }

@@ -25,6 +25,8 @@ pub(crate) struct Graph {
     /// The node that each value entered as.
     pub(super) values: IndexMap<Value, Id, FxBuildHasher>,
     pub(super) joins: Vec<Join>,
+    /// The values that ops outside the graph use.
+    pub(super) outputs: Vec<Id>,
 }
 
 /// What extraction reads. Every id that these give is canonical, as are the children of nodes.
@@ -76,7 +78,7 @@ impl Graph {
 impl Graph {
     pub(super) fn new(tables: Tables, is_logged: bool) -> Self {
         let knowledge = Knowledge { tables, log: is_logged.then(Log::default), ..Knowledge::default() };
-        Self { classes: EGraph::new(knowledge), values: IndexMap::default(), joins: Vec::new() }
+        Self { classes: EGraph::new(knowledge), values: IndexMap::default(), joins: Vec::new(), outputs: Vec::new() }
     }
 
     pub(super) fn into_tables(self) -> Tables {
@@ -125,7 +127,8 @@ impl Graph {
     pub(super) fn learn(&mut self, class: Id, known: Known) {
         let own = self.classes[class].data;
         if let Some(known) = meet(own.known, known).filter(|&known| known != own.known) {
-            let data = self.classes.analysis.class(own.ty, own.constant, known);
+            let mut data = self.classes.analysis.class(own.ty, own.constant, known);
+            data.size = own.size;
             self.classes.analysis.is_pinned = data.constant.is_some();
             self.classes.set_analysis_data(class, data);
         }
@@ -150,6 +153,7 @@ impl Graph {
                 return false;
             }
             let are_equal = sources.iter().all(|&source| [own, first].contains(&self.classes.find(source)));
+            self.classes[own].data.is_joined |= are_equal;
             changed |= are_equal && self.equate(*target, sources[0], Reason::Forwarding);
             !are_equal
         });

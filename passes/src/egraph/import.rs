@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use egg::Id;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tegula_dialects::tile;
 use tegula_ir::{Attr, Definition, Folded, Ir, Op, Value};
@@ -55,13 +56,21 @@ impl<'a> Importer<'a> {
             self.add_join(value);
             done += 1;
         }
-        self.graph
+        self.finish(ops)
     }
 
     /// The graph of just these ops, with their `kept` flags.
     pub(super) fn cone(mut self, ops: &[Op], kept: Flags) -> Graph {
         self.kept = kept;
         ops.iter().for_each(|&op| self.add_op(op, 0));
+        self.finish(ops)
+    }
+
+    fn finish(mut self, ops: &[Op]) -> Graph {
+        let (ir, inside) = (self.ir, FxHashSet::from_iter(ops));
+        let results = ops.iter().flat_map(|&op| ir.results(op));
+        let outputs = results.filter(|&result| ir.users(result).any(|user| !inside.contains(&user)));
+        self.graph.outputs = outputs.map(|output| self.graph.values[&output]).collect();
         self.graph
     }
 

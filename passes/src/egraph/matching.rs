@@ -1,92 +1,19 @@
 //! Finding where the left sides of rules are in a graph.
 //!
-//! The search runs on a [`Snapshot`], which holds in flat lists just the nodes that rules may match. It tries at each
-//! node only the rules whose root is that op, and only if something within their reach is new.
+//! At each node of a [`Snapshot`], the search tries only the rules whose root is that op, whose operands' classes hold
+//! what the rule needs there, and within whose reach something is new.
 
 use std::ops::Range;
 
-use egg::Id;
-use smallvec::SmallVec;
-use tegula_ir::Type;
-
 use super::classes::Kinds;
-use super::graph::Graph;
-use super::node::{ConstantId, Head, KindId};
-use super::rule::{Known, Pattern};
-use super::rulebook::{CONSTANT, Candidates, Contents, Entry, Operand, Phase, Rulebook};
-
-/// How far down changes are followed. A deeper rule is always tried.
-const REACH: usize = 4;
+use super::node::KindId;
+use super::rule::Pattern;
+use super::rulebook::{CONSTANT, Candidates, Entry, Operand, Phase, Rulebook};
+use super::snapshot::{Class, Node, Snapshot};
 
 /// How many nodes the search may look at for one class, and how many matches it may keep.
 const STEPS: u32 = 4096;
 const MATCHES: u32 = 128;
-
-pub(super) struct Class {
-    pub(super) id: Id,
-    pub(super) ty: Type,
-    pub(super) constant: Option<ConstantId>,
-    pub(super) bits: Option<u64>,
-    pub(super) known: Known,
-    contents: Contents,
-    nodes: Range<usize>,
-    /// When it, or a class up to so many steps below it, last changed.
-    changed: [u32; REACH],
-}
-
-struct Node {
-    kind: KindId,
-    commutes: bool,
-    children: SmallVec<[u32; 4]>,
-}
-
-pub(super) struct Snapshot {
-    pub(super) classes: Vec<Class>,
-    nodes: Vec<Node>,
-}
-
-impl Snapshot {
-    pub(super) fn new(graph: &Graph, candidates: &[Candidates]) -> Self {
-        let mut positions = vec![0; graph.capacity()];
-        graph.classes().zip(0..).for_each(|(id, position)| positions[usize::from(id)] = position);
-        let mut snapshot = Self { classes: Vec::with_capacity(graph.classes().len()), nodes: Vec::new() };
-        for class in graph.classes.classes() {
-            let (data, first) = (class.data, snapshot.nodes.len());
-            let bits = data.constant.and_then(|id| graph.tables().constant(id).as_bits());
-            let mut contents = if bits.is_some() { CONSTANT } else { 0 };
-            for node in class.iter().filter(|node| graph.is_interpreted(node)) {
-                let Head::Op(kind) = node.head else { continue };
-                if graph.kind(kind).results.len() == 1 {
-                    let children = node.children.iter().map(|&child| positions[usize::from(child)]).collect();
-                    snapshot.nodes.push(Node { kind, commutes: node.commutes, children });
-                    contents |= candidates[kind.0 as usize].contents;
-                }
-            }
-            let (nodes, changed) = (first..snapshot.nodes.len(), [data.changed; REACH]);
-            let (id, ty, constant, known) = (class.id, data.ty, data.constant, data.known);
-            snapshot.classes.push(Class { id, ty, constant, bits, known, contents, nodes, changed });
-        }
-        snapshot.follow_changes();
-        snapshot
-    }
-
-    fn follow_changes(&mut self) {
-        for depth in 1..REACH {
-            for position in 0..self.classes.len() {
-                let class = &self.classes[position];
-                let below = self.nodes[class.nodes.clone()].iter().flat_map(|node| &node.children);
-                let changes = below.map(|&child| self.classes[child as usize].changed[depth - 1]);
-                self.classes[position].changed[depth] = changes.fold(class.changed[0], u32::max);
-            }
-        }
-    }
-
-    /// When anything that a rule of each depth can see from this node last changed.
-    fn last_changes(&self, class: &Class, node: &Node) -> [u32; REACH] {
-        let below = |depth: usize| node.children.iter().map(move |&child| self.classes[child as usize].changed[depth]);
-        std::array::from_fn(|depth| below(depth).fold(class.changed[0], u32::max))
-    }
-}
 
 /// What stands at a site: a class of the snapshot, and at the site of an op the kind of its node.
 #[derive(Clone, Copy, Default)]
@@ -124,6 +51,8 @@ pub(super) struct Search<'a> {
     kinds: &'a Kinds,
     bound: Vec<Bound>,
     matches: Matches,
+    /// A shrinking rule may use one below its root, so that `x * y + x` can be factored once `x` is also `x * 1`.
+    follows_detours: bool,
     rule: usize,
     steps: u32,
     rank: u32,
@@ -132,30 +61,38 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(book: &'a Rulebook, snapshot: &'a Snapshot, kinds: &'a Kinds) -> Self {
         let bound = vec![Bound::default(); book.entries.iter().map(|entry| entry.sites.len()).max().unwrap_or(1)];
-        Self { book, snapshot, kinds, bound, matches: Matches::default(), rule: 0, steps: 0, rank: 0 }
+        Self {
+            book,
+            snapshot,
+            kinds,
+            bound,
+            matches: Matches::default(),
+            follows_detours: false,
+            rule: 0,
+            steps: 0,
+            rank: 0,
+        }
     }
 
     pub(super) fn run(mut self, candidates: &[Candidates], query: Query) -> Matches {
         let Self { book, snapshot, .. } = self;
-        let is_wanted = |entry: &Entry| entry.phase == query.phase && (query.uses_flags || !entry.needs_flags);
-        for (class, position) in snapshot.classes.iter().zip(0..) {
+        let is_wanted = |entry: &Entry| query.uses_flags || !entry.needs_flags;
+        self.follows_detours = query.phase == Phase::Shrinking;
+        for (class, position) in snapshot.classes.iter().zip(0..).filter(|(class, _)| class.is_searched) {
             (self.steps, self.rank, self.bound[0].class) = (STEPS, 0, position);
-            for node in &snapshot.nodes[class.nodes.clone()] {
+            for node in snapshot.nodes(class).iter().filter(|node| !node.is_detour) {
                 let changes = snapshot.last_changes(class, node);
-                for &rule in &candidates[node.kind.0 as usize].rules {
-                    let entry = &book.entries[rule];
-                    let changed = changes.get(entry.depth.saturating_sub(1));
-                    if is_wanted(entry) && changed.is_none_or(|&changed| changed >= query.since) {
-                        self.rule = rule;
-                        self.enter(entry, 0, node);
+                let contents = |operand| node.children.get(operand).map_or(0, |&child| snapshot.class(child).contents);
+                let held = [contents(0), contents(1)];
+                for candidate in &candidates[node.kind.0 as usize].rules[query.phase as usize] {
+                    if candidate.suits(held, node.commutes) {
+                        let entry = &book.entries[candidate.rule];
+                        let changed = changes.get(entry.depth.saturating_sub(1));
+                        if is_wanted(entry) && changed.is_none_or(|&changed| changed >= query.since) {
+                            self.rule = candidate.rule;
+                            self.enter(entry, 0, node);
+                        }
                     }
-                }
-            }
-            for &rule in book.unrooted.iter().filter(|_| class.changed[0] >= query.since) {
-                let entry = &book.entries[rule];
-                if is_wanted(entry) && is_leaf_match(&entry.sites[0].pattern, class) {
-                    self.rule = rule;
-                    self.descend(entry, 0);
                 }
             }
         }
@@ -166,12 +103,12 @@ impl<'a> Search<'a> {
     fn descend(&mut self, entry: &Entry, position: usize) {
         let Some(op) = entry.ops.get(position) else { return self.keep(entry) };
         let snapshot = self.snapshot;
-        for node in &snapshot.nodes[snapshot.classes[self.bound[op.site].class as usize].nodes.clone()] {
+        for node in snapshot.nodes(snapshot.class(self.bound[op.site].class)) {
             if self.steps == 0 {
                 return;
             }
             self.steps -= 1;
-            if op.accepts(&self.kinds[node.kind.0 as usize]) {
+            if (self.follows_detours || !node.is_detour) && op.accepts(&self.kinds[node.kind.0 as usize]) {
                 self.enter(entry, position, node);
             }
         }
@@ -199,7 +136,7 @@ impl<'a> Search<'a> {
         if !operand.binds {
             return self.bound[operand.site].class == position;
         }
-        let class = &self.snapshot.classes[position as usize];
+        let class = self.snapshot.class(position);
         self.bound[operand.site] = Bound { class: position, kind: KindId::default() };
         class.contents & operand.needs == operand.needs
             && (operand.needs != CONSTANT || is_leaf_match(&entry.sites[operand.site].pattern, class))

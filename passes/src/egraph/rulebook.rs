@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tegula_ir::{OpInfo, Traits};
 
+use super::domain::moves;
 use super::node::Kind;
 use super::rule::{Flags, Head, Pattern, Rule, RuleSet, Site};
 
@@ -15,7 +16,8 @@ const ELEMENTWISE: Contents = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// Rules that leave fewer ops than they match, or at most one. They soon run out of things to do.
+    /// Rules that build fewer ops than they match, or as many if that is one or if they move a splat, a transpose or the
+    /// like. They soon run out of things to do.
     Shrinking,
     /// The rest, such as associativity. They open the way for the others, and they are what fills a graph.
     Growing,
@@ -53,22 +55,38 @@ pub(super) struct Candidates {
     pub(super) contents: Contents,
     /// The permissions that a node of this kind withholds from what is built in its place.
     pub(super) withheld: Flags,
-    pub(super) rules: Vec<usize>,
+    /// For each phase.
+    pub(super) rules: [Vec<Candidate>; 2],
+}
+
+pub(super) struct Candidate {
+    pub(super) rule: usize,
+    /// Of the classes of the first two operands.
+    needs: [Contents; 2],
+}
+
+impl Candidate {
+    pub(super) fn suits(&self, [first, second]: [Contents; 2], commutes: bool) -> bool {
+        let [left, right] = self.needs;
+        (left & !first | right & !second == 0) || (commutes && left & !second | right & !first == 0)
+    }
 }
 
 pub(super) struct Rulebook<'r> {
     pub(super) entries: Vec<Entry<'r>>,
-    /// The rules whose left side is no op.
-    pub(super) unrooted: Vec<usize>,
+    /// The rules by the op at their root, or by nothing if that is any elementwise op.
+    by_root: FxHashMap<Option<&'static OpInfo>, Vec<usize>>,
     bits: FxHashMap<&'static OpInfo, Contents>,
 }
 
 impl<'r> Rulebook<'r> {
     pub(super) fn new(rules: &'r RuleSet) -> Self {
-        let mut book = Self { entries: Vec::new(), unrooted: Vec::new(), bits: FxHashMap::default() };
+        let mut book = Self { entries: Vec::new(), by_root: FxHashMap::default(), bits: FxHashMap::default() };
         for (position, rule) in rules.iter().enumerate() {
             let entry = book.entry(rule);
-            book.unrooted.extend(entry.ops.is_empty().then_some(position));
+            let root =
+                if let Pattern::Op(Head::Named(info, _), _) = rule.sites()[0].pattern { Some(info) } else { None };
+            book.by_root.entry(root).or_default().push(position);
             book.entries.push(entry);
         }
         book
@@ -87,7 +105,8 @@ impl<'r> Rulebook<'r> {
             };
             ops.push(OpSite { site, head, flags: *flags, operands: operands.iter().map(operand).collect() });
         }
-        let shrinks = rule.built_ops() < ops.len() || (rule.built_ops(), ops.len()) == (1, 1);
+        let sinks = ops.iter().any(|op| matches!(op.head, Head::Named(info, _) if moves(info)));
+        let shrinks = rule.built_ops() < ops.len() + usize::from(sinks || ops.len() == 1);
         let phase = if shrinks { Phase::Shrinking } else { Phase::Growing };
         let depth = depths.into_iter().flatten().max().unwrap_or(0);
         Entry { rule, sites, ops, depth, phase, needs_flags: !rule.flags().is_empty() }
@@ -104,15 +123,29 @@ impl<'r> Rulebook<'r> {
     }
 
     pub(super) fn candidates(&self, kind: &Kind) -> Candidates {
-        let suits = |entry: &Entry| {
-            entry.ops.first().is_some_and(|root| root.accepts(kind)) && entry.rule.admits(0, kind.ty().element())
-        };
+        let mut rules = [Vec::new(), Vec::new()];
+        for &rule in [Some(kind.info), None].iter().filter_map(|root| self.by_root.get(root)).flatten() {
+            let entry = &self.entries[rule];
+            if let Some(root) = entry.ops.first()
+                && root.accepts(kind)
+                && entry.rule.admits(0, kind.ty().element())
+            {
+                let needs = [0, 1].map(|position| root.operands.get(position).map_or(0, |operand| operand.needs));
+                rules[entry.phase as usize].push(Candidate { rule, needs });
+            }
+        }
         let elementwise = if kind.info.has(Traits::Elementwise) { ELEMENTWISE } else { 0 };
         Candidates {
             contents: self.bits.get(kind.info).copied().unwrap_or(0) | elementwise,
             withheld: (Flags::carried_by(kind.info) & Flags::PERMISSIONS).without(kind.flags),
-            rules: (0..self.entries.len()).filter(|&position| suits(&self.entries[position])).collect(),
+            rules,
         }
+    }
+
+    /// Whether a cone with these flags could find anything that a window would not.
+    pub(super) fn has_use_for(&self, flags: Flags) -> bool {
+        flags.contains(Flags::NSW)
+            || self.entries.iter().any(|entry| entry.needs_flags && flags.contains(entry.rule.flags()))
     }
 }
 

@@ -14,10 +14,11 @@ use tegula_ir::{Attr, Name, OpInfo, Type};
 use super::classes::{Kinds, has_constants};
 use super::explain::{Reason, Term};
 use super::graph::Graph;
-use super::matching::{Bound, Class, Query, Search, Snapshot};
+use super::matching::{Bound, Query, Search};
 use super::node::{Head, Kind};
 use super::rule::{Bindings, Flags, Known, Pattern, Step};
 use super::rulebook::{Candidates, Entry, Phase, Rulebook};
+use super::snapshot::{Class, Snapshot};
 use super::statistics::{Statistics, Stop};
 
 /// How many turns the shrinking rules may take in one iteration.
@@ -78,7 +79,7 @@ impl Saturator<'_> {
         }
         let kinds = self.graph.tables().kinds();
         self.candidates.extend(kinds.iter().skip(self.candidates.len()).map(|kind| self.book.candidates(kind)));
-        let snapshot = Snapshot::new(self.graph, self.candidates);
+        let snapshot = Snapshot::new(self.graph, self.candidates, phase);
         let query = Query { phase, uses_flags: self.is_cone, since: progress.searched[phase as usize] };
         let mut matches = Search::new(self.book, &snapshot, kinds).run(self.candidates, query);
         matches.found.sort_by_key(|found| found.rank);
@@ -182,7 +183,7 @@ struct Sites<'a> {
 
 impl<'a> Sites<'a> {
     fn class(&self, site: usize) -> &'a Class {
-        &self.snapshot.classes[self.bounds[site].class as usize]
+        self.snapshot.class(self.bounds[site].class)
     }
 
     /// It covers the facts, since a guard that failed may pass once they are sharper.
