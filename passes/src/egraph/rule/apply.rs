@@ -76,7 +76,7 @@ impl Rule {
             let ty = bindings.ty(position);
             ty.is_computable()
                 && (site.element_group == position || bindings.ty(site.element_group).element() == ty.element())
-                && (site.same_shape == position || bindings.ty(site.same_shape).shape() == ty.shape())
+                && (site.shape_group == position || bindings.ty(site.shape_group).shape() == ty.shape())
                 && (site.flags.is_empty() || bindings.flags(position).contains(site.flags))
                 && match site.pattern {
                     Pattern::Op(Head::Elementwise(name), _) => self.fits_op_variable(bindings, position, name),

@@ -13,7 +13,7 @@ use super::pattern::{Head, Pattern, Site, Wanted};
 use super::plan::Planner;
 use super::resolve::{Context, Setting, equal, setting_of};
 use super::signature::Signature;
-use super::term::{Form, Statement, Term};
+use super::term::{Statement, Term};
 use super::typing::Classes;
 
 /// The rule from left to right and, if it is two-way, the one from right to left.
@@ -150,11 +150,6 @@ impl Finisher<'_, '_> {
     }
 
     fn sites(&self, patterns: Vec<Pattern>) -> Vec<Site> {
-        let mut alike = self.draft.shapes.clone();
-        for site in (0..self.sites).filter(|&site| self.draft.is_elementwise(site)) {
-            // A scalar beside tiles stays in its own group.
-            self.draft.nodes[site].operands.iter().for_each(|&operand| _ = alike.unite(site, operand));
-        }
         let site = |(site, pattern): (usize, Pattern)| Site {
             pattern,
             flags: match &self.draft.nodes[site].what {
@@ -162,8 +157,7 @@ impl Finisher<'_, '_> {
                 _ => Flags::NONE,
             },
             element_group: self.draft.elements.first(site),
-            shape_group: alike.first(site),
-            same_shape: self.draft.shapes.first(site),
+            shape_group: self.draft.shapes.first(site),
             classes: self.draft.elements.get(site),
         };
         (0..self.sites).zip(patterns).map(site).collect()

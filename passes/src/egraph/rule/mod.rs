@@ -43,7 +43,6 @@ pub use self::formula::Matched;
 use self::formula::{Binding, Formula};
 pub(crate) use self::pattern::{Bindings, Head, Known, Pattern, Site, Step, Wanted};
 use self::plan::Slot;
-pub(crate) use self::signature::result_shape;
 pub use self::signature::{ShapeRule, Typing};
 pub use self::syntax::{Arguments, Line, Variable};
 pub(crate) use self::term::Literal;

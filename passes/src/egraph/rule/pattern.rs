@@ -22,10 +22,8 @@ pub(crate) struct Site {
     pub(crate) flags: Flags,
     /// The first site that must have the same element type for the rule to apply.
     pub(crate) element_group: usize,
-    /// The first site that has the same shape. Under an elementwise op such as `select`, it may be a scalar instead.
-    pub(crate) shape_group: usize,
-    /// The first site that must have just this shape.
-    pub(super) same_shape: usize,
+    /// Likewise for the shape.
+    pub(super) shape_group: usize,
     pub(super) classes: Classes,
 }
 

@@ -85,7 +85,7 @@ impl Typing {
 }
 
 /// What the op's [`ShapeRule`] gives, if it has one.
-pub(crate) fn result_shape(info: &OpInfo, attrs: &[(Name, Attr)], operands: &[&[i64]]) -> Option<Vec<i64>> {
+pub(super) fn result_shape(info: &OpInfo, attrs: &[(Name, Attr)], operands: &[&[i64]]) -> Option<Vec<i64>> {
     Typing::of(info).shape?(attrs, operands)
 }
 

@@ -54,7 +54,7 @@ fn sites_say_which_types_they_take() {
     let rules = load("select(c, x, y) + extsi(z) => x for i16, i32");
     let rule = rules.iter().next().unwrap();
     let groups: Vec<_> = rule.sites().iter().map(|site| (site.element_group, site.shape_group)).collect();
-    assert_eq!(groups, [(0, 0), (0, 0), (2, 0), (0, 0), (0, 0), (0, 0), (6, 0)]);
+    assert_eq!(groups, [(0, 0), (0, 0), (2, 2), (0, 0), (0, 0), (0, 0), (6, 0)]);
     let admitted = |site| [Type::I1, Type::I8, Type::I16, Type::F32].map(|ty| rule.admits(site, ty));
     assert_eq!([admitted(0), admitted(2)], [[false, false, true, false], [true, false, false, false]]);
 }
