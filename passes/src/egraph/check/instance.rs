@@ -5,7 +5,7 @@ use std::ops::Range;
 use tegula_ir::interp::{Datum, Scalar};
 use tegula_ir::{Attr, Name, OpInfo, Type, sign_extend};
 
-use crate::egraph::rule::{Bindings, Flags, Head, Known, Pattern, Rule, Step, Wanted, Workspace};
+use crate::egraph::rule::{Bindings, Flags, Head, Known, Pattern, Rule, Site, Step, Wanted, Workspace};
 
 /// An op's declaration, and its attributes as they are stored.
 pub(super) type Operator = (&'static OpInfo, Vec<(Name, Attr)>);
@@ -68,7 +68,10 @@ impl<'rule> Instance<'rule> {
 
     fn flags_at(&self, site: usize) -> Flags {
         let carried = self.operators[site].as_ref().map_or(Flags::NONE, |(info, _)| Flags::carried_by(info));
-        self.rule.sites()[site].flags | self.granted & carried
+        match &self.rule.sites()[site] {
+            Site { pattern: Pattern::Op(Head::Elementwise(_), _), .. } => self.flags() & carried,
+            Site { flags, .. } => *flags | self.granted & carried,
+        }
     }
 
     /// The number of bits in a case.

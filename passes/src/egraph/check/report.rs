@@ -28,7 +28,7 @@ impl Counterexample {
                 }
                 (Pattern::Op(Head::Elementwise(name), _), Some((info, attrs))) => {
                     let attrs: String = attrs.iter().map(|(name, value)| format!(" {{{name} = {value}}}")).collect();
-                    names.push(format!("?{name} = {}{attrs}", info.name()));
+                    names.push(format!("{name} = {}{attrs}", info.name()));
                 }
                 (Pattern::Op(head, _), Some((_, attrs))) => {
                     names.extend(attribute_variables(head).map(|(variable, name)| {

@@ -159,7 +159,8 @@ impl<'a> Search<'a> {
         let sides = Sides::new(instance);
         let trial = &mut Trial::new(instance, &sides, &mut self.workspace);
         if with_edges {
-            self.sampler.edges(trial)?;
+            self.sampler.edges(trial, values::edges)?;
+            self.sampler.edges(trial, |ty| values::literals(self.rule, ty))?;
         }
         self.sampler.sample(trial, count)
     }
@@ -211,10 +212,10 @@ impl Sampler<'_> {
         Ok(true)
     }
 
-    /// Every combination of edge values, if they are few.
-    fn edges(&mut self, trial: &mut Trial) -> Searched {
+    /// Every combination of the values that `edges` gives for each type, if they are few.
+    fn edges(&mut self, trial: &mut Trial, edges: impl Fn(Type) -> Vec<u64>) -> Searched {
         let mut cases = vec![Case::new()];
-        for edges in trial.instance.elements.iter().map(|&ty| values::edges(ty)) {
+        for edges in trial.instance.elements.iter().map(|&ty| edges(ty)) {
             if cases.len() * edges.len() > EDGE_CASES {
                 return Ok(());
             }

@@ -136,6 +136,7 @@ fn unsound_integer_rules_fail() {
          (x & 3) % 3 => select((x & 3) == 3, 0, x & 3)
          x * 1024 => x << 11 for i40
          x + 1 => x if width(x) == 37
+         x + y => x - y if x == 123456789 and y == 987654321
          # Wrong at the lowest or the highest integer alone
          absi(x) >= 0 => true for i64
          x / -1 => -x

@@ -67,10 +67,7 @@ impl<'rule> Values<'rule> {
 
     fn number(&mut self, style: Style, ty: Type, others: &[u64], types: &[Type]) -> u64 {
         let source = match style {
-            Style::FromLiteral => {
-                let literals: Vec<u64> = self.rule.literals().iter().filter_map(|own| own.bits(ty)).collect();
-                self.random.choice(literals).map(|bits| (bits, ty))
-            }
+            Style::FromLiteral => self.random.choice(literals(self.rule, ty)).map(|bits| (bits, ty)),
             Style::FromNeighbour => self.random.choice(0..others.len()).map(|place| (others[place], types[place])),
             _ => None,
         };
@@ -182,6 +179,11 @@ pub(super) fn edges(ty: Type) -> Vec<u64> {
         Some(kind) => float_edges(kind).map(|value| kind.encode(value)).to_vec(),
         None => integer_edges(width(ty)).map(|value| truncate(value as u64, width(ty))).to_vec(),
     }
+}
+
+/// The bits of the numbers in a rule's text that a type can hold.
+pub(super) fn literals(rule: &Rule, ty: Type) -> Vec<u64> {
+    rule.literals().iter().filter_map(|literal| literal.bits(ty)).collect()
 }
 
 /// The same number in another type of its class, as nearly as may be.
