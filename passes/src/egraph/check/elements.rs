@@ -10,7 +10,7 @@ use tegula_dialects::tile;
 use tegula_ir::support::{Arity, AttrCodec, Field, Part};
 use tegula_ir::{Attr, Name, OpInfo, Registry, Traits, Type};
 
-use super::instance::{Operator, is_consistent, named};
+use super::instance::{Operator, is_consistent, named_ops};
 use super::side;
 use crate::egraph::rule::{Flags, Head, Pattern, Rule, Site, Wanted, Workspace};
 
@@ -233,9 +233,7 @@ fn tile_elements() -> Vec<Type> {
 /// The element types to try. A rule with several independent ones has fewer for each.
 fn menu(rule: &Rule, registry: &Registry) -> Vec<Type> {
     let sites = rule.sites();
-    let heads =
-        sites.iter().filter_map(|site| if let Pattern::Op(head, _) = &site.pattern { Some(head) } else { None });
-    let ops: Vec<&OpInfo> = heads.filter_map(named).collect();
+    let ops: Vec<&OpInfo> = named_ops(rule).collect();
     let is_free = |&site: &usize| sites[site].element_group == site && rule.admits(site, Type::int(2));
     let mut widths: Vec<u32> = match (0..sites.len()).filter(is_free).count() {
         _ if ops.iter().any(|info| info.dialect() == "tile" && !info.has(Traits::Elementwise)) => Vec::new(),

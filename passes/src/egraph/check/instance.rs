@@ -178,9 +178,12 @@ pub(super) fn splat(ty: Type, bits: u64) -> Datum {
     Datum::splat(ty, bits.into()).expect("rules are checked on types that can be run")
 }
 
-/// The op that a site names, unless it takes any.
-pub(super) fn named(head: &Head) -> Option<&'static OpInfo> {
-    if let Head::Named(info, _) = head { Some(info) } else { None }
+/// The ops that a rule's left side names.
+pub(super) fn named_ops(rule: &Rule) -> impl Iterator<Item = &'static OpInfo> {
+    rule.sites().iter().filter_map(|site| match site.pattern {
+        Pattern::Op(Head::Named(info, _), _) => Some(info),
+        _ => None,
+    })
 }
 
 /// The attribute variables of a site, each with the attribute that it stands for.

@@ -1,13 +1,14 @@
 //! Holds rules against the semantics of their ops.
 //!
-//! A rule's left side is given types, and its names are given values. [`Rule::apply`] then tests the guard and builds the
-//! right side, as it does in the e-graph, and the interpreter runs both. The rule is sound if, wherever it applies,
+//! A rule's left side is given types, and its names are given values. [`Rule::apply`] then tests the guard and builds
+//! the right side, as it does in the e-graph, and the interpreter runs both. The rule is sound if, wherever it applies,
 //! neither side is undefined, and the right side equals the left or the left is poison.
 //!
 //! ```text
 //! error: `(x * 2) / 2 => x` is unsound
 //!   = note: with x = 64 : i8
-//!   = note: the left side gives -64 : i8, and the right side gives 64 : i8
+//!   = note: the left side gives -64 : i8
+//!   = note: the right side gives 64 : i8
 //!   = help: it holds with `nsw` in its guard
 //! ```
 
@@ -30,7 +31,7 @@ use tegula_ir::{Diagnostic, Registry};
 
 use self::elements::Catalogue;
 use self::search::{Failure, Search};
-use super::rule::{Flags, Pattern, Rule, RuleSet};
+use super::rule::{Flags, Rule, RuleSet};
 
 /// How hard [`check_rules`] looks.
 #[derive(Clone, Copy, Debug)]
@@ -94,10 +95,7 @@ fn check(rule: &Rule, catalogue: &Catalogue, options: &CheckOptions) -> RuleVerd
 /// The flags that the guard could ask for and does not, those that allow least first.
 fn missing_flags(rule: &Rule) -> impl Iterator<Item = Flags> {
     use Flags as F;
-    let carried = rule.sites().iter().fold(F::NONE, |all, site| match &site.pattern {
-        Pattern::Op(head, _) => all | instance::named(head).map_or(F::NONE, F::carried_by),
-        _ => all,
-    });
+    let carried = instance::named_ops(rule).fold(F::NONE, |all, info| all | F::carried_by(info));
     [F::NSW, F::NUW, F::EXACT, F::NSZ, F::NNAN, F::NINF, F::CONTRACT, F::ARCP, F::AFN, F::REASSOC]
         .into_iter()
         .filter(move |&flag| carried.contains(flag) && !rule.flags().contains(flag))

@@ -1,9 +1,9 @@
 //! What a fast-math permission lets two sides differ by.
 //!
-//! Each permission frees the rounding of some ops, and of no others. Where all of those happen to be exact, the sides must
-//! still be equal. Elsewhere the tolerance is measured: both sides are run again with each free result *nudged* by a few
-//! units in its last place, and may differ by as much as that moves them. So `(x + y) - y` may be far from `x` when `y` is
-//! huge, while `x + 1e-20` may not pass for `x` at zero.
+//! Each permission frees the rounding of some ops, and of no others. Where all of those happen to be exact, the sides
+//! must still be equal. Elsewhere the tolerance is measured: both sides are run again with each free result *nudged* by
+//! a few units in its last place, and may differ by as much as that moves them. So `(x + y) - y` may be far from `x`
+//! when `y` is huge, while `x + 1e-20` may not pass for `x` at zero.
 
 use fastrand::Rng;
 use tegula_dialects::arith::{AddF, DivF, MulF, NegF, SubF, TruncF};
@@ -56,8 +56,10 @@ pub(super) fn frees_constants(flags: Flags) -> bool {
 pub(super) fn freed(steps: &[Step], flags: Flags) -> Vec<Option<Rounding>> {
     let is_added = |product| {
         let sums: &[&OpInfo] = ops![AddF, SubF, NegF];
-        let adds = |step: &Step| matches!(step, Step::Op { info, operands, .. } if sums.contains(info) && operands.contains(&product));
-        steps.iter().any(adds)
+        steps.iter().any(|step| match step {
+            Step::Op { info, operands, .. } => sums.contains(info) && operands.contains(&product),
+            _ => false,
+        })
     };
     let mut free: Vec<Option<Rounding>> = Vec::new();
     for (position, step) in steps.iter().enumerate() {

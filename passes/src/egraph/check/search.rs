@@ -11,7 +11,7 @@ use tegula_ir::{OpDef, Type, sign_extend, truncate};
 
 use super::CheckOptions;
 use super::elements::{Catalogue, Outline};
-use super::instance::{Case, Instance, named, width};
+use super::instance::{Case, Instance, named_ops, width};
 use super::report::Counterexample;
 use super::rounding::is_loose;
 use super::shapes::Shapes;
@@ -68,9 +68,8 @@ impl<'a> Search<'a> {
     /// The search for `rule`, as if its guard also had the flags that are `granted`.
     pub(super) fn new(rule: &'a Rule, granted: Flags, catalogue: &'a Catalogue<'a>, options: &CheckOptions) -> Self {
         let mut random = Rng::with_seed(FxBuildHasher.hash_one((rule.text(), options.seed)));
-        let is_dot = |pattern: &Pattern| matches!(pattern, Pattern::Op(head, _) if named(head) == Some(Dot::INFO));
         let regroups_dots =
-            (rule.flags() | granted).contains(Flags::REASSOC) && rule.sites().iter().any(|site| is_dot(&site.pattern));
+            (rule.flags() | granted).contains(Flags::REASSOC) && named_ops(rule).any(|info| info == Dot::INFO);
         let shapes = Shapes::new(rule, granted, catalogue, random.fork());
         let sampler =
             Sampler { values: Values::new(rule, regroups_dots, random), met: Vec::new(), applied: 0, agreed: 0 };
@@ -254,7 +253,7 @@ impl Sampler<'_> {
     }
 }
 
-/// Moves one number of a case toward a value that fails the guard, to the last that passes: where a guard is off by one.
+/// Moves one number of a case toward a value that fails the guard, and stops at the last that passes.
 fn guard_edge(trial: &mut Trial, mut case: Case, place: usize, outside: u64) -> Case {
     let width = width(trial.instance.elements[place]);
     let [mut inside, mut outside] = [case[place], outside].map(|bits| sign_extend(bits, width));

@@ -1,7 +1,7 @@
 //! Random small shapes for a left side, from its root down.
 //!
-//! Each op is offered operand shapes that could give its result's, and its verifier has the last word. The sizes come from
-//! a short palette, since a wrong permutation has the right type only where two sizes are equal.
+//! Each op is offered operand shapes that could give its result's, and its verifier has the last word. The sizes come
+//! from a short palette, since a wrong permutation has the right type only where two sizes are equal.
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use tegula_dialects::tile::{Broadcast, Dot, Reshape, Splat, Transpose};
 use tegula_ir::{Attr, AttrValue, Name, OpDef, OpInfo, Traits, Type};
 
 use super::elements::{Catalogue, Outline};
-use super::instance::{Instance, Operator, attribute, is_consistent};
+use super::instance::{Instance, Operator, attribute, is_consistent, named_ops};
 use crate::egraph::rule::{Flags, Head, Pattern, Rule, Workspace};
 
 /// How many offers an op gets if nothing is known of how its shapes are related.
@@ -63,10 +63,7 @@ impl<'a> Shapes<'a> {
             let written = self.rule.literals().iter().filter_map(|literal| literal.bits(Type::I64));
             self.palette.extend(written.filter(|size| (1..=256).contains(size)).map(|size| size as i64));
         }
-        let has = |dialect| {
-            let is_of = |pattern: &Pattern| matches!(pattern, Pattern::Op(Head::Named(info, _), _) if info.dialect() == dialect);
-            self.rule.sites().iter().any(|site| is_of(&site.pattern))
-        };
+        let has = |dialect| named_ops(self.rule).any(|info| info.dialect() == dialect);
         self.is_vector = !has("tile") && (has("vector") || random.bool());
         self.shapes = vec![None; self.rule.sites().len()];
         self.shapes[0] = Some(self.any_shape());

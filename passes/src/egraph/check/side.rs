@@ -1,7 +1,7 @@
 //! One side of a rule, as a function for the interpreter.
 //!
-//! Constants are arguments, so one function serves every case. An op whose rounding is free is followed by a product with
-//! one more argument, which is 1 unless the run is [nudged](super::rounding).
+//! Constants are arguments, so one function serves every case. An op whose rounding is free is followed by a product
+//! with one more argument, which is 1 unless the run is [nudged](super::rounding).
 
 use fastrand::Rng;
 use tegula_dialects::arith::MulF;
@@ -66,7 +66,7 @@ impl Side {
         self.steps.len() == steps.len() && self.steps.iter().zip(steps).all(is_alike)
     }
 
-    /// Runs the side with the constants of `steps`. Its result is last and, if any rounding is free, each step's is there.
+    /// Runs the side with the constants of `steps`. It gives its result last, after all others if any rounding is free.
     pub(super) fn run<'ir>(
         &'ir self,
         machine: &mut Machine<'ir>,

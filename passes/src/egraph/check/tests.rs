@@ -73,7 +73,7 @@ fn a_float_rule_needs_each_of_its_flags() {
         let Some((rule, guard)) = line.split_once(" if ") else { continue };
         let rule = rule.split_once(": ").filter(|(name, _)| !name.contains('(')).map_or(rule, |(_, rule)| rule);
         let terms: Vec<&str> = guard.split(" and ").collect();
-        // Rounding alone cannot tell `afn` from `reassoc`, and a rule with no flag left might be read as one on integers.
+        // Numbers cannot tell `afn` from `reassoc`, and a rule with no flag left might be read as one on integers.
         for flag in ["nsz", "nnan", "ninf"].into_iter().filter(|flag| terms.contains(flag) && terms.len() > 1) {
             let rest: Vec<&str> = terms.iter().copied().filter(|&term| term != flag).collect();
             weakened.push(format!("{rule} if {}", rest.join(" and ")));
