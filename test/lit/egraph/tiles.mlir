@@ -1,4 +1,4 @@
-// RUN: tegula-opt %s --egraph
+// RUN: tegula-opt %s --egraph --check-semantics
 !row = tensor<1x8xf32>
 !tile = tensor<4x8xf32>
 !flipped = tensor<8x4xf32>
@@ -30,9 +30,9 @@ func.func @reshape_does_not_undo_transpose(%x: !tile) -> !tile {
 
 func.func @only_fast_math_joins_a_dot(%a: !square, %b: !square, %c: !square) -> (!square, !square) {
   %zero = arith.constant dense<0.0> : !square
-  %0 = tile.dot %a, %b, %zero : !square, !square to !square
+  %0 = tile.dot %a, %b, %zero fastmath<reassoc,nsz> : !square, !square to !square
   %fast = arith.addf %c, %0 fastmath<reassoc,nsz> : !square
-  %1 = tile.dot %b, %a, %zero : !square, !square to !square
+  %1 = tile.dot %b, %a, %zero fastmath<reassoc,nsz> : !square, !square to !square
   %strict = arith.addf %c, %1 : !square
   return %fast, %strict : !square, !square
 }
@@ -48,4 +48,29 @@ func.func @addresses(%a: i32, %b: i32, %n: tensor<64xi32>) -> (tensor<64xi32>, t
   %four = arith.constant dense<4> : tensor<64xi32>
   %offsets = arith.muli %3, %four : tensor<64xi32>
   return %offsets, %mask : tensor<64xi32>, tensor<64xi1>
+}
+
+func.func @sinks_any_op(%p: !tile.ptr<f32>, %row: tensor<1x8xi32>, %mask: tensor<1x8xi1>, %n: i32)
+    -> (tensor<4x8x!tile.ptr<f32>>, !tile, tensor<4x8xi32>) {
+  %0 = tile.splat %p : tensor<4x8x!tile.ptr<f32>>
+  %1 = tile.broadcast %row : tensor<1x8xi32> to tensor<4x8xi32>
+  %pointers = tile.offset %0, %1 : tensor<4x8x!tile.ptr<f32>>, tensor<4x8xi32>
+  %2 = tile.broadcast %mask : tensor<1x8xi1> to tensor<4x8xi1>
+  %3 = arith.sitofp %1 : tensor<4x8xi32> to !tile
+  %one = arith.constant dense<1.0> : !tile
+  %picked = arith.select %2, %3, %one : tensor<4x8xi1>, !tile
+  %4 = tile.splat %n : tensor<4x8xi32>
+  %quotient = arith.divsi %1, %4 : tensor<4x8xi32>
+  return %pointers, %picked, %quotient : tensor<4x8x!tile.ptr<f32>>, !tile, tensor<4x8xi32>
+}
+
+func.func @transposes_meet(%x: !tile, %y: !tile, %row: !row) -> (!tile, !flipped) {
+  %0 = tile.transpose %x [1, 0] : !tile to !flipped
+  %1 = tile.transpose %y [1, 0] : !tile to !flipped
+  %2 = arith.subf %0, %1 : !flipped
+  %3 = math.exp %2 : !flipped
+  %4 = tile.transpose %3 [1, 0] : !flipped to !tile
+  %5 = tile.broadcast %row : !row to !tile
+  %6 = tile.transpose %5 [1, 0] : !tile to !flipped
+  return %4, %6 : !tile, !flipped
 }
