@@ -117,9 +117,10 @@ impl Rounding {
         // What comes of an infinity, a NaN or a zero is the same at any precision.
         let is_special = |x: f64| !x.is_finite() || x == 0.0 && !adds;
         let is_plain = |x: f64| is_special(x) || x.abs() == 1.0;
-        let is_settled = match self {
-            Self::Function => is_plain(result) && operands.iter().all(|&x| is_plain(x)),
-            _ => operands.iter().any(|&x| is_special(x)),
+        let is_settled = match (self, operands.iter().any(|&x| is_special(x))) {
+            (Self::Function, true) => is_plain(result),
+            (Self::Function, false) => is_plain(result) && operands.iter().all(|&x| is_plain(x)),
+            (_, has_special) => has_special,
         };
         if result.is_nan() || is_settled {
             return Exactness::Exact;

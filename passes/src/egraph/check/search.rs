@@ -32,7 +32,7 @@ const SWEPT_AT_ONCE: u32 = 16;
 const SAMPLES: (u64, u64) = (2_400, 16);
 
 /// The most combinations of edge values for one choice of the usual types.
-const EDGE_CASES: usize = 200;
+const EDGE_CASES: usize = 256;
 
 /// The shapes of a rule that is only for tiles, of one that is also for scalars, and for each op of an any-op variable.
 const SHAPES: [u64; 3] = [96, 6, 2];
@@ -121,7 +121,7 @@ impl<'a> Search<'a> {
         let total: u64 = rest.iter().map(|instance| weight(instance)).sum();
         rest.iter().try_for_each(|instance| {
             let count = (SAMPLES.0 * weight(instance) / total).max(SAMPLES.1) * self.effort;
-            self.sample(instance, count, is_usual(instance) && count >= EDGE_CASES as u64 / 2)
+            self.sample(instance, count, is_usual(instance) && count >= EDGE_CASES as u64 / 4)
         })
     }
 
@@ -211,13 +211,13 @@ impl Sampler<'_> {
         Ok(true)
     }
 
-    /// Every combination of the values that `edges` gives for each type, if they are few.
+    /// Every combination of the values that `edges` gives for each type, or of as many of the first as are few enough.
     fn edges(&mut self, trial: &mut Trial, edges: impl Fn(Type) -> Vec<u64>) -> Searched {
-        let mut cases = vec![Case::new()];
-        for edges in trial.instance.elements.iter().map(|&ty| edges(ty)) {
-            if cases.len() * edges.len() > EDGE_CASES {
-                return Ok(());
-            }
+        let (mut cases, elements) = (vec![Case::new()], &trial.instance.elements);
+        let are_few = |each: &usize| each.checked_pow(elements.len() as u32).is_some_and(|all| all <= EDGE_CASES);
+        let each = (1..=EDGE_CASES).take_while(are_few).count();
+        for mut edges in elements.iter().map(|&ty| edges(ty)) {
+            edges.truncate(each);
             cases = cases.iter().flat_map(|case| edges.iter().map(|&edge| [case, &[edge][..]].concat())).collect();
         }
         cases.into_iter().try_for_each(|case| self.test(trial, case).map(drop))

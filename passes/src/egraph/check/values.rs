@@ -149,31 +149,16 @@ fn bounds(width: u32) -> (i64, i64) {
 
 fn integer_edges(width: u32) -> [i64; 11] {
     let ((lowest, highest), width) = (bounds(width), i64::from(width));
-    [0, 1, -1, 2, -2, width - 1, width, lowest, lowest + 1, highest - 1, highest]
+    [0, 1, -1, lowest, highest, 2, -2, width - 1, width, lowest + 1, highest - 1]
 }
 
 fn float_edges(kind: FloatKind) -> [f64; 14] {
-    let (infinity, least) = (f64::INFINITY, kind.decode(1));
+    let (infinity, normal, least) = (f64::INFINITY, smallest_normal(kind), kind.decode(1));
     let largest = kind.decode(kind.encode(infinity) - 1);
-    [
-        0.0,
-        -0.0,
-        1.0,
-        -1.0,
-        0.5,
-        3.0,
-        infinity,
-        -infinity,
-        f64::NAN,
-        largest,
-        -largest,
-        smallest_normal(kind),
-        least,
-        -least,
-    ]
+    [0.0, -0.0, 1.0, -1.0, infinity, f64::NAN, -infinity, 0.5, 3.0, largest, -largest, normal, least, -least]
 }
 
-/// The bits of a type's edge values.
+/// The bits of a type's edge values, those that break most rules first.
 pub(super) fn edges(ty: Type) -> Vec<u64> {
     match ty.float_kind() {
         Some(kind) => float_edges(kind).map(|value| kind.encode(value)).to_vec(),
