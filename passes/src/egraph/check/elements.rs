@@ -10,7 +10,7 @@ use tegula_dialects::tile;
 use tegula_ir::support::{Arity, AttrCodec, Field, Part};
 use tegula_ir::{Attr, Name, OpInfo, Registry, Traits, Type};
 
-use super::instance::{Operator, is_consistent, named_ops};
+use super::instance::{Attributes, Operator, is_consistent, named_ops};
 use super::side;
 use crate::egraph::rule::{Flags, Head, Pattern, Rule, Site, Wanted, Workspace};
 
@@ -133,7 +133,7 @@ impl<'registry> Catalogue<'registry> {
         info: &'static OpInfo,
         wanted: &[(Name, Wanted)],
         length: usize,
-    ) -> Vec<Vec<(Name, Attr)>> {
+    ) -> Vec<Attributes> {
         let flags = Flags::carried_by(info).attrs(info);
         let mut all = vec![Vec::new()];
         for field in info.fields() {

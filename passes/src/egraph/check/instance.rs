@@ -7,8 +7,10 @@ use tegula_ir::{Attr, Name, OpInfo, Type, sign_extend};
 
 use crate::egraph::rule::{Bindings, Flags, Head, Known, Pattern, Rule, Site, Step, Wanted, Workspace};
 
-/// An op's declaration, and its attributes as they are stored.
-pub(super) type Operator = (&'static OpInfo, Vec<(Name, Attr)>);
+/// An op's attributes, as they are stored.
+pub(super) type Attributes = Vec<(Name, Attr)>;
+
+pub(super) type Operator = (&'static OpInfo, Attributes);
 
 /// The bits of every element of every input, one input after another.
 pub(super) type Case = Vec<u64>;

@@ -9,7 +9,7 @@ use tegula_dialects::tile::{Broadcast, Dot, Reshape, Splat, Transpose};
 use tegula_ir::{Attr, AttrValue, Name, OpDef, OpInfo, Traits, Type};
 
 use super::elements::{Catalogue, Outline};
-use super::instance::{Instance, Operator, attribute, is_consistent, named_ops};
+use super::instance::{Attributes, Instance, Operator, attribute, is_consistent, named_ops};
 use crate::egraph::rule::{Flags, Head, Pattern, Rule, Workspace};
 
 /// How many offers an op gets if nothing is known of how its shapes are related.
@@ -28,7 +28,7 @@ pub(super) struct Shapes<'a> {
     catalogue: &'a Catalogue<'a>,
     random: Rng,
     /// The ways to write the attributes at a site, by the length of their lists.
-    attributes: FxHashMap<(usize, usize), Vec<Vec<(Name, Attr)>>>,
+    attributes: FxHashMap<(usize, usize), Vec<Attributes>>,
     palette: Vec<i64>,
     is_vector: bool,
     /// By site.
