@@ -58,3 +58,7 @@ struct Analyses;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rules.md")]
 struct Rules;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/egraph.md")]
+struct EqualitySaturation;

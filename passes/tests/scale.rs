@@ -71,6 +71,24 @@ fn many_blocks_may_share_an_exit() {
 }
 
 #[test]
+fn equality_saturation_works_through_a_long_chain() {
+    let count = size() / 3;
+    let link = |this: usize| {
+        format!(
+            "%p{this} = arith.muli %v{this}, %v{this} : i32  %s{this} = arith.addi %p{this}, %y overflow<nsw> : i32
+             %v{} = arith.subi %s{this}, %y : i32\n",
+            this + 1
+        )
+    };
+    let links: String = (0..count).map(link).collect();
+    let text = format!("func.func @long(%v0: i32, %y: i32) -> i32 {{ {links} return %v{count} : i32 }}");
+    let registry = registry();
+    let mut ir = registry.parse(&text, "long.mlir").unwrap();
+    registry.run("egraph", &mut ir).unwrap();
+    assert_eq!(ir.children().map(|function| function.all_ops().len()).sum::<usize>(), count + 1);
+}
+
+#[test]
 fn deep_nests_are_refused_by_name() {
     for (start, open) in [("", "module {"), ("func.func private @f() -> ", "tuple<"), ("#deep = ", "[")] {
         let error = registry().parse(&(start.to_owned() + &open.repeat(100_000)), "deep.mlir").unwrap_err();

@@ -9,6 +9,7 @@
 mod factor;
 mod lower;
 pub mod ops;
+mod simplify;
 pub mod types;
 
 use tegula::ir::{Dialect, Registry, ops};
@@ -21,6 +22,6 @@ pub static DIALECT: Dialect = Dialect::new("poly", ops![ops::Constant, ops::Add,
 /// All that Tegula has, with this dialect and its passes.
 pub fn registry() -> Registry {
     let mut registry = tegula::standard();
-    registry.dialect(&DIALECT).pass(&factor::FACTOR).pass(&lower::LOWER);
+    registry.dialect(&DIALECT).pass(&factor::FACTOR).pass(&simplify::SIMPLIFY).pass(&lower::LOWER);
     registry
 }

@@ -38,7 +38,7 @@ impl Eval for Constant {
 /// ```mlir
 /// %2 = poly.add %0, %1 : !poly.poly<4>
 /// ```
-#[op("poly.add", Pure, Commutative, result = lhs)]
+#[op("poly.add", Total, Commutative, result = lhs)]
 #[syntax("$lhs `,` $rhs attr-dict `:` type($result)")]
 pub struct Add {
     #[ty(POLYNOMIAL)]
@@ -65,7 +65,7 @@ impl Fold for Add {
 /// ```mlir
 /// %2 = poly.mul %0, %1 : !poly.poly<4>
 /// ```
-#[op("poly.mul", Pure, Commutative, result = lhs)]
+#[op("poly.mul", Total, Commutative, result = lhs)]
 #[syntax("$lhs `,` $rhs attr-dict `:` type($result)")]
 pub struct Mul {
     #[ty(POLYNOMIAL)]
@@ -94,7 +94,7 @@ impl Fold for Mul {
 /// ```mlir
 /// %1 = poly.at %0[%x] : !poly.poly<4>
 /// ```
-#[op("poly.at", Pure, result = point)]
+#[op("poly.at", Total, result = point)]
 #[syntax("$polynomial `[` $point `]` attr-dict `:` type($polynomial)")]
 pub struct At {
     #[ty(POLYNOMIAL)]

@@ -52,7 +52,7 @@ impl Traits {
     /// Touches no memory and cannot trap, so it may run where the program would not have run it.
     pub const Pure: Self = Self(1 | 2);
     /// Is pure, and makes no poison unless a flag such as `nsw` asks for it, so rewrite rules may match and build it.
-    /// If it is also elementwise, an element is poison whenever one that it comes from is.
+    /// If it is elementwise, or has no tensors or vectors, an element is poison whenever one that it comes from is.
     pub const Total: Self = Self(1 << 16 | Self::Pure.0);
     /// Has the effects of the ops in its regions, besides any that [`Effects`](crate::Effects) lists.
     pub const RecursiveEffects: Self = Self(1 << 2);

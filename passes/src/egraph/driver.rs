@@ -105,6 +105,7 @@ impl<'a> Saturation<'a> {
 
     pub(super) fn run_reporting(&self, ir: &mut Ir, threading: bool, report: &Report) -> Result {
         let run = Run { options: self, book: Rulebook::new(self.rules), threading, report, total: Mutex::default() };
+        remarks::idle_rules(&run.book).for_each(|warning| report(ir, warning));
         run.visit(ir, "")?;
         if self.counts {
             let total = run.total.into_inner().unwrap_or_else(PoisonError::into_inner);

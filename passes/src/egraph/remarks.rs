@@ -3,9 +3,11 @@
 use tegula_ir::{Diagnostic, Ir, Location};
 
 use super::classes::Contradiction;
+use super::domain::Domain;
 use super::explain::{Explainer, Reason, Step};
 use super::extract::Replacement;
 use super::graph::Graph;
+use super::rule::Head;
 use super::rulebook::Rulebook;
 
 /// The most steps of a proof that are shown.
@@ -45,6 +47,19 @@ fn describe((reason, is_reversed): Step, book: &Rulebook) -> String {
         name if name == rule.text() => format!("by `{name}`{direction}"),
         name => format!("by `{name}: {}`{direction}", rule.text()),
     }
+}
+
+/// A warning for each rule that can never match, since it names an op that is partial.
+pub(super) fn idle_rules<'a>(book: &'a Rulebook) -> impl Iterator<Item = Diagnostic> + 'a {
+    book.entries.iter().filter_map(|entry| {
+        let partial = entry.ops.iter().find_map(|op| match op.head {
+            Head::Named(info, _) if Domain::of(info) == Domain::Unknown => Some(info.name()),
+            _ => None,
+        })?;
+        let warning =
+            Diagnostic::warning(format!("this rule never applies, since `{partial}` may trap or make poison"));
+        Some(warning.at(entry.rule.location()).help("an op that can do neither says so with the trait `Total`"))
+    })
 }
 
 /// The warning for a graph, with a log, that has found unequal things equal. Nothing if no rule is to blame.

@@ -61,7 +61,8 @@ impl<'g> Forms<'g> {
         let classes = std::iter::repeat_with(Class::default).take(graph.capacity()).collect();
         let mut forms = Self { graph, classes, blueprints: Vec::new(), built: FxHashMap::default() };
         for (value, class) in graph.values() {
-            forms.classes[usize::from(class)].values.push((value, ir.defining_op(value)));
+            let owner = ir.defining_op(value).or_else(|| ir.block_owner(ir.defining_block(value)?));
+            forms.classes[usize::from(class)].values.push((value, owner));
         }
         let mut kinds = FxHashMap::default();
         for class in graph.classes() {

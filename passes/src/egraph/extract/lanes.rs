@@ -104,5 +104,6 @@ fn long_axes(ty: Type) -> impl Iterator<Item = i64> {
 fn is_strict_by_element(op: &Operation) -> bool {
     let is_arithmetic =
         || [&arith::DIALECT, &math::DIALECT, &index::DIALECT].iter().any(|ours| ours.ops().contains(&op.info));
-    op.info.has(Traits::Total.with(Traits::Elementwise)) || is_arithmetic()
+    let is_unshaped = || op.operands.iter().chain(op.results).all(|&ty| ty == ty.element());
+    (op.info.has(Traits::Total) && (op.info.has(Traits::Elementwise) || is_unshaped())) || is_arithmetic()
 }

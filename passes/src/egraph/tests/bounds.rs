@@ -15,6 +15,13 @@ fn chain(length: usize) -> String {
     format!("func.func @f(%v0: i32, %a: i32, %b: i32, %c: i32) -> i32 {{ {links} return %v{length} : i32 }}")
 }
 
+/// A sum of distinct inputs, which can be regrouped in endless ways.
+fn sum(length: usize) -> String {
+    let inputs: String = (1..=length).map(|n| format!(", %x{n}: i32")).collect();
+    let links: String = (1..=length).map(|n| format!("%v{n} = arith.addi %v{}, %x{n} : i32\n", n - 1)).collect();
+    format!("func.func @f(%v0: i32{inputs}) -> i32 {{ {links} return %v{length} : i32 }}")
+}
+
 /// The number of nodes, and why saturation stopped.
 fn work(saturation: Saturation, text: &str) -> (usize, String) {
     let (_, reports) = run_with(&saturation.statistics(true), text);
@@ -32,16 +39,18 @@ fn explosive_rules_stop_within_the_bounds() {
         "x - y => (x + y) - (y + y)",
     ] {
         let (rules, length) = (rules(text), 60);
-        let (nodes, _) = work(Saturation::new(&rules).max_iterations(u32::MAX).nodes_per_op(10), &chain(length));
-        assert!(nodes < 13 * length, "{nodes} nodes from {text}");
+        for function in [chain(length), sum(length)] {
+            let (nodes, _) = work(Saturation::new(&rules).max_iterations(u32::MAX).nodes_per_op(10), &function);
+            assert!(nodes < 13 * length, "{nodes} nodes from {text}");
+        }
     }
 }
 
 #[test]
 fn each_bound_is_named_when_it_is_reached() {
-    let (endless, text) = (rules("x + y => (x + 1) + (y - 1)"), chain(20));
+    let (endless, text) = (rules("(x + y) + z => x + (y + z)"), sum(24));
     let ample = Saturation::new(&endless).max_iterations(u32::MAX).nodes_per_op(u16::MAX).matches_per_op(u16::MAX);
-    assert_eq!(work(ample.clone().max_iterations(3), &text).1, "graphs: 1 reached `max-iterations`");
+    assert_eq!(work(ample.clone().max_iterations(2), &text).1, "graphs: 1 reached `max-iterations`");
     assert_eq!(work(ample.clone().nodes_per_op(4), &text).1, "graphs: 1 reached `nodes-per-op`");
     assert_eq!(work(ample.matches_per_op(4), &text).1, "graphs: 1 reached `matches-per-op`");
     assert_eq!(work(Saturation::new(&rules("x + 0 => x")), &text).1, "graphs: 1 saturated");
@@ -55,6 +64,19 @@ fn growing_rules_do_not_starve_the_others() {
                %s = arith.subi %r, %a : i32  %t = arith.xori %s, %v40 : i32  return %t";
     let (ir, _) = run_with(&Saturation::new(&all).nodes_per_op(2), &chain(40).replace("return %v40", end));
     assert_eq!(returned(&ir), ["0"]);
+}
+
+#[test]
+fn a_form_that_a_rule_adds_can_open_the_way_for_another() {
+    let text = "func.func @f(%a: i32, %b: i32, %c: i32) -> i32 {
+        %one = arith.constant 1 : i32
+        %x = arith.xori %a, %b : i32
+        %less = arith.subi %c, %one : i32
+        %part = arith.muli %x, %less : i32
+        %sum = arith.addi %part, %x : i32
+        return %sum : i32 }";
+    let rules = rules("x ^ y => (x ^ y) * 1\nx * y + x * z => x * (y + z)\n(x - y) + y => x");
+    assert_eq!(ops(&run_with(&Saturation::new(&rules), text).0), "xori muli");
 }
 
 #[test]

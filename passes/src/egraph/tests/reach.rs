@@ -39,9 +39,9 @@ fn ops_with_several_results_regions_or_no_operands_are_found_equal() {
            %r3 = {least}
            %none = arith.subi %r, %r2 : i32
            %span = arith.subi %r, %r3 : i32
-           %x = tile.program_id x
-           %x2 = tile.program_id x
-           %y = tile.program_id y
+           %x = tile.program_id 0
+           %x2 = tile.program_id 0
+           %y = tile.program_id 1
            %here = arith.subi %x, %x2 : i32
            %there = arith.subi %x, %y : i32
            return %same, %other, %none, %span, %here, %there : i32, i32, i32, i32, i32, i32 }}"
@@ -73,8 +73,9 @@ fn no_rule_matches_an_op_that_is_not_total() {
         %q = math.ipowi %x, %one : i32
         %d = arith.subi %p, %q : i32
         return %p, %d : i32, i32 }";
-    let (ir, _) = run_with(&Saturation::new(&rules("ipowi(x, 1) => x\nx - x => 0")), text);
+    let (ir, reports) = run_with(&Saturation::new(&rules("ipowi(x, 1) => x\nx - x => 0")), text);
     assert_eq!(returned(&ir), ["math.ipowi", "0"]);
+    assert!(matches!(&reports[..], [only] if only.message().contains("never applies, since `math.ipowi`")));
 }
 
 #[test]
