@@ -108,7 +108,7 @@ pub(super) struct Class {
     pub(super) known: Known,
     /// The time on [`Knowledge::clock`] at which it last gained a node or a fact.
     pub(super) changed: u32,
-    /// How large its smallest tree is, at most.
+    /// How large its smallest tree is, at most. Constants do not count.
     pub(super) size: f64,
     /// Whether it holds a value that control flow forwards, which says nothing of the size of its other forms.
     pub(super) is_joined: bool,
@@ -148,7 +148,8 @@ impl Knowledge {
                 None => {}
             }
         }
-        Class { ty, constant, known, changed: self.clock, size: 1.0, is_joined: false, narrowings: 0 }
+        let size = if constant.is_some() { 0.0 } else { 1.0 };
+        Class { ty, constant, known, changed: self.clock, size, is_joined: false, narrowings: 0 }
     }
 
     /// What holds for both, unless they cannot be equal.

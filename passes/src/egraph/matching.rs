@@ -51,7 +51,7 @@ pub(super) struct Search<'a> {
     kinds: &'a Kinds,
     bound: Vec<Bound>,
     matches: Matches,
-    /// A shrinking rule may use one below its root, so that `x * y + x` can be factored once `x` is also `x * 1`.
+    /// Shrinking rules do, so that a form that a growing rule leaves untidy, or adds to open the way, is not wasted.
     follows_detours: bool,
     rule: usize,
     steps: u32,
@@ -77,10 +77,11 @@ impl<'a> Search<'a> {
     pub(super) fn run(mut self, candidates: &[Candidates], query: Query) -> Matches {
         let Self { book, snapshot, .. } = self;
         let is_wanted = |entry: &Entry| query.uses_flags || !entry.needs_flags;
-        self.follows_detours = query.phase == Phase::Shrinking;
+        let follows_detours = query.phase == Phase::Shrinking;
+        self.follows_detours = follows_detours;
         for (class, position) in snapshot.classes.iter().zip(0..).filter(|(class, _)| class.is_searched) {
             (self.steps, self.rank, self.bound[0].class) = (STEPS, 0, position);
-            for node in snapshot.nodes(class).iter().filter(|node| !node.is_detour) {
+            for node in snapshot.nodes(class).iter().filter(|node| follows_detours || !node.is_detour) {
                 let changes = snapshot.last_changes(class, node);
                 let contents = |operand| node.children.get(operand).map_or(0, |&child| snapshot.class(child).contents);
                 let held = [contents(0), contents(1)];

@@ -2,8 +2,8 @@
 //!
 //! Most of what fills an e-graph is rearrangements of forms that are already known to be pointless. Once `(x + y) - y`
 //! is in the class of `x`, regrouping it gives `x + (y - y)`, `(x - y) + y`, and so on without end. Such a node has an
-//! operand that is no smaller than the whole, and is called a *detour*. No rule starts at one, and growing rules keep
-//! to the classes that the graph's outputs reach without one.
+//! operand that is no smaller than the whole, and is called a *detour*. Growing rules match none, and keep to the
+//! classes that the graph's outputs reach without one. Constants have no size, so `x * (1 / y)` is no detour to `x / y`.
 
 use std::ops::Range;
 
