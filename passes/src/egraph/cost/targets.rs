@@ -9,6 +9,7 @@ use tegula_ir::{AttrValue, Diagnostic, OptionValue, Result, Type};
 
 use super::work::Work;
 use super::{CostModel, Operation, attached};
+use crate::egraph::rule::Flags;
 use crate::layout::{MMA_COLUMNS, MMA_DEPTH_BYTES, MMA_ROWS};
 
 /// The cost of one instruction that adds. A renaming costs one, so that it goes where it can, but decides nothing else.
@@ -41,6 +42,14 @@ impl Target {
     /// The cost of adding two values of this type, to measure other costs by.
     pub fn addition(self, ty: Type) -> u64 {
         self.instructions(elements(ty), ty.element()).saturating_mul(ADDITION)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Generic => "generic",
+            Self::Cpu => "cpu",
+            Self::Gpu => "gpu",
+        }
     }
 
     /// How many instructions pass once over so many elements.
@@ -105,6 +114,10 @@ impl CostModel for Target {
             (Work::Nothing, _) => 0,
             (Work::Renaming, _) => 1,
             (Work::Dot, &[lhs, rhs, sum]) => self.dot(op, [lhs, rhs, sum]),
+            // An approximate division is a product with a reciprocal, which the assembler shares among its dividends.
+            (Work::FloatDivision, &[ty, _]) if *self == Self::Gpu && Flags::of(op.attrs).contains(Flags::AFN) => {
+                self.pass_over(ty, Work::Product)
+            }
             (work, operands) => {
                 let values = operands.iter().chain(op.results).filter(|ty| !ty.is_memref());
                 values.map(|&ty| self.pass_over(ty, work)).max().unwrap_or(ADDITION)
@@ -115,12 +128,8 @@ impl CostModel for Target {
 
 impl OptionValue for Target {
     fn parse(text: &str) -> Result<Self> {
-        match text {
-            "generic" => Ok(Self::Generic),
-            "cpu" => Ok(Self::Cpu),
-            "gpu" => Ok(Self::Gpu),
-            _ => Err(Diagnostic::new(format!("expected `generic`, `cpu` or `gpu`, found `{text}`"))),
-        }
+        let known = [Self::Generic, Self::Cpu, Self::Gpu].into_iter().find(|target| target.name() == text);
+        known.ok_or_else(|| Diagnostic::new(format!("expected `generic`, `cpu` or `gpu`, found `{text}`")))
     }
 
     fn placeholder() -> String {

@@ -8,6 +8,7 @@ use tegula_ir::{Attr, Builder, Ir, Name, Op, OpDef, OpInfo, OpState, Traits, Typ
 
 use super::levels::Levels;
 use crate::egraph::cost::{CostModel, Operation};
+use crate::egraph::domain::spreads;
 use crate::egraph::graph::Graph;
 use crate::egraph::node::{Head, KindId, Node};
 use crate::egraph::rule::Flags;
@@ -43,7 +44,7 @@ struct Estimate {
 #[derive(Default)]
 struct Class<'g> {
     forms: Vec<Form<'g>>,
-    /// Each with its op, which may since have been erased.
+    /// Each with the op that has it as a result or an argument, which may since have been erased.
     values: SmallVec<[(Value, Option<Op>); 1]>,
     estimate: Option<Estimate>,
 }
@@ -154,6 +155,14 @@ impl<'g> Forms<'g> {
     pub(super) fn has_choice(&self, class: Id) -> bool {
         let Class { values, .. } = &self.classes[usize::from(class)];
         values.len() > 1 || self.graph.nodes(class).len() > 1 || self.graph.constant(class).is_some()
+    }
+
+    /// A form of the class that is a splat or a broadcast.
+    pub(super) fn spreading(&self, class: Id) -> Option<&Form<'g>> {
+        self.classes[usize::from(class)].forms.iter().find(|form| {
+            spreads(self.blueprints[form.blueprint].info)
+                && self.graph.ty(form.node.children[0]) != self.graph.ty(class)
+        })
     }
 
     pub(super) fn class_of(&self, value: Value) -> Option<Id> {

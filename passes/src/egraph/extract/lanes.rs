@@ -3,7 +3,6 @@
 //! Poison spreads element by element, so it is not enough that the old and the new form both use a tile: under
 //! `a + transpose(b)`, the root's element `[i, j]` is poison if `b[j, i]` is, and `b[i, j]` has nothing to do with it.
 
-use egg::Id;
 use smallvec::SmallVec;
 use tegula_dialects::{arith, index, math, tile, vector};
 use tegula_ir::{AttrValue, Traits, Type};
@@ -35,8 +34,8 @@ pub(super) struct Lanes {
     /// The length and reach of each axis that is longer than one, in some shape with the value's row-major order. So
     /// reshaping changes nothing.
     axes: SmallVec<[(i64, Reach); 3]>,
-    /// They reach only the root's elements at which this condition has this value.
-    pub(super) guard: Option<(Id, bool)>,
+    /// They reach only the root's elements at which the condition of this number has this value.
+    pub(super) guard: Option<(usize, bool)>,
 }
 
 impl Lanes {
@@ -50,6 +49,11 @@ impl Lanes {
             size == other_size && (reach == Reach::All || (reach == other && reach != Reach::Any))
         };
         self.is_whole() || (self.axes.len() == other.axes.len() && self.axes.iter().zip(&other.axes).all(includes))
+    }
+
+    /// Whether just one element reaches each of the root's, and it is known which.
+    pub(super) fn is_exact(&self) -> bool {
+        self.axes.iter().all(|(_, reach)| matches!(reach, Reach::Along(_)))
     }
 
     fn is_whole(&self) -> bool {

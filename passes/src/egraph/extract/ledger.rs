@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use tegula_ir::{Ir, Op, Traits, Value};
 
 /// The most doomed ops that are counted. Those beyond them are taken to stay.
-const DOOMED: usize = 96;
+const DOOMED: usize = 48;
 
 /// A set of a [`Ledger`]'s items.
 #[derive(Clone, Copy, Default)]

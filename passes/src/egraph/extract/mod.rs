@@ -20,6 +20,8 @@ mod levels;
 mod poison;
 mod roles;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -38,11 +40,11 @@ use super::cost::{CostModel, Operation};
 use super::graph::Graph;
 use super::node::Head;
 
-/// How many times the roots are gone over, if they keep improving. One that dies may free another's operand.
-const SWEEPS: usize = 3;
-
 /// The most ops that are replaced together.
 const GROUP: usize = 8;
+
+/// How many groups are tried for one shared op.
+const ATTEMPTS: usize = 2;
 
 /// A value that is about to go.
 pub(super) struct Replacement {
@@ -93,7 +95,16 @@ impl<'c> Extractor<'c> {
         let forms = Forms::new(ir, graph, self.costs, &self.levels);
         let roots = roots.iter().copied().filter(|&op| ir.contains(op) && is_removable(ir, op)).collect();
         let mut session = Session { forms, roots, report };
-        (0..SWEEPS).take_while(|_| self.sweep(ir, &mut session)).count() > 0
+        let mut changed = self.sweep(ir, &mut session);
+        for position in 0..session.roots.len() {
+            let op = session.roots[position];
+            changed |= ir.contains(op) && self.give_up(ir, &mut session, op);
+        }
+        // An op that has died may have been what kept another's operand alive.
+        if changed {
+            self.sweep(ir, &mut session);
+        }
+        changed
     }
 
     fn sweep(&mut self, ir: &mut Ir, session: &mut Session) -> bool {
@@ -105,18 +116,14 @@ impl<'c> Extractor<'c> {
                 changed |= session.has_choice(ir, op) && self.replace(ir, session, &[op], None).is_ok();
             }
         }
-        for position in 0..session.roots.len() {
-            let op = session.roots[position];
-            changed |= ir.contains(op) && self.give_up(ir, session, op);
-        }
         changed
     }
 
     /// Replaces all the users of a shared op together, if that pays. A user that needs it is given up in its turn.
     fn give_up(&mut self, ir: &mut Ir, session: &mut Session, shared: Op) -> bool {
-        let (mut group, mut lost) = (Vec::new(), vec![shared]);
+        let (mut group, mut lost, mut attempts) = (Vec::new(), vec![shared], 0);
         let mut next = (ir.results(shared).flat_map(|result| ir.uses(result)).nth(1).is_some()).then_some(shared);
-        while let Some(op) = next.filter(|_| lost.len() <= GROUP) {
+        while let Some(op) = next.filter(|_| lost.len() <= GROUP && attempts < ATTEMPTS) {
             group.retain(|&member| member != op);
             for user in ir.results(op).flat_map(|result| ir.users(result)) {
                 if group.len() == GROUP || !session.roots.contains(&user) {
@@ -127,6 +134,7 @@ impl<'c> Extractor<'c> {
             self.put_in_order(ir, &mut group);
             next = group.iter().copied().find(|&member| !session.has_choice(ir, member));
             if next.is_none() && group.len() > 1 {
+                attempts += 1;
                 match self.replace(ir, session, &group, Some(shared)) {
                     Ok(()) => return true,
                     Err(Failure::Stuck(member)) => next = Some(member),

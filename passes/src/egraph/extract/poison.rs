@@ -4,7 +4,8 @@
 //! So a replacement reads only elements whose poison already reaches the root, and what harmless ops make of those.
 
 use egg::Id;
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use tegula_dialects::arith::Select;
 use tegula_ir::limits::recurse;
@@ -18,44 +19,55 @@ use crate::egraph::domain::Domain;
 use crate::egraph::rule::Flags;
 
 /// How many ops above the root are looked at, and how many above all the values that are asked about.
-const HORIZON: usize = 256;
+const HORIZON: usize = 128;
 
 pub(super) struct Poison<'a> {
     ir: &'a Ir,
     forms: &'a Forms<'a>,
     root: Value,
-    /// The elements that make the root poison if they are.
+    /// Elements that make the root poison if they are. The walk that finds them goes only as far as a question needs.
     strict: FxHashMap<Value, SmallVec<[Lanes; 1]>>,
-    /// The permissions of the ops that the root is computed by.
+    reached: Vec<(Value, Lanes)>,
+    walked: usize,
+    /// The permissions of the ops that have been walked.
     permitted: Flags,
+    /// The conditions of selects, by the numbers that guards know them by.
+    conditions: IndexSet<(Id, Lanes), FxBuildHasher>,
     answers: FxHashMap<(Value, Lanes), bool>,
 }
 
 impl<'a> Poison<'a> {
     pub(super) fn new(ir: &'a Ir, forms: &'a Forms<'a>, root: Value) -> Self {
-        let (strict, answers) = Default::default();
-        let mut poison = Self { ir, forms, root, strict, permitted: Flags::NONE, answers };
-        let (mut reached, mut done) = (vec![(root, Lanes::of_root(ir.ty(root)))], 0);
-        while done < reached.len().min(HORIZON) {
-            let (value, lanes) = reached[done].clone();
-            done += 1;
-            let Some(op) = ir.defining_op(value) else { continue };
-            poison.permitted = poison.permitted | Flags::of(ir.attrs(op)) & Flags::PERMISSIONS;
-            for (operand, lanes) in poison.operands(op, &lanes, Bound::Surely) {
-                let known = poison.strict.entry(operand).or_default();
+        let (strict, walked, permitted, conditions, answers) = Default::default();
+        let reached = vec![(root, Lanes::of_root(ir.ty(root)))];
+        Self { ir, forms, root, strict, reached, walked, permitted, conditions, answers }
+    }
+
+    /// Walks up from the root until `holds` does, and says whether it came to that.
+    fn walk_until(&mut self, holds: impl Fn(&Self) -> bool) -> bool {
+        while !holds(self) {
+            let Some((value, lanes)) = self.reached.get(self.walked).filter(|_| self.walked < HORIZON).cloned() else {
+                return false;
+            };
+            self.walked += 1;
+            let Some(op) = self.ir.defining_op(value) else { continue };
+            self.permitted = self.permitted | Flags::of(self.ir.attrs(op)) & Flags::PERMISSIONS;
+            for (operand, lanes) in self.operands(op, &lanes, Bound::Surely) {
+                let known = self.strict.entry(operand).or_default();
                 if !known.contains(&lanes) {
                     known.push(lanes.clone());
-                    reached.push((operand, lanes));
+                    self.reached.push((operand, lanes));
                 }
             }
         }
-        poison
+        true
     }
 
     /// Whether these lanes of a value that equals a part of the root are poison only where the root is.
     pub(super) fn allows(&mut self, value: Value, lanes: &Lanes) -> bool {
         let ir = self.ir;
-        if self.is_strict(value, lanes) || ir.constant(value).is_some_and(|constant| constant.ty().is_some()) {
+        let is_number = ir.constant(value).is_some_and(|constant| constant.ty().is_some());
+        if is_number || self.walk_until(|poison| poison.is_strict(value, lanes)) {
             return true;
         }
         let key = (value, lanes.clone());
@@ -74,8 +86,8 @@ impl<'a> Poison<'a> {
     }
 
     /// Whether an op with these flags may have a part in the replacement. One that makes a promise never may.
-    pub(super) fn permits(&self, flags: Flags) -> bool {
-        self.permitted.contains(flags)
+    pub(super) fn permits(&mut self, flags: Flags) -> bool {
+        Flags::PERMISSIONS.contains(flags) && self.walk_until(|poison| poison.permitted.contains(flags))
     }
 
     fn is_strict(&self, value: Value, lanes: &Lanes) -> bool {
@@ -96,11 +108,11 @@ impl<'a> Poison<'a> {
             && ir.attrs(op).iter().all(|attr| ir.attrs(root).contains(attr))
     }
 
-    fn operands(&self, op: Op, lanes: &Lanes, bound: Bound) -> SmallVec<[(Value, Lanes); 3]> {
+    fn operands(&mut self, op: Op, lanes: &Lanes, bound: Bound) -> SmallVec<[(Value, Lanes); 3]> {
         let operands = self.ir.operands(op);
         let condition = operands.first().and_then(|&first| self.forms.class_of(first));
         described(self.ir, op, |op| {
-            let lanes = |position| self.operand_lanes(op, condition, position, lanes, bound);
+            let mut lanes = |position| self.operand_lanes(op, condition, position, lanes, bound);
             operands.iter().enumerate().filter_map(|(position, &operand)| Some((operand, lanes(position)?))).collect()
         })
     }
@@ -108,7 +120,7 @@ impl<'a> Poison<'a> {
     /// As [`Lanes::of_operand`], and an arm of a select counts where it is chosen. `first` is the class of the op's
     /// first operand. [Possibly](Bound::Possibly) gives nothing only for an arm that is never chosen.
     pub(super) fn operand_lanes(
-        &self,
+        &mut self,
         op: &Operation,
         first: Option<Id>,
         position: usize,
@@ -123,15 +135,21 @@ impl<'a> Poison<'a> {
         if let Some(known) = first.and_then(|condition| self.forms.graph.constant(condition)?.as_bits()) {
             return ((known == 1) == side).then_some(reached);
         }
-        // A guard speaks of the root's elements, so the condition's must be in step with them.
-        let is_in_step = *lanes == Lanes::of_root(self.ir.ty(self.root));
-        match first {
-            Some(condition) if lanes.guard.is_none() && (is_in_step || op.operands[0].rank() == 0) => {
-                reached.guard = Some((condition, side));
-                Some(reached)
-            }
-            _ => (bound == Bound::Possibly).then_some(reached),
+        let chosen = first.zip(lanes.of_operand(op, 0, Bound::Surely)).filter(|_| lanes.guard.is_none());
+        match chosen.and_then(|(class, lanes)| self.condition(class, lanes)) {
+            Some(condition) => reached.guard = Some((condition, side)),
+            None if bound == Bound::Surely => return None,
+            None => {}
         }
+        Some(reached)
+    }
+
+    /// The number of a condition, if one element of it decides for each of the root's. Spreading it changes nothing.
+    fn condition(&mut self, mut class: Id, mut lanes: Lanes) -> Option<usize> {
+        while let Some(form) = self.forms.spreading(class) {
+            (class, lanes) = (form.node.children[0], lanes.of_operand(&self.forms.operation(form), 0, Bound::Surely)?);
+        }
+        lanes.is_exact().then(|| self.conditions.insert_full((class, lanes)).0)
     }
 }
 

@@ -1,7 +1,8 @@
 //! The search for the cheapest replacement of one value.
 //!
-//! It descends from the root's class. Each class is met by a value that is there already, or by the cheapest of a few
-//! forms on what meets their operands, and the price of either is that of its [`Bill`].
+//! It descends from the root's class. Each class below it is met by a value that is there already, which has had its
+//! own turn to be improved, or else by the cheapest of a few forms on what meets their operands. The price of either is
+//! that of its [`Bill`].
 
 use egg::Id;
 use rustc_hash::FxHashMap;
@@ -93,6 +94,8 @@ pub(super) struct Search<'a, 'p> {
     root: Op,
     poison: Poison<'p>,
     offers: FxHashMap<(Id, Lanes), Option<Offer>>,
+    /// The price of each class's cheapest value.
+    prices: FxHashMap<Id, Option<u128>>,
     /// The classes that are being searched, each for an operand of the one before.
     path: Vec<Id>,
     steps: usize,
@@ -110,8 +113,8 @@ impl<'a: 'p, 'p> Search<'a, 'p> {
         value: Value,
     ) -> Option<Offer> {
         let (root, class, limit) = (ir.defining_op(value)?, forms.class_of(value)?, plan.ledger.saving());
-        let (poison, offers) = (Poison::new(ir, forms, value), FxHashMap::default());
-        let mut search = Self { ir, extractor, forms, plan, root, poison, offers, path: vec![class], steps: 0, limit };
+        let (poison, path, (offers, prices)) = (Poison::new(ir, forms, value), vec![class], Default::default());
+        let mut search = Self { ir, extractor, forms, plan, root, poison, offers, prices, path, steps: 0, limit };
         // The root's users must be able to go as far out as before, and an affine op must still accept it.
         let (depth, role) = (extractor.levels.depth(extractor.levels.home(ir, root)), extractor.roles.of(value));
         let suits = |offer: &Offer| offer.depth <= depth && offer.role >= role;
@@ -130,8 +133,10 @@ impl<'a: 'p, 'p> Search<'a, 'p> {
             return known;
         }
         let mut best = self.reuse(class, &key.1, |_| true);
-        if self.path.contains(&class) || self.path.len() > DEPTH || best.is_some_and(|best| best.price == 0) {
-            return best;
+        if best.is_some() {
+            return *self.offers.entry(key).or_insert(best);
+        } else if self.steps == 0 || self.path.contains(&class) || self.path.len() > DEPTH {
+            return None;
         }
         self.path.push(class);
         for form in self.most_promising(class, INNER_FORMS) {
@@ -161,8 +166,13 @@ impl<'a: 'p, 'p> Search<'a, 'p> {
         offers.filter(|offer| !offer.bill.meets(self.plan.given_up))
     }
 
-    fn most_promising(&self, class: Id, count: usize) -> Vec<&'a Form<'a>> {
-        self.forms.most_promising(class, count, |child| self.visible(child).map(|offer| offer.price).min())
+    fn most_promising(&mut self, class: Id, count: usize) -> Vec<&'a Form<'a>> {
+        let mut prices = std::mem::take(&mut self.prices);
+        let cheapest = |child| self.visible(child).map(|offer| offer.price).min();
+        let forms =
+            self.forms.most_promising(class, count, |child| *prices.entry(child).or_insert_with(|| cheapest(child)));
+        self.prices = prices;
+        forms
     }
 
     fn reuse(&mut self, class: Id, lanes: &Lanes, suits: impl Fn(&Offer) -> bool) -> Option<Offer> {
