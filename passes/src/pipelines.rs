@@ -3,13 +3,22 @@
 
 use tegula_ir::{Result, bail, pass};
 
+use crate::egraph;
 use crate::gpu::Target;
 
 /// Imports Triton's ops, if there are any, and simplifies a kernel while it is still in tiles.
 #[pass("tile-optimize", pipeline)]
-pub(crate) fn tile_optimize() -> String {
-    "import-triton,inline,canonicalize,cse,tile-sink-increments,egraph,loop-invariant-code-motion,canonicalize,cse"
-        .to_owned()
+pub(crate) fn tile_optimize(
+    /// The machine whose costs `egraph` goes by.
+    target: egraph::Target,
+    /// Whether to run `egraph`.
+    #[default(true)]
+    egraph: bool,
+) -> String {
+    let algebra = if egraph { format!("egraph{{target={}}},", target.name()) } else { String::new() };
+    format!(
+        "import-triton,inline,canonicalize,cse,tile-sink-increments,{algebra}loop-invariant-code-motion,canonicalize,cse"
+    )
 }
 
 /// Takes a program from any earlier stage to vector code that the back end can compile for a CPU.
@@ -21,12 +30,15 @@ pub(crate) fn cpu(
     /// How many vector registers the target has.
     #[default(16)]
     vector_registers: u32,
+    /// Whether to run `egraph`.
+    #[default(true)]
+    egraph: bool,
     /// Stops early: at `affine` loops, or at `vector` code.
     until: Option<String>,
 ) -> Result<String> {
     let stages = [
         format!(
-            "tile-optimize,tile-infer-views,canonicalize,cse,\
+            "tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"
         ),
         format!("lower-buffers,canonicalize,cse,vectorize{{vector-bits={vector_bits}}},canonicalize,cse"),
@@ -54,6 +66,9 @@ pub(crate) fn gpu(
     /// Whether views may be moved by bulk copies, where the GPU has them.
     #[default(true)]
     bulk_copies: bool,
+    /// Whether to run `egraph`.
+    #[default(true)]
+    egraph: bool,
     /// Stops early: at `gpu`, where tiles have layouts, or at `threads`, the last form that the interpreter runs.
     until: Option<String>,
 ) -> Result<String> {
@@ -61,7 +76,8 @@ pub(crate) fn gpu(
     let stages = num_stages.map_or_else(String::new, |stages| format!(" num-stages={stages}"));
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
-        "import-triton{{keep-hints=true}},tile-optimize,tile-expand-views{{windows={windows}}},\
+        "import-triton{{keep-hints=true}},tile-optimize{{target=gpu egraph={egraph}}},\
+         tile-expand-views{{windows={windows}}},\
          canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
          simt-select-tensor-cores{{target={target} {warps}}},simt-assign-layouts{{{warps}}},simt-sink-waits,\
          simt-pipeline{{target={target}{stages}}},\

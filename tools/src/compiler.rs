@@ -15,7 +15,7 @@ use crate::{GpuOptions, Target, gpu};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Optimised tile IR, which is the same for every target.
+    /// Optimised tile IR, which any target can take further.
     Tile,
     /// Affine loops over buffers, on the way to a CPU.
     Affine,
@@ -36,18 +36,24 @@ pub struct Compiler<'r> {
     registry: &'r Registry,
     target: Target,
     options: GpuOptions,
+    egraph: bool,
     backend: Option<Backend>,
 }
 
 impl<'r> Compiler<'r> {
     /// A compiler that uses the pipelines of `registry`.
     pub fn new(registry: &'r Registry, target: Target) -> Self {
-        Self { registry, target, options: GpuOptions::default(), backend: None }
+        Self { registry, target, options: GpuOptions::default(), egraph: true, backend: None }
     }
 
     /// The same compiler with other choices for a GPU. They mean nothing to a CPU.
     pub fn with_options(self, options: GpuOptions) -> Self {
         Self { options, ..self }
+    }
+
+    /// The same compiler with or without the `egraph` pass, which it runs by default.
+    pub fn with_egraph(self, egraph: bool) -> Self {
+        Self { egraph, ..self }
     }
 
     /// The text of `module` at `stage`. For a CPU, code from the back end has only what `entry` reaches, if given.
@@ -84,9 +90,11 @@ impl<'r> Compiler<'r> {
     pub(crate) fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
         check_types(module)?;
         let (name, options) = self.target.pipeline();
-        let options = if self.target.is_gpu() { format!("{options}{}", self.options) } else { options.to_owned() };
+        let (costs, choices) =
+            if self.target.is_gpu() { ("gpu", self.options.to_string()) } else { ("cpu", String::new()) };
+        let options = format!("{options}{choices} egraph={}", self.egraph);
         let pipeline = match (stage, self.target.is_gpu()) {
-            (Stage::Tile, _) => "tile-optimize".to_owned(),
+            (Stage::Tile, _) => format!("tile-optimize{{target={costs} egraph={}}}", self.egraph),
             (Stage::Affine, false) => format!("{name}{{{options} until=affine}}"),
             (Stage::Gpu, true) => format!("{name}{{{options} until=gpu}}"),
             (Stage::Threads, true) => format!("{name}{{{options} until=threads}}"),

@@ -81,7 +81,9 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     let queue = Mutex::new(flags.files.iter().zip(&outputs).enumerate());
     let next = || queue.lock().ok()?.next();
     let work = || {
-        let compiler = Compiler::new(registry, flags.target).with_options(flags.gpu.options());
+        let compiler = Compiler::new(registry, flags.target)
+            .with_options(flags.gpu.options())
+            .with_egraph(!flags.program.no_egraph);
         let mut job = Job { registry, flags, stage, compiler };
         let outcomes = std::iter::from_fn(next).map(|(position, (file, output))| (position, job.run(file, output)));
         outcomes.filter_map(|(position, outcome)| Some((position, outcome.err()?))).collect::<Vec<_>>()

@@ -55,6 +55,9 @@ struct ProgramFlags {
     /// Let float arithmetic be contracted, reassociated and approximated; NaN and infinity are still honoured
     #[arg(long)]
     fast_math: bool,
+    /// Leave out the equality-saturation pass, to see what it gains
+    #[arg(long)]
+    no_egraph: bool,
 }
 
 impl ProgramFlags {

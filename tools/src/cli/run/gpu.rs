@@ -77,7 +77,9 @@ fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source)
     // A wrong argument should not have to wait for the compiler.
     let arguments = entry.parse_arguments(&flags.arguments)?;
     let start = Instant::now();
-    let ptx = Ptx::compile(&mut Compiler::new(registry, target).with_options(flags.gpu.options()), module, &entry)?;
+    let mut compiler =
+        Compiler::new(registry, target).with_options(flags.gpu.options()).with_egraph(!flags.program.no_egraph);
+    let ptx = Ptx::compile(&mut compiler, module, &entry)?;
     let kernel = ptx.load(device, Some(&entry.signature().name))?;
     Ok(Program { ptx, kernel, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
 }

@@ -42,7 +42,8 @@ pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result
     let mut arguments = entry.parse_arguments(&flags.arguments)?;
     let start = Instant::now();
     let target = flags.target.unwrap_or(Target::Cpu);
-    let mut compiler = Compiler::new(registry, target).with_options(flags.gpu.options());
+    let mut compiler =
+        Compiler::new(registry, target).with_options(flags.gpu.options()).with_egraph(!flags.program.no_egraph);
     let executable = match flags.device {
         Device::Interp if target.is_gpu() => {
             compiler.lower(&mut module, Stage::Threads)?;

@@ -113,7 +113,8 @@ impl Flags {
     /// What is wrong with the flags for this kind of file.
     fn conflict_with(&self, source: &Source) -> Option<String> {
         if source.is_ptx() {
-            let flag = self.gpu.given().or(first_given([("--fast-math", self.program.fast_math)]))?;
+            let passes = [("--fast-math", self.program.fast_math), ("--no-egraph", self.program.no_egraph)];
+            let flag = self.gpu.given().or(first_given(passes))?;
             return Some(format!("`{flag}` cannot change PTX, which is compiled already"));
         }
         let flag = first_given([("--block", self.block.is_some()), ("--shared-bytes", self.shared_bytes.is_some())])?;
