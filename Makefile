@@ -26,6 +26,7 @@ test: build
 bench: build
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
+	PYTHONPATH=examples $(PYTHON) benches/egraph.py
 	$(PYTHON) benches/opt.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.

@@ -20,11 +20,12 @@ Array = NDArray[np.float32]
 
 @dataclass
 class Run:
-    """What a launch left: its buffers by their position, and its times."""
+    """What a launch left: its buffers by their position, its times, and on `sim` its counters."""
 
     buffers: dict[int, Array]
     compile_seconds: float
     run_seconds: list[float]
+    counters: dict[str, int]
 
 
 def execute(*command: object) -> None:
@@ -54,7 +55,7 @@ def launch(kernel: Path, grid: Sequence[int], arguments: Sequence[Array | float]
         tegula("run", kernel, "--grid", ",".join(map(str, grid)), *outputs, *flags, "--", *words)
         report = json.loads((folder / "report.json").read_text())
         buffers = {at: np.load(file) for at, file in files.items()}
-        return Run(buffers, report["compile_seconds"], report["run_seconds"])
+        return Run(buffers, report["compile_seconds"], report["run_seconds"], report.get("counters", {}))
 
 
 def random(*shape: int) -> Array:

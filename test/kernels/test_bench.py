@@ -1,4 +1,4 @@
-"""The GPU benchmark, on the simulator: every kernel and configuration that it times must compile and be right."""
+"""The benchmarks, at small sizes: every kernel and configuration that they time must compile and be right."""
 
 import json
 import os
@@ -27,3 +27,11 @@ def test_smoke(cases, tmp_path):
     for result in (result for listed in results.values() for result in listed):
         assert result["error"] < 1e-2 and result["seconds"] is None and result["details"]["global_sectors"] > 0
     assert "warp_instructions" in printed and " ms" not in printed
+
+
+def test_the_egraph_adds_no_instructions_and_reorders_a_chain():
+    command = [sys.executable, ROOT / "benches" / "egraph.py", "--smoke"]
+    printed = run(*command, environment=os.environ | {"PYTHONPATH": str(ROOT / "examples")}).stdout
+    counts = {row[0]: (int(row[4]), int(row[5])) for row in map(str.split, printed.splitlines()[2:])}
+    assert len(counts) == 10 and all(after <= before for before, after in counts.values()), printed
+    assert counts["chain"][0] >= 2 * counts["chain"][1]
