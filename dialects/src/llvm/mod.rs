@@ -27,7 +27,6 @@ pub use self::masked::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
 pub(crate) use self::memory::{ANYWHERE, aligned};
 pub use self::memory::{Assume, Freeze, Load, Prefetch, Store};
 pub use self::pointer::{AddressOf, GetElementPtr, Global, IntToPtr, PtrToInt};
-pub(crate) use self::types::POINTER;
 pub use self::types::{address_space, array, field_types, ptr, ptr_in, structure};
 pub use self::undef::Undef;
 

@@ -62,7 +62,7 @@ pub fn field_types(ty: Type) -> Option<Vec<Type>> {
     ty.parameters(&STRUCT_TYPE)?.iter().map(Attr::as_type).collect()
 }
 
-pub(crate) const POINTER: Constraint = Constraint::new("a pointer", |ty| address_space(ty).is_some());
+pub(super) const POINTER: Constraint = Constraint::new("a pointer", |ty| address_space(ty).is_some());
 pub(super) const POINTER_LIKE: Constraint =
     Constraint::new("a pointer or a vector of them", |ty| is_first_class(ty) && POINTER.accepts(lane(ty)));
 pub(super) const INTEGER_LIKE: Constraint =

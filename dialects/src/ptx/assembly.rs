@@ -16,15 +16,13 @@ pub(crate) struct Assembly {
     outputs: Vec<Type>,
     inputs: Vec<Value>,
     constraints: Vec<String>,
-    has_side_effects: bool,
-    orders_memory: bool,
 }
 
 impl Assembly {
     /// Assembly that writes registers of the given types.
     pub(crate) fn new(outputs: &[Type]) -> Self {
         let constraints = outputs.iter().map(|&ty| format!("={}", register_class(ty))).collect();
-        Self { outputs: outputs.to_vec(), inputs: Vec::new(), constraints, has_side_effects: true, orders_memory: true }
+        Self { outputs: outputs.to_vec(), inputs: Vec::new(), constraints }
     }
 
     /// Assembly whose output registers hold `values` when it starts.
@@ -33,11 +31,6 @@ impl Assembly {
         assembly.inputs.extend(values);
         assembly.constraints.extend((0..values.len()).map(|output| output.to_string()));
         assembly
-    }
-
-    /// Lets LLVM move, share and drop it, since its outputs follow from its inputs alone.
-    pub(crate) fn pure(self) -> Self {
-        Self { has_side_effects: false, orders_memory: false, ..self }
     }
 
     /// The names of the outputs, with commas between them.
@@ -60,15 +53,15 @@ impl Assembly {
         values.iter().map(|&value| self.input(b, value)).collect::<Vec<_>>().join(", ")
     }
 
-    /// Builds the op, and gives its outputs.
+    /// Builds the op, which LLVM may neither drop nor move past an access, and gives its outputs.
     pub(crate) fn finish(mut self, b: &mut Builder, text: String) -> Vec<Value> {
-        self.constraints.extend(self.orders_memory.then(|| "~{memory}".to_owned()));
+        self.constraints.push("~{memory}".to_owned());
         let is_struct = self.outputs.len() > 1;
         let results = b.values(llvm::InlineAsm {
             operands: self.inputs,
             text,
             constraints: self.constraints.join(","),
-            has_side_effects: self.has_side_effects,
+            has_side_effects: true,
             tail_call_kind: None,
             result: if is_struct { Some(llvm::structure(&self.outputs)) } else { self.outputs.first().copied() },
         });
