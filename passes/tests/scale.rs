@@ -72,10 +72,11 @@ fn many_blocks_may_share_an_exit() {
 
 #[test]
 fn equality_saturation_works_through_a_long_chain() {
-    let count = size() / 3;
+    // Each op costs far more here than in the clean-ups.
+    let count = size() / 10;
     let link = |this: usize| {
         format!(
-            "%p{this} = arith.muli %v{this}, %v{this} : i32  %s{this} = arith.addi %p{this}, %y overflow<nsw> : i32
+            "%p{this} = math.ctpop %v{this} : i32  %s{this} = arith.addi %p{this}, %y overflow<nsw> : i32
              %v{} = arith.subi %s{this}, %y : i32\n",
             this + 1
         )

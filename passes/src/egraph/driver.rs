@@ -22,7 +22,8 @@ use super::statistics::{Statistics, Stop};
 use super::survey::{Survey, windows};
 use crate::analysis::BlockFacts;
 
-/// The most ops that a function may have and still get the whole budget for each. A larger one gets less, down to a part.
+/// The most ops that a function may have and still get the whole budget for each. A larger one gets less, down to a
+/// part.
 const AMPLE_OPS: usize = 8192;
 const SMALLEST_PART: usize = 6;
 
@@ -166,8 +167,8 @@ struct Function<'a> {
     /// What the names of its drawings start with.
     name: String,
     survey: Survey,
-    /// Those of wrapping arithmetic, which a window keeps true. A cone does so only for values that were not poison, and
-    /// that is enough for the next cone.
+    /// Those of wrapping arithmetic, which a window keeps true. A cone does so only for values that were not poison,
+    /// and that is enough for the next cone.
     facts: Arc<BlockFacts>,
     extractor: Extractor<'a>,
     /// What the budget for each op is divided by.

@@ -1,7 +1,7 @@
 //! Putting ops into an e-graph.
 //!
-//! A value whose op stays outside is a leaf. Its class starts with what [`BlockFacts`] knows of it, which holds wherever
-//! the value exists, so no equality in the graph depends on a place in the function.
+//! A value whose op stays outside is a leaf. Its class starts with what [`BlockFacts`] knows of it, which holds
+//! wherever the value exists, so no equality in the graph depends on a place in the function.
 
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@
 //! | Find the effect-free ops, and cut a large function into windows | `survey` |
 //! | Put a window into an e-graph, with what is known of its leaves | `import`, `counters`, `graph`, `node` |
 //! | Keep each class's constant, range and divisor | `classes`, `known`, `domain` |
-//! | Add the equal forms that the rules give, within a budget of counts | `rule`, `rulebook`, `snapshot`, `matching`, `saturate` |
+//! | Add the equal forms that rules give, within bounds | `rule`, `rulebook`, `snapshot`, `matching`, `saturate` |
 //! | Replace each op for which that pays | `extract`, `cost` |
 //! | Do the same in a small graph for each root that flags bear on | `cones` |
 //! | Say what happened | `explain`, `remarks`, `statistics`, `graphviz` |

@@ -115,7 +115,8 @@ impl Language for Node {
         &mut self.children
     }
 
-    /// This is how egg makes a node canonical, so sorting here gives congruence up to commutativity with no rule for it.
+    /// This is how egg makes a node canonical, so sorting here gives congruence up to commutativity with no rule for
+    /// it.
     fn update_children<F: FnMut(Id) -> Id>(&mut self, mut canonical: F) {
         self.children.iter_mut().for_each(|child| *child = canonical(*child));
         if self.commutes && self.children[0] > self.children[1] {

@@ -16,8 +16,8 @@ const ELEMENTWISE: Contents = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// Rules that build fewer ops than they match, or as many if that is one or if they move a splat, a transpose or the
-    /// like. They soon run out of things to do.
+    /// Rules that build fewer ops than they match, or as many if that is one or if they move a splat, a transpose or
+    /// the like. They soon run out of things to do.
     Shrinking,
     /// The rest, such as associativity. They open the way for the others, and they are what fills a graph.
     Growing,

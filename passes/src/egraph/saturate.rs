@@ -1,8 +1,8 @@
 //! Applying the rules until they add nothing, or a bound is reached.
 //!
-//! Each iteration lets the shrinking rules run until they are done, and then gives the growing ones a single turn. Those
-//! may fill only part of the graph, so the others always have room to profit from them. Classes take turns too: each
-//! has its first match applied before any has its second.
+//! Each iteration lets the shrinking rules run until they are done, and then gives the growing ones a single turn.
+//! Those may fill only part of the graph, so the others always have room to profit from them. Classes take turns too:
+//! each has its first match applied before any has its second.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 

@@ -3,7 +3,8 @@
 //! Most of what fills an e-graph is rearrangements of forms that are already known to be pointless. Once `(x + y) - y`
 //! is in the class of `x`, regrouping it gives `x + (y - y)`, `(x - y) + y`, and so on without end. Such a node has an
 //! operand that is no smaller than the whole, and is called a *detour*. Growing rules match none, and keep to the
-//! classes that the graph's outputs reach without one. Constants have no size, so `x * (1 / y)` is no detour to `x / y`.
+//! classes that the graph's outputs reach without one. Constants have no size, so `x * (1 / y)` is no detour to `x /
+//! y`.
 
 use std::ops::Range;
 
@@ -140,7 +141,8 @@ impl Snapshot {
         let whole = self.classes[position].size;
         for node in self.all_nodes(position) {
             let own = &self.nodes[node];
-            // Trees that share a lot are so large that one more op is lost in rounding, and their smallest form is none.
+            // Trees that share a lot are so large that one more op is lost in rounding, and their smallest form is
+            // none.
             let is_detour = own.children.iter().any(|&child| self.class(child).size >= whole) && self.size(own) > whole;
             self.nodes[node].is_detour = is_detour;
         }

@@ -1,8 +1,8 @@
 //! Which ops of a function enter e-graphs, and which of them share one.
 //!
 //! Ops share a *scope* if equal operands give them equal results. That holds across loops and branches, but an op that
-//! may do anything, such as a kernel launch, may run its regions somewhere else, so each of those is a scope of its own.
-//! A scope that is too large for one graph is cut into *windows*, between expressions where that is possible.
+//! may do anything, such as a kernel launch, may run its regions somewhere else, so each of those is a scope of its
+//! own. A scope that is too large for one graph is cut into *windows*, between expressions where that is possible.
 
 use std::sync::Arc;
 

@@ -54,7 +54,8 @@ fn ops(module: &Ir) -> String {
     ops.map(|op| ir.name(op).split_once('.').unwrap().1).collect::<Vec<_>>().join(" ")
 }
 
-/// Each operand of the first op of this name: the constant, the argument's position, or the name of the op that makes it.
+/// Each operand of the first op of this name: the constant, the argument's position, or the name of the op that makes
+/// it.
 fn operands(module: &Ir, name: &str) -> Vec<String> {
     let ir = function(module);
     let op = ir.walk(ir.root()).find(|&op| ir.name(op) == name).expect("the op is there");
