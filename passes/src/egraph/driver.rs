@@ -139,7 +139,9 @@ impl Run<'_> {
             ir.for_each_child(self.threading, |child| recurse(|| self.visit(child, &name)))?;
         }
         if ir.function_body().is_some() {
-            let statistics = Function::new(self, ir, name).simplify(ir)?;
+            // egg times each rebuild for its log, and calibrating its real clock would take longer than most kernels do.
+            let (stopped, _) = quanta::Clock::mock();
+            let statistics = quanta::with_clock(&stopped, || Function::new(self, ir, name).simplify(ir))?;
             self.total.lock().unwrap_or_else(PoisonError::into_inner).add(&statistics);
         }
         Ok(())
