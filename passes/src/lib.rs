@@ -8,17 +8,19 @@ pub mod egraph;
 mod fast_math;
 mod gpu;
 pub mod layout;
-mod loops;
 mod math;
+mod peel;
 mod pipelines;
 mod triton;
 mod views;
 
 use tegula_ir::Registry;
+pub use tegula_loops as loops;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
     gpu::register(registry);
+    tegula_loops::register(registry);
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&convert::ptx_to_llvm::CONVERT_PTX_TO_LLVM);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);
@@ -39,7 +41,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cleanup::SCCP);
     registry.pass(&cleanup::MEM2REG);
     registry.pass(&convert::scf_to_cf::CONVERT_SCF_TO_CF);
-    registry.pass(&loops::peel::PEEL_LOOPS);
+    registry.pass(&peel::PEEL_LOOPS);
     registry.pass(&cleanup::SYMBOL_DCE);
     registry.pass(&triton::IMPORT_TRITON);
     registry.pass(&views::SINK_INCREMENTS);

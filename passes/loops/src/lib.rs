@@ -1,0 +1,14 @@
+//! Dependence analysis, loop transforms, schedules and the autoscheduler.
+//!
+//! All of them work on a [`tree::Program`]: the loops of one block, lifted out of the IR into a small value that is
+//! cheap to copy. A [`steps::Step`] proves itself legal and changes the tree, and the tree is then written back.
+
+pub mod steps;
+pub mod tree;
+
+pub use tegula_sets as sets;
+
+use tegula_ir::Registry;
+
+/// Adds every pass of this crate to `registry`.
+pub fn register(_registry: &mut Registry) {}

@@ -1,3 +1,0 @@
-//! Transforms of loops.
-
-pub(crate) mod peel;
