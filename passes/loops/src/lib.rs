@@ -3,6 +3,7 @@
 //! All of them work on a [`tree::Program`]: the loops of one block, lifted out of the IR into a small value that is
 //! cheap to copy. A [`steps::Step`] proves itself legal and changes the tree, and the tree is then written back.
 
+pub mod contraction;
 pub mod steps;
 pub mod tree;
 
