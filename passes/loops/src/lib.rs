@@ -4,6 +4,7 @@
 //! cheap to copy. A [`steps::Step`] proves itself legal and changes the tree, and the tree is then written back.
 
 pub mod contraction;
+pub mod dependence;
 pub mod steps;
 pub mod tree;
 

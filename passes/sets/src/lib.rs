@@ -1,5 +1,11 @@
 //! Quasi-affine expressions over the integers, and the sets that they describe.
 
 mod index;
+mod interval;
+mod linear;
+mod set;
+mod system;
 
 pub use self::index::{Atom, Index, Var};
+pub use self::interval::Interval;
+pub use self::set::Set;
