@@ -1,8 +1,20 @@
 //! The steps that schedules are made of. Each proves that it keeps the program's meaning, or says why it declines.
 
-use tegula_ir::Name;
+mod bounds;
+pub(crate) mod copy;
+pub(crate) mod distribute;
+mod fuse;
+pub(crate) mod legality;
+pub(crate) mod merge;
+pub(crate) mod modes;
+pub(crate) mod reorder;
+pub(crate) mod skew;
+pub(crate) mod split;
+pub(crate) mod unroll;
 
-use crate::tree::LoopName;
+use tegula_ir::{Diagnostic, Name, Result};
+
+use crate::tree::{LoopName, Mode, Program};
 
 /// One change to a program's loops. The comment on each is its line in a schedule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,4 +60,53 @@ pub enum Step {
     Threads { at: LoopName },
     /// `contract S.i`: computes the nest from `i` inwards, a sum of matrix products, with `tile.dot`.
     Contract { at: LoopName },
+}
+
+impl Step {
+    /// The loop and the mode that it gives it, if that is all that it does.
+    fn mark(&self) -> Option<(LoopName, Mode)> {
+        Some(match *self {
+            Self::Vectorize { at, lanes } => (at, Mode::Vector(lanes)),
+            Self::Unroll { at, factor } => (at, Mode::Unrolled(factor)),
+            Self::UnrollJam { at, factor } => (at, Mode::Jammed(factor)),
+            Self::Parallelize { at } => (at, Mode::Cores),
+            Self::Blocks { at, axis } => (at, Mode::Blocks(axis)),
+            Self::Threads { at } => (at, Mode::Threads),
+            _ => return None,
+        })
+    }
+}
+
+impl Program {
+    /// Takes `step`, or says what stands in its way and changes nothing.
+    pub fn apply(&mut self, step: &Step) -> Result {
+        match step.mark() {
+            Some((at, mode)) => modes::mark(self, &self.find_loop(at)?, mode),
+            None => self.attempt(|program| program.restructure(step)),
+        }
+    }
+
+    /// Keeps what `change` makes of the program only if it succeeds, and every loop's mode is still legal.
+    pub(crate) fn attempt<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut changed = self.clone();
+        let result = change(&mut changed)?;
+        modes::prove_again(&mut changed, self)?;
+        *self = changed;
+        Ok(result)
+    }
+
+    fn restructure(&mut self, step: &Step) -> Result {
+        match *step {
+            Step::Split { at, factor, outer } => split::split(self, &self.find_loop(at)?, factor, outer),
+            Step::Reorder { statement, ref order } => reorder::reorder(self, statement, order),
+            Step::Fuse { outer, inner, fused } => fuse::fuse(self, &self.find_loop(outer)?, inner, fused),
+            Step::Merge { first, second, lag } => {
+                merge::merge(self, &self.find_loop(first)?, &self.find_loop(second)?, lag).map(drop)
+            }
+            Step::Distribute { at } => distribute::distribute(self, &self.find_loop(at)?, at.statement),
+            Step::Skew { at, by, factor } => skew::skew(self, &self.find_loop(at)?, by, factor),
+            Step::Contract { at } => modes::mark(self, &self.find_loop(at)?, Mode::Contraction),
+            _ => Err(Diagnostic::new("this step is not supported")),
+        }
+    }
 }
