@@ -24,6 +24,8 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&convert::ptx_to_llvm::CONVERT_PTX_TO_LLVM);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);
+    registry.pass(&cpu::allocations::PLACE_BUFFERS);
+    registry.pass(&cpu::cores::OUTLINE_CORES);
     registry.pass(&cpu::to_affine::TILE_TO_AFFINE);
     registry.pass(&cpu::vectorize::VECTORIZE);
     registry.pass(&cpu::launch::LOWER_LAUNCH);

@@ -41,8 +41,8 @@ pub(crate) fn cpu(
             "tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"
         ),
-        format!("lower-buffers,canonicalize,cse,vectorize{{vector-bits={vector_bits}}},canonicalize,cse"),
-        "expand-math{target=cpu},lower-affine,lower-launch,canonicalize,cse".to_owned(),
+        format!("lower-buffers,canonicalize,cse,outline-cores,vectorize{{vector-bits={vector_bits}}},canonicalize,cse"),
+        "expand-math{target=cpu},lower-affine,lower-launch,place-buffers,canonicalize,cse".to_owned(),
     ];
     let count = match until.as_deref() {
         Some("affine") => 1,

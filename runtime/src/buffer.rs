@@ -10,7 +10,7 @@ use crate::{DType, Result, error};
 const ALIGNMENT: usize = 256;
 
 /// From this size on, huge pages save more in address translation than they waste. NumPy draws the same line.
-const HUGE_PAGES_FROM: usize = 4 << 20;
+pub(crate) const HUGE_PAGES_FROM: usize = 4 << 20;
 
 /// A dense row-major array of little-endian elements, aligned to 256 bytes.
 pub struct Buffer {
@@ -112,7 +112,7 @@ fn allocate(bytes: usize) -> Option<Box<[u8]>> {
 }
 
 #[cfg(target_os = "linux")]
-fn advise_huge_pages(memory: &mut [u8]) {
+pub(crate) fn advise_huge_pages(memory: &mut [u8]) {
     // SAFETY: the range is within `memory`, and this advice changes no contents. A kernel may refuse it.
     unsafe {
         let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
@@ -123,7 +123,7 @@ fn advise_huge_pages(memory: &mut [u8]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: &mut [u8]) {}
+pub(crate) fn advise_huge_pages(_: &mut [u8]) {}
 
 #[cfg(test)]
 mod tests {

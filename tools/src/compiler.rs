@@ -115,6 +115,10 @@ impl<'r> Compiler<'r> {
             self.backend = backend.ok();
             return Err(error);
         }
+        module.for_each_child(false, |function| {
+            leave_to_runtime(function);
+            Ok(())
+        })?;
         let mlir = module.print(&PrintOptions { generic: false, locations: true });
         let entry = entry.map(|entry| entry.signature().name.clone());
         let mut backend = backend.map_err(diagnostic)?;
@@ -122,6 +126,14 @@ impl<'r> Compiler<'r> {
             backend.compile(&Request { mlir, target: self.target.for_backend(), emit, entry }).map_err(diagnostic)?;
         self.backend = Some(backend);
         reply.code.ok_or_else(|| first_error(&reply.log))
+    }
+}
+
+/// Makes a declaration of a function whose body only stands in, on the interpreter, for one of the runtime's.
+fn leave_to_runtime(function: &mut Ir) {
+    if let Some(body) = function.function_body().filter(|_| function.attr(function.root(), "tile.in_runtime").is_some())
+    {
+        function.erase_blocks(&function.blocks(body).to_vec());
     }
 }
 

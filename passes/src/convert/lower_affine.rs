@@ -16,13 +16,18 @@ use tegula_dialects::scf::{self, Build as _};
 use tegula_dialects::{memref, vector};
 use tegula_ir::limits::recurse;
 use tegula_ir::{AffineExpr, AffineMap, AffineOperator, Builder, Conversion, Ir, Match, Result, Rewrite, Type, Value};
-use tegula_ir::{OpDef, pass, patterns};
+use tegula_ir::{Op, OpDef, pass, patterns};
 
 /// Lowers affine ops to `scf`, `arith`, `memref` and `vector`. A parallel loop becomes sequential ones.
 #[pass("lower-affine")]
 pub(crate) fn lower_affine(ir: &mut Ir) -> Result {
+    lower_affine_where(ir, |_| true)
+}
+
+/// Lowers the chosen affine ops. With an op, all that it holds must be chosen.
+pub(crate) fn lower_affine_where(ir: &mut Ir, is_chosen: impl Fn(Op) -> bool) -> Result {
     Conversion::new()
-        .illegal_dialect("affine")
+        .illegal(|ir, op| is_affine(ir, op) && is_chosen(op))
         .patterns(patterns![
             lower_for,
             lower_parallel,
@@ -52,6 +57,10 @@ pub(crate) fn lower_affine(ir: &mut Ir) -> Result {
             lower_linearize,
         ])
         .apply(ir)
+}
+
+pub(crate) fn is_affine(ir: &Ir, op: Op) -> bool {
+    ir.name(op).starts_with("affine.")
 }
 
 fn access<T: OpDef>(m: Match, map: &AffineMap, operands: &[Value], at: impl FnOnce(Vec<Value>) -> T) -> Rewrite {
@@ -157,7 +166,7 @@ fn lower_if(m: Match, op: affine::If) -> Rewrite {
 }
 
 /// The lower bound, upper bound and step.
-fn bounds(b: &mut Builder, span: &Span) -> [Value; 3] {
+pub(crate) fn bounds(b: &mut Builder, span: &Span) -> [Value; 3] {
     [greatest(b, &span.lower), least(b, &span.upper), b.index(span.step)]
 }
 

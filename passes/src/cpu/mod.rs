@@ -1,8 +1,11 @@
 //! The passes between tiles and code that MLIR can convert for a CPU, in the order that they run:
-//! [`to_affine`], [`buffers`], [`vectorize`] and `launch`.
+//! [`to_affine`], [`buffers`], [`cores`], [`vectorize`], `launch` and [`allocations`].
 
+pub(crate) mod allocations;
 pub(crate) mod buffers;
+pub(crate) mod cores;
 pub(crate) mod launch;
+mod marks;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 

@@ -10,7 +10,9 @@
 #![allow(unsafe_code, reason = "this device maps and calls machine code")]
 
 mod fault;
+mod heap;
 mod loader;
+mod loops;
 mod pool;
 mod program;
 mod relocation;
@@ -59,7 +61,8 @@ impl Launch {
 
     /// Wakes the threads that this launch would use, so that one which follows at once finds them ready.
     pub fn warm_up(&self) {
-        pool::wake(self.programs().unwrap_or(0), self.threads);
+        // A single program may have loops for all the cores.
+        pool::wake(self.programs().map_or(0, |count| if count == 1 { u64::MAX } else { count }), self.threads);
     }
 }
 
@@ -105,7 +108,7 @@ impl Kernel {
     ) -> Result<Vec<Scalar>> {
         self.signature.check(arguments)?;
         let count = launch.programs()?;
-        let (arguments, session) = (self.slots(arguments), Session::new(output));
+        let (arguments, session) = (self.slots(arguments), Session::new(output, launch.threads));
         let results = OnceLock::new();
         pool::share(count, launch.threads, &|chunks| match self.take_part(&arguments, launch.grid, chunks, &session) {
             Ok(returned) if count == 1 => drop(results.set(returned)),

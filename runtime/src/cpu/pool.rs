@@ -1,4 +1,4 @@
-//! The persistent threads that run a grid.
+//! The persistent threads that run a grid, or a parallel loop.
 //!
 //! A launch posts its job in the mailbox of each worker that it wants, and starts on it itself. When the work has run
 //! out it takes back what was not picked up, so it never waits for a worker that is still asleep or has no core. The
@@ -44,21 +44,30 @@ impl Chunks {
 
 /// Calls `work` on up to `threads` threads, which between them must take all the chunks of `0..count`.
 pub(super) fn share(count: u64, threads: Option<NonZeroUsize>, work: &(dyn Fn(&Chunks) + Sync)) {
-    let threads = (threads.unwrap_or(*CORES).get().min(MOST_THREADS) as u64).min(count).max(1);
-    let chunks = Chunks { next: AtomicU64::new(0), count, threads };
-    // If another launch has the workers, the cores are busy anyway.
-    let Some(mut workers) = (threads > 1).then(|| WORKERS.try_lock().ok()).flatten() else { return work(&chunks) };
-    let wanted = threads as usize - 1;
-    let missing = wanted.saturating_sub(workers.len());
-    workers.extend((0..missing).map_while(|_| Worker::start()));
+    let threads = useful_threads(count, threads);
+    let chunks = Chunks { next: AtomicU64::new(0), count, threads: threads as u64 };
+    run(threads, &|_| work(&chunks));
+}
 
-    let job = Job(&|| work(&chunks));
-    let posted = Posted(&workers[..wanted.min(workers.len())]);
+/// How many threads to put on `count` items: at least one, and at most `limit` or one for each core.
+pub(super) fn useful_threads(count: u64, limit: Option<NonZeroUsize>) -> usize {
+    (limit.unwrap_or(*CORES).get().min(MOST_THREADS) as u64).min(count).max(1) as usize
+}
+
+/// Calls `work(0)` here, and offers `work(1)` to `work(threads - 1)` each to its own worker, which may never come.
+pub(super) fn run(threads: usize, work: &(dyn Fn(usize) + Sync)) {
+    // If another launch has the workers, the cores are busy anyway.
+    let Some(mut workers) = (threads > 1).then(|| WORKERS.try_lock().ok()).flatten() else { return work(0) };
+    let missing = workers.len() + 1..threads;
+    workers.extend(missing.map_while(Worker::start));
+
+    let job = Job(work);
+    let posted = Posted(&workers[..workers.len().min(threads - 1)]);
     for worker in posted.0 {
         worker.mailbox.0.store((&raw const job).cast_mut().cast(), Ordering::Release);
         worker.thread.unpark();
     }
-    work(&chunks);
+    work(0);
 }
 
 /// Leaves the workers that [`share`] would use polling for a job, unless they take too long to come.
@@ -73,7 +82,7 @@ pub(super) fn wake(count: u64, threads: Option<NonZeroUsize>) {
     });
 }
 
-struct Job<'a>(&'a (dyn Fn() + Sync));
+struct Job<'a>(&'a (dyn Fn(usize) + Sync));
 
 /// Holds [`EMPTY`], the address of a [`Job`], or [`WORKING`]. It has its cache lines to itself.
 #[repr(align(128))]
@@ -96,14 +105,14 @@ struct Worker {
 }
 
 impl Worker {
-    fn start() -> Option<Self> {
+    fn start(number: usize) -> Option<Self> {
         let mailbox = Arc::new(Mailbox(AtomicPtr::new(EMPTY)));
         let inbox = Arc::clone(&mailbox);
         let serve = move || {
             loop {
                 let job = wait(|| inbox.take(WORKING), thread::park);
                 // SAFETY: `Posted` keeps the launch, and so the job, from ending while the mailbox says `WORKING`.
-                unsafe { (*job.cast::<Job>()).0() };
+                unsafe { (*job.cast::<Job>()).0(number) };
                 inbox.0.store(EMPTY, Ordering::Release);
             }
         };

@@ -1,8 +1,9 @@
-//! How running code reaches its launch: to print, and to fail.
+//! How running code reaches its launch: to print, to fail, and to learn how many threads it may use.
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -12,6 +13,7 @@ use crate::{Error, Result, error};
 pub(super) struct Session<'a> {
     output: Mutex<&'a mut (dyn Write + Send)>,
     failure: OnceLock<Error>,
+    threads: Option<NonZeroUsize>,
 }
 
 /// Room for the C library's `jmp_buf`, which takes 200 bytes on x86-64 and 312 on AArch64.
@@ -27,8 +29,8 @@ thread_local! {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(output: &'a mut (dyn Write + Send)) -> Self {
-        Self { output: Mutex::new(output), failure: OnceLock::new() }
+    pub(super) fn new(output: &'a mut (dyn Write + Send), threads: Option<NonZeroUsize>) -> Self {
+        Self { output: Mutex::new(output), failure: OnceLock::new(), threads }
     }
 
     /// Lets the compiled code that `run` calls on this thread find the session.
@@ -64,6 +66,12 @@ impl<'a> Session<'a> {
 fn with_session(act: impl FnOnce(&Session)) {
     // SAFETY: the pointer is set only while `Session::enter` borrows the session.
     act(unsafe { SESSION.get().cast::<Session>().as_ref() }.expect("compiled code runs within a session"));
+}
+
+/// The most threads that the launch may use. A worker that is running part of a loop may use only itself.
+pub(super) fn threads() -> Option<NonZeroUsize> {
+    // SAFETY: as in `with_session`.
+    unsafe { SESSION.get().cast::<Session>().as_ref() }.map_or(Some(NonZeroUsize::MIN), |session| session.threads)
 }
 
 fn print(text: &[u8]) {

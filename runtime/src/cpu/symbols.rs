@@ -6,7 +6,7 @@ use std::{ptr, slice};
 
 use half::{bf16, f16};
 
-use super::program;
+use super::{heap, loops, program};
 use crate::scalar::round_to_odd;
 
 /// Looks a name up among functions of the C library. Only their addresses are taken, so their types do not matter.
@@ -26,7 +26,12 @@ pub(super) fn find(name: &str) -> Option<*const ()> {
     Some(match name {
         "tegula_fail" => program::fail as _,
         "tegula_jump_buffer" => program::jump_buffer as _,
+        "tegula_share_loop" => loops::share_loop as _,
         // What upstream's conversions call.
+        "malloc" => heap::allocate as _,
+        "calloc" => heap::allocate_zeros as _,
+        "aligned_alloc" => heap::allocate_aligned as _,
+        "free" => heap::free as _,
         "printI64" => program::print_signed as _,
         "printU64" => program::print_unsigned as _,
         "printF16" => program::print_f16 as _,
@@ -49,7 +54,7 @@ pub(super) fn find(name: &str) -> Option<*const ()> {
         "roundevenf" => round_even_f32 as _,
         "roundeven" => round_even_f64 as _,
         _ => c_library!(name;
-            malloc calloc aligned_alloc free memcpy memmove memset memcmp _setjmp _longjmp
+            memcpy memmove memset memcmp _setjmp _longjmp
             __powisf2 __powidf2 __divti3 __udivti3 __modti3 __umodti3
             __floattisf __floattidf __floatuntisf __floatuntidf __fixsfti __fixdfti __fixunssfti __fixunsdfti
             acos acosf acosh acoshf asin asinf asinh asinhf atan atanf atan2 atan2f atanh atanhf cbrt cbrtf ceil ceilf

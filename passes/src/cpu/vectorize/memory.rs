@@ -5,6 +5,7 @@ use tegula_dialects::scf::Build as _;
 use tegula_dialects::{llvm, vector};
 use tegula_ir::{Builder, Type, Value};
 
+use super::spaced::Spaced;
 use super::strides::Stride;
 use super::widen::Widener;
 use crate::cpu::alignment;
@@ -20,6 +21,9 @@ enum Addresses {
 
 impl Widener<'_> {
     pub(super) fn load(&self, b: &mut Builder, load: &llvm::Load, mask: Option<Value>) -> Value {
+        if let Some(spaced) = self.spaced(load.address, load.result) {
+            return spaced.load(b, mask);
+        }
         let (ty, align) = (self.vector_type(load.result), alignment(load.result));
         self.access(b, load.address, load.result, mask.is_some(), &[ty], &|b, addresses| {
             let loaded = match (addresses, mask) {
@@ -39,6 +43,9 @@ impl Widener<'_> {
 
     pub(super) fn store(&self, b: &mut Builder, store: &llvm::Store, mask: Option<Value>) {
         let (element, value) = (b.ty(store.value), self.vector(b, store.value));
+        if let Some(spaced) = self.spaced(store.address, element) {
+            return spaced.store(b, value, mask);
+        }
         let align = alignment(element);
         self.access(b, store.address, element, mask.is_some(), &[], &|b, addresses| match (addresses, mask) {
             (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
@@ -48,6 +55,13 @@ impl Widener<'_> {
                 b.values(llvm::MaskedScatter::new(value, each, mask, align))
             }
         });
+    }
+
+    /// The lanes of an address that are close together, but not consecutive.
+    fn spaced(&self, address: Value, element: Type) -> Option<Spaced> {
+        let Stride::Linear(step) = self.strides.of(address) else { return None };
+        let is_candidate = step != alignment(element) && element != Type::I1 && self.has_first_lane(address);
+        Spaced::new(self.scalars.get(address), step, self.lanes, element).filter(|_| is_candidate)
     }
 
     fn access(

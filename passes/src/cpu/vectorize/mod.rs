@@ -1,4 +1,4 @@
-//! Vectorisation of innermost parallel loops.
+//! Vectorisation of innermost parallel loops, and of the loops that a schedule has [`marked`].
 //!
 //! `affine.parallel` says that iterations are independent, so any of them may run side by side. [`strides`] finds how
 //! each value changes from one iteration to the next, and [`widen`] emits the body for a whole vector of iterations,
@@ -11,7 +11,11 @@
 //! ```
 
 mod bounds;
+mod control;
+mod marked;
 mod memory;
+mod reductions;
+mod spaced;
 mod strides;
 mod transpose;
 mod widen;
@@ -32,7 +36,8 @@ const SHORT_LOOP: i64 = 4;
 /// How many independent sums a long reduction keeps, to hide the latency of its combiner.
 const ACCUMULATORS: i64 = 4;
 
-/// Turns innermost `affine.parallel` loops over pointers into vector code. Others are left as they are.
+/// Turns loops over pointers into vector code: innermost `affine.parallel` loops, and each `affine.for` with
+/// `schedule.mode = "vector"`, in `schedule.factor` lanes. One that has no vector form is left as it is.
 #[pass("vectorize")]
 pub(crate) fn vectorize(
     ir: &mut Ir,
@@ -49,7 +54,7 @@ pub(crate) fn vectorize(
             ir.replace(op, &results);
         }
     }
-    Ok(())
+    marked::vectorize_marked(ir)
 }
 
 /// An `affine.parallel` from zero to a constant.
@@ -69,24 +74,12 @@ impl Loop {
         let body = ir.entry(ir.regions(op)[0]);
         let variable = ir.arguments(body)[0];
         let reductions = parallel.reductions.iter().copied().zip(ir.result_types(op)).collect();
-        Some(Self { op, body, variable, trips, reductions, strides: Strides::new(ir, op, variable) })
+        Some(Self { op, body, variable, trips, reductions, strides: Strides::new(ir, op, 1) })
     }
 
     /// The loop, if every op in it has a vector form.
     fn innermost(ir: &Ir, op: Op) -> Option<Self> {
-        let has_vector_form = |inner: Op| {
-            let is_plain = |volatile: bool, ordering: Option<llvm::Ordering>| !volatile && ordering.is_none();
-            let mut values = ir.operands(inner).iter().copied().chain(ir.results(inner));
-            values.all(|value| ir.ty(value).width().is_some())
-                && (is_elementwise(ir, inner)
-                    || ir.has(inner, Traits::Constant)
-                    || ir.has(inner, Traits::Terminator)
-                    || ir.is::<scf::If>(inner)
-                    || ir.is::<llvm::Prefetch>(inner)
-                    || ir.get::<llvm::Load>(inner).is_some_and(|load| is_plain(load.volatile, load.ordering))
-                    || ir.get::<llvm::Store>(inner).is_some_and(|store| is_plain(store.volatile, store.ordering)))
-        };
-        ir.walk(op).all(has_vector_form).then(|| Self::new(ir, op))?
+        ir.walk(op).all(|inner| has_vector_form(ir, inner)).then(|| Self::new(ir, op))?
     }
 
     /// As many lanes as fill a register with the widest data, where positions and addresses do not count as data.
@@ -108,7 +101,9 @@ impl Loop {
         };
         let identities: Vec<Value> = self.reductions.iter().map(identity).collect();
         let iteration = |b: &mut Builder, first: Value, so_far: &[Value], assumed: &[Value], mask: Option<Value>| {
-            let mut widener = Widener::new(b, self, lanes, first, Mapping::default(), assumed);
+            let mut scalars = Mapping::default();
+            scalars.insert(self.variable, first);
+            let mut widener = Widener::new(b, &self.strides, lanes, scalars, assumed);
             let yielded = widener.block(b, self.body, mask);
             let combine = |(position, value): (usize, Value)| {
                 let value = widener.vector(b, value);
@@ -136,6 +131,20 @@ impl Loop {
         }
         self.reductions.iter().zip(sums).map(|(&(kind, _), sum)| reduce_lanes(b, kind, sum)).collect()
     }
+}
+
+/// Whether [`Widener`] can emit the op for a vector of iterations. Inner loops are apart.
+fn has_vector_form(ir: &Ir, op: Op) -> bool {
+    let is_plain = |volatile: bool, ordering: Option<llvm::Ordering>| !volatile && ordering.is_none();
+    let mut values = ir.operands(op).iter().copied().chain(ir.results(op));
+    values.all(|value| ir.ty(value).width().is_some())
+        && (is_elementwise(ir, op)
+            || ir.has(op, Traits::Constant)
+            || ir.has(op, Traits::Terminator)
+            || ir.is::<scf::If>(op)
+            || ir.is::<llvm::Prefetch>(op)
+            || ir.get::<llvm::Load>(op).is_some_and(|load| is_plain(load.volatile, load.ordering))
+            || ir.get::<llvm::Store>(op).is_some_and(|store| is_plain(store.volatile, store.ordering)))
 }
 
 /// Whether the op does to vectors what it does to scalars.

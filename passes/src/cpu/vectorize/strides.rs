@@ -51,8 +51,14 @@ impl Stride {
 pub(super) struct Strides(FxHashMap<Value, Stride>);
 
 impl Strides {
-    pub(super) fn new(ir: &Ir, holder: Op, variable: Value) -> Self {
-        let mut strides = Self([(variable, Linear(1))].into_iter().collect());
+    /// Analyses the loop `holder`, whose index goes up by `step`.
+    pub(super) fn new(ir: &Ir, holder: Op, step: i64) -> Self {
+        let arguments =
+            |op| ir.regions(op).iter().flat_map(|&region| ir.blocks(region)).flat_map(|&block| ir.arguments(block));
+        let mut strides = Self(arguments(holder).take(1).map(|&index| (index, Linear(step))).collect());
+        // An inner loop runs in step in all lanes, so its index is uniform. What any loop carries is not.
+        let carried = ir.walk(holder).chain([holder]).flat_map(|op| arguments(op).skip(1));
+        strides.0.extend(carried.map(|&value| (value, Varying)));
         for op in ir.walk(holder) {
             // What a branch yields comes later in the walk, so the results of one are taken to vary.
             let is_uniform = ir.regions(op).is_empty() && ir.operands(op).iter().all(|&x| strides.of(x) == Uniform);
@@ -66,6 +72,10 @@ impl Strides {
 
     pub(super) fn of(&self, value: Value) -> Stride {
         self.0.get(&value).copied().unwrap_or(Uniform)
+    }
+
+    pub(super) fn is_uniform(&self, value: Value) -> bool {
+        self.of(value) == Uniform
     }
 
     fn transfer(&self, ir: &Ir, op: Op) -> Option<Stride> {

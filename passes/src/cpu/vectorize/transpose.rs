@@ -86,7 +86,8 @@ fn emit_square(b: &mut Builder, outer: &Loop, inner: &Loop, loads: &[Op], [row, 
         for &op in &prelude {
             b.clone_op(op, &mut scalars);
         }
-        let mut widener = Widener::new(b, inner, side, column, scalars, &[]);
+        scalars.insert(inner.variable, column);
+        let mut widener = Widener::new(b, &inner.strides, side, scalars, &[]);
         widener
             .vectors
             .extend(loads.iter().zip(&squares).map(|(&load, square)| (b.result(load), square[offset as usize])));

@@ -5,12 +5,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tegula_dialects::arith::{self, Build as _};
-use tegula_dialects::scf::{self, Build as _};
 use tegula_dialects::{llvm, vector};
 use tegula_ir::limits::recurse;
-use tegula_ir::{Attr, Block, Builder, Mapping, Op, Region, Traits, Type, Value};
+use tegula_ir::{Attr, Block, Builder, Mapping, Op, Traits, Type, Value};
 
-use super::Loop;
 use super::strides::{Stride, Strides};
 
 #[derive(Clone)]
@@ -22,26 +20,27 @@ pub(super) struct Widener<'a> {
     pub(super) vectors: FxHashMap<Value, Value>,
     /// Conditions that vary in general but not here, since the bounds in them are known to hold.
     settled: FxHashSet<Value>,
+    /// Whether some lane of the mask is sure to be set, so that what all lanes share can be done once, as a scalar.
+    pub(super) has_active_lane: bool,
 }
 
 impl<'a> Widener<'a> {
-    /// Starts on the iterations from `first`, in all of which the conditions `assumed` hold.
+    /// Starts on some iterations, in all of which the conditions `assumed` hold. `scalars` has the index of the first.
     pub(super) fn new(
         b: &mut Builder,
-        repeat: &'a Loop,
+        strides: &'a Strides,
         lanes: i64,
-        first: Value,
         mut scalars: Mapping,
         assumed: &[Value],
     ) -> Self {
-        scalars.insert(repeat.variable, first);
         assumed.iter().for_each(|&condition| scalars.insert(condition, b.int(Type::I1, 1)));
         Self {
-            strides: &repeat.strides,
+            strides,
             lanes,
             scalars,
             vectors: FxHashMap::default(),
             settled: assumed.iter().copied().collect(),
+            has_active_lane: true,
         }
     }
 
@@ -98,18 +97,21 @@ impl<'a> Widener<'a> {
     fn op(&mut self, b: &mut Builder, op: Op, mask: Option<Value>) {
         let is_uniform = b.operands(op).iter().all(|&operand| self.is_uniform(operand));
         if let Some(branch) = b.get(op) {
-            let results = recurse(|| self.branch(b, op, &branch, mask));
+            let results = recurse(|| self.branch(b, &branch, mask));
             self.vectors.extend(b.results(op).zip(results));
-        } else if let Some(store) = b.get(op) {
-            self.store(b, &store, mask);
+        } else if let Some(inner) = b.get(op) {
+            let results = recurse(|| self.inner_loop(b, &inner, mask));
+            self.vectors.extend(b.results(op).zip(results));
         } else if let Some(prefetch) = b.get::<llvm::Prefetch>(op) {
             // A prefetch is only a hint, so one for the first lane will do, or none.
             if self.has_first_lane(prefetch.address) {
                 b.clone_op(op, &mut self.scalars);
             }
-        } else if is_uniform && (mask.is_none() || b.is_speculatable(op)) {
+        } else if is_uniform && (self.has_active_lane || b.is_speculatable(op)) {
             b.clone_op(op, &mut self.scalars);
             self.settled.extend(b.results(op).filter(|&result| self.strides.of(result) != Stride::Uniform));
+        } else if let Some(store) = b.get(op) {
+            self.store(b, &store, mask);
         } else if let Some(load) = b.get(op) {
             let loaded = self.load(b, &load, mask);
             self.vectors.insert(b.result(op), loaded);
@@ -149,48 +151,5 @@ impl<'a> Widener<'a> {
     /// Whether `scalars` holds the value's first lane.
     pub(super) fn has_first_lane(&self, value: Value) -> bool {
         self.is_uniform(value) || self.scalars.contains(value)
-    }
-
-    /// Gives the vectors that an `scf.if` yields.
-    fn branch(&self, b: &mut Builder, op: Op, branch: &scf::If, mask: Option<Value>) -> Vec<Value> {
-        let arm = |b: &mut Builder, region: Region, mask: Option<Value>| {
-            let mut inside = self.clone();
-            let yielded = b.blocks(region).first().copied().map_or_else(Vec::new, |block| inside.block(b, block, mask));
-            yielded.into_iter().map(|value| inside.vector(b, value)).collect::<Vec<_>>()
-        };
-        if self.is_uniform(branch.condition) {
-            let types: Vec<Type> = b.result_types(op).into_iter().map(|ty| self.vector_type(ty)).collect();
-            let condition = self.scalars.get(branch.condition);
-            return b.if_else(
-                condition,
-                &types,
-                |b| arm(b, branch.then_region, mask),
-                |b| arm(b, branch.else_region, mask),
-            );
-        }
-        let (taken, all) = (self.vector(b, branch.condition), b.int(self.vector_type(Type::I1), 1));
-        let [then, otherwise] =
-            [(branch.then_region, taken), (branch.else_region, b.xori(taken, all))].map(|(region, lanes)| {
-                let none = b.zero(self.vector_type(Type::I1));
-                // Unlike `and`, a select keeps poison in a lane that is already off from spreading.
-                let lanes = mask.map_or(lanes, |mask| b.select(mask, lanes, none));
-                if b.results(op).len() > 0 || b.blocks(region).is_empty() {
-                    return arm(b, region, Some(lanes));
-                }
-                let any = self.any(b, lanes);
-                b.if_then(any, |b| drop(arm(b, region, Some(lanes))));
-                Vec::new()
-            });
-        then.into_iter().zip(otherwise).map(|(then, otherwise)| b.select(taken, then, otherwise)).collect()
-    }
-
-    /// Whether any lane of a mask is set.
-    pub(super) fn any(&self, b: &mut Builder, mask: Value) -> Value {
-        b.value(vector::Reduction {
-            kind: vector::CombiningKind::Or,
-            vector: mask,
-            acc: None,
-            fastmath: arith::FastMath::default(),
-        })
     }
 }
