@@ -33,6 +33,8 @@ pub enum Step {
     Distribute { at: LoopName },
     /// `skew S.j i 2`: adds 2 times the index of the outer loop `i` to that of `j`.
     Skew { at: LoopName, by: Name, factor: i64 },
+    /// `partition S.x`: cuts off the ends of `x` where clamps and conditions matter, so that the rest has none.
+    Partition { at: LoopName },
     /// `inline B`: works out an element of the local buffer `B` wherever it is read.
     Inline { buffer: Name },
     /// `compute-at B S.y`: in each iteration of `y`, works out and keeps just the part of `B` that it reads.

@@ -1,0 +1,64 @@
+//! Beam search, which judges a partial schedule by what it comes to when best guesses finish it.
+//!
+//! A step such as a split seldom pays by itself, so the cost of a half-scheduled program says little. Finishing each
+//! draft first also means that the search can stop at any point, with the best whole schedule so far.
+
+use rayon::prelude::*;
+
+use super::{Draft, Search};
+
+/// Makes the decisions in order, and keeps the most promising drafts after each.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Beam {
+    /// How many drafts to keep.
+    pub width: usize,
+    /// The most work on one program: steps tried, times the terms in the program. Past half of it, one draft is kept.
+    pub work: u64,
+}
+
+impl Default for Beam {
+    fn default() -> Self {
+        Self { width: 4, work: 3_000_000 }
+    }
+}
+
+/// What trying a step costs in any program, in the same unit as a term.
+const STEP_WORK: u64 = 100;
+
+impl Search for Beam {
+    fn explore(&self, start: Draft, cost: &(dyn Fn(&Draft) -> f64 + Sync), share: f64) -> Vec<(Draft, f64)> {
+        let statements = start.program().body.iter().flat_map(|node| node.statements());
+        let terms: u64 = statements.map(|statement| statement.terms.len() as u64).sum();
+        let allowed = (self.work as f64 * share) as u64 / (terms + STEP_WORK);
+        let finish = |draft: &Draft| {
+            let whole = draft.completed();
+            let cost = cost(&whole);
+            (whole, cost)
+        };
+
+        let mut found = vec![finish(&start)];
+        let (mut beam, mut spent) = (vec![(start, found[0].1)], 0);
+        while !beam.is_empty() && spent < allowed {
+            let (mut next, mut fresh) = (Vec::new(), Vec::new());
+            for (draft, cost) in &beam {
+                let mut successors = draft.successors();
+                // The best guess leads where its parent did.
+                next.extend(successors.next().map(|first| (first, *cost)));
+                fresh.extend(successors);
+            }
+            let finished: Vec<_> = fresh.par_iter().map(finish).collect();
+            for (draft, (whole, cost)) in fresh.into_iter().zip(finished) {
+                spent += whole.effort() - draft.effort() + 2;
+                next.push((draft, cost));
+                found.push((whole, cost));
+            }
+            next.sort_by(|a, b| a.1.total_cmp(&b.1));
+            next.dedup_by(|a, b| a.1 == b.1);
+            next.truncate(if spent * 2 < allowed { self.width.max(1) } else { 1 });
+            next.retain(|(draft, _)| !draft.is_complete());
+            beam = next;
+        }
+        found
+    }
+}

@@ -1,0 +1,216 @@
+//! The cycles that a core spends on one statement, if all its data is in the nearest cache.
+//!
+//! A term is charged as often as the loops that it depends on run, so what a compiler hoists is nearly free, and what
+//! jammed copies share is charged once.
+
+use tegula_dialects::{arith, math};
+use tegula_ir::{OpDef, OpInfo, Type};
+use tegula_sets::{Atom, Index, Var};
+
+use super::{Frame, Walk};
+use crate::tree::{Access, Action, Mode, Operation, Statement, Storage, Subscript, Term};
+
+/// The cycles of an add, a load and a store, on a scalar or on 256 bits.
+const ARITHMETIC: f64 = 0.35;
+const LOAD: f64 = 0.55;
+const STORE: f64 = 1.0;
+
+/// The cycles before a float sum can be added to again.
+const FLOAT_LATENCY: f64 = 3.5;
+
+/// The cycles to combine the lanes of a vector.
+const LANE_REDUCTION: f64 = 12.0;
+
+/// The cycles of an op that the tree cannot see into.
+const OPAQUE: f64 = 50.0;
+
+/// The loops that a value depends on: a bit for each depth.
+type Depths = u64;
+
+/// What one pass through a statement takes, with all its lanes and jammed copies.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Issue {
+    /// The cycles if nothing waits for anything.
+    pub(super) throughput: f64,
+    /// The cycles before the next iteration can update the same accumulator.
+    pub(super) latency: f64,
+    /// The vector registers that hold its accumulators.
+    pub(super) accumulators: f64,
+}
+
+/// What an op costs, in adds.
+fn weight(operation: &Operation) -> f64 {
+    let is = |kinds: &[&OpInfo]| kinds.contains(&operation.info);
+    if is(&[arith::DivF::INFO, math::Sqrt::INFO, math::Rsqrt::INFO]) {
+        12.0
+    } else if is(&[arith::DivSI::INFO, arith::DivUI::INFO, arith::RemSI::INFO, arith::RemUI::INFO]) {
+        20.0
+    } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
+        1.0
+    } else if operation.info.dialect() == math::Fma::INFO.dialect() {
+        30.0
+    } else {
+        1.0
+    }
+}
+
+/// The adds, roughly, that it takes to work out `index` beyond what an address gives for free.
+fn index_weight(index: &Index) -> f64 {
+    let of_atom = |atom: &Atom| match atom {
+        Atom::Var(_) => 0.0,
+        _ => 2.0 + atom.operands().iter().map(index_weight).sum::<f64>(),
+    };
+    index.terms().iter().map(|term| of_atom(&term.0)).sum()
+}
+
+/// The arithmetic in `statement`, in adds.
+pub(in crate::search::cpu) fn arithmetic(statement: &Statement) -> f64 {
+    statement.terms.iter().map(|term| if let Term::Apply(operation, _) = term { weight(operation) } else { 0.0 }).sum()
+}
+
+fn bit(depth: usize) -> Depths {
+    1 << depth.min(Depths::BITS as usize - 1)
+}
+
+impl Walk<'_> {
+    pub(super) fn issue(&self, statement: &Statement) -> Issue {
+        let (mut computing, mut moving) = (0.0, 0.0);
+        let mut depths: Vec<Depths> = Vec::with_capacity(statement.terms.len());
+        for term in &statement.terms {
+            let (own, adds, ty) = match term {
+                Term::Constant(_) | Term::Outer(..) => (0, 0.0, Type::I32),
+                Term::Index(index) => (self.depths_of(index), 1.0 + index_weight(index), Type::I32),
+                Term::Holds(conditions) => {
+                    let own = conditions.iter().fold(0, |all, condition| all | self.depths_of(&condition.index));
+                    (own, 2.0 * conditions.len() as f64, Type::I32)
+                }
+                Term::Load(access, _) => {
+                    moving += self.transfer(access, &depths, LOAD);
+                    let is_accumulator = statement.target() == Some(access);
+                    let own = self.depths_of_access(access, &depths);
+                    (if is_accumulator { own | self.innermost() } else { own }, 0.0, Type::I32)
+                }
+                Term::Apply(operation, operands) => {
+                    let own = operands.iter().fold(0, |all, operand| all | depths[operand.0 as usize]);
+                    (own, weight(operation), operation.result)
+                }
+            };
+            computing += adds * ARITHMETIC * self.frequency(own) * self.vector_work(own, ty);
+            depths.push(own);
+        }
+        let Action::Store(target, _) = &statement.action else {
+            return Issue { throughput: computing + moving + OPAQUE, ..Issue::default() };
+        };
+        moving += self.transfer(target, &depths, STORE);
+        let throughput = computing.max(moving) + 0.3 * computing.min(moving);
+        let issue = Issue { throughput, ..Issue::default() };
+        if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
+    }
+
+    /// Adds what it costs to update the same element in one iteration after another.
+    fn accumulating(&self, mut issue: Issue, target: &Access, depths: &[Depths]) -> Issue {
+        let (own, element) = (self.depths_of_access(target, depths), self.program.buffer(target.buffer).element);
+        let held = self.frames.iter().enumerate().rev().take_while(|(depth, _)| own & bit(*depth) == 0);
+        let updates: f64 = held.map(|(_, frame)| frame.passes).product();
+        if self.vector().is_some_and(|(depth, _)| own & bit(depth) == 0) {
+            let passes = self.vector().map_or(1.0, |(depth, _)| self.passes_from(depth));
+            issue.throughput += LANE_REDUCTION * self.copies(own) / passes.min(updates).max(1.0);
+        }
+        if own & self.innermost() == 0 {
+            let in_turn = self.copies(Depths::MAX) / self.copies(own);
+            issue.latency = in_turn * if element.is_float() { FLOAT_LATENCY } else { 1.0 };
+            issue.accumulators = self.copies(own) * self.registers(element).ceil();
+        }
+        issue
+    }
+
+    /// The cycles that `access` takes in each pass, where `cycles` is what a plain one takes.
+    fn transfer(&self, access: &Access, depths: &[Depths], cycles: f64) -> f64 {
+        let buffer = self.program.buffer(access.buffer);
+        if buffer.storage != Storage::Temporary && !access.subscripts.is_empty() {
+            let own = self.depths_of_access(access, depths);
+            let indices = access.subscripts.iter().filter_map(Subscript::as_affine);
+            let addressing: f64 =
+                indices.map(|index| index_weight(index) * self.frequency(self.depths_of(index))).sum();
+            let each = match self.vector().filter(|(depth, _)| own & bit(*depth) != 0) {
+                None => cycles * 0.7,
+                Some((depth, frame)) => match self.lane_stride(access, depths, depth, frame.var) {
+                    Some(1) => cycles * self.vector_work(own, buffer.element),
+                    Some(stride @ -4..=4) => {
+                        (cycles + 0.5) * stride.abs() as f64 * self.vector_work(own, buffer.element)
+                    }
+                    _ => (cycles + 0.8) * frame.group,
+                },
+            };
+            each * self.frequency(own) + addressing * ARITHMETIC
+        } else {
+            0.0
+        }
+    }
+
+    /// The elements between the addresses of neighbouring lanes, if that is a constant.
+    fn lane_stride(&self, access: &Access, depths: &[Depths], depth: usize, var: Var) -> Option<i64> {
+        let shape = &self.shapes[access.buffer.0 as usize];
+        let is_private = self.owners[access.buffer.0 as usize] > depth;
+        let strides = access.subscripts.iter().zip(&shape.sizes).try_fold(0.0, |outer, (subscript, size)| {
+            let own = match subscript {
+                Subscript::Affine(index) => index.stride(var)?,
+                Subscript::Computed(term) => (depths[term.0 as usize] & bit(depth) == 0).then_some(0)?,
+            };
+            Some(outer * size + own as f64)
+        });
+        strides.filter(|&stride| stride != 0.0 && !is_private).map(|stride| stride as i64)
+    }
+
+    fn depths_of(&self, index: &Index) -> Depths {
+        let used = self.frames.iter().enumerate().filter(|(_, frame)| index.uses(frame.var));
+        used.fold(0, |all, (depth, _)| all | bit(depth))
+    }
+
+    /// A local is another one in each iteration of the loops around it.
+    fn depths_of_access(&self, access: &Access, depths: &[Depths]) -> Depths {
+        access.subscripts.iter().fold(
+            bit(self.owners[access.buffer.0 as usize]) - 1,
+            |all, subscript| match subscript {
+                Subscript::Affine(index) => all | self.depths_of(index),
+                Subscript::Computed(term) => all | depths[term.0 as usize],
+            },
+        )
+    }
+
+    fn innermost(&self) -> Depths {
+        self.frames.len().checked_sub(1).map_or(0, bit)
+    }
+
+    fn vector(&self) -> Option<(usize, &Frame)> {
+        self.frames.iter().enumerate().rfind(|(_, frame)| matches!(frame.mode, Mode::Vector(_)))
+    }
+
+    fn passes_from(&self, depth: usize) -> f64 {
+        self.frames[depth..].iter().map(|frame| frame.passes.max(1.0)).product()
+    }
+
+    /// How many of the jammed copies of a value differ.
+    pub(super) fn copies(&self, own: Depths) -> f64 {
+        let differing = self.frames.iter().enumerate().filter(|(depth, _)| own & bit(*depth) != 0);
+        differing.filter(|(_, frame)| matches!(frame.mode, Mode::Jammed(_))).map(|(_, frame)| frame.group).product()
+    }
+
+    /// How often a value is worked out in each pass through its statement.
+    fn frequency(&self, own: Depths) -> f64 {
+        let depth = (Depths::BITS - own.leading_zeros()) as usize;
+        self.copies(own) / self.passes_from(depth.min(self.frames.len()))
+    }
+
+    /// The registers that a value of this type fills, over all lanes.
+    fn registers(&self, ty: Type) -> f64 {
+        let bits = f64::from(ty.width().unwrap_or(64).max(8));
+        self.vector().map_or(1.0, |(_, frame)| frame.group * bits / f64::from(self.cpu.vector_bits))
+    }
+
+    /// The cost of an op on all the lanes of a value, over its cost on a scalar.
+    fn vector_work(&self, own: Depths, ty: Type) -> f64 {
+        let is_vector = self.vector().is_some_and(|(depth, _)| own & bit(depth) != 0);
+        if is_vector { (self.registers(ty) * (f64::from(self.cpu.vector_bits) / 256.0).max(1.0)).max(1.0) } else { 1.0 }
+    }
+}

@@ -1,0 +1,23 @@
+//! What there is to decide on a CPU, from the largest question to the smallest.
+//!
+//! | Decision | In | Steps |
+//! |---|---|---|
+//! | Which stages exist, and where each is computed | `stages` | `inline`, `merge`, `compute-at` |
+//! | Which statements share loops, and in what order and tiles those run | `shape` | `distribute`, `expand`, `contract`, `reorder`, `split` |
+//! | Which loop the cores share | `cores` | `parallelize`, `fuse`, `store-at`, `split-reduction` |
+//! | What the registers hold | `registers` | `partition`, `vectorize`, `unroll`, `unroll-jam` |
+
+mod cores;
+mod registers;
+mod shape;
+mod stages;
+
+use super::Cpu;
+use crate::search::{Decision, Space};
+use crate::tree::Program;
+
+impl Space for Cpu {
+    fn parts(&self, program: &Program) -> Vec<Decision> {
+        stages::parts(*self, program)
+    }
+}

@@ -1,0 +1,195 @@
+//! Decisions about each innermost loop: which loop around it runs in lanes, and which is jammed to reuse registers.
+
+use tegula_ir::Name;
+use tegula_sets::{Index, Var};
+
+use super::Cpu;
+use crate::search::{Choice, Decision, Draft};
+use crate::steps::Step;
+use crate::tree::{Access, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
+
+/// How many of the innermost loops are tried for lanes and for jamming.
+const MOST_DEPTH: usize = 4;
+
+/// The most copies of terms that unrolling or jamming may make of one loop's body.
+const MOST_TERMS: usize = 600;
+
+/// The longest loop that is unrolled whole inside a vector loop.
+const MOST_UNROLLED: i64 = 9;
+
+/// A loop around a statement.
+struct Around<'a> {
+    name: LoopName,
+    path: Path,
+    inner: &'a Loop,
+    trips: f64,
+}
+
+/// The decisions for each innermost loop in `nodes`.
+pub(super) fn decisions(cpu: Cpu, _: &Program, nodes: &[&Node]) -> Vec<Decision> {
+    let mut heads = Vec::new();
+    for node in nodes {
+        innermost(node, &mut heads);
+    }
+    // The last statement of a nest is seldom the one that only sets a sum to zero.
+    heads.into_iter().rev().flat_map(|statement| [vectorizing(cpu, statement), jamming(statement)]).collect()
+}
+
+/// Finds the first statement of each innermost loop in `node`, and says whether it is or holds a loop.
+fn innermost(node: &Node, heads: &mut Vec<Name>) -> bool {
+    let has_loops = node.bodies().iter().flatten().filter(|inner| innermost(inner, heads)).count() > 0;
+    if node.as_loop().is_some() && !has_loops {
+        heads.extend(node.statements().first().map(|first| first.name));
+    }
+    has_loops || node.as_loop().is_some()
+}
+
+/// The loops around a statement, innermost first.
+fn loops_around(draft: &Draft, statement: Name) -> Vec<Around<'_>> {
+    let Ok(path) = draft.program().find_statement(statement) else { return Vec::new() };
+    let mut sample = draft.sample(&Path::default());
+    let describe = |(path, inner): (Path, _)| {
+        let trips = sample.enter(inner);
+        Around { name: LoopName { statement, name: inner.name }, path, inner, trips }
+    };
+    let mut around: Vec<_> = draft.program().loops_around(&path).into_iter().map(describe).collect();
+    around.reverse();
+    around
+}
+
+fn is_free(around: &Around) -> bool {
+    matches!(around.inner.mode, Mode::Serial | Mode::Independent)
+}
+
+fn accesses<'a>(statement: &&'a Statement) -> impl Iterator<Item = &'a Access> + use<'a> {
+    statement.loads().chain(statement.target())
+}
+
+/// How well a loop over `var` suits the lanes of a vector: above zero if it mostly moves along memory.
+pub(super) fn merit(statements: &[&Statement], var: Var, trips: f64) -> f64 {
+    let moves = |subscript: &Subscript| subscript.as_affine().is_some_and(|index| index.uses(var));
+    let of = |access: &Access| match access.subscripts.iter().position(moves) {
+        None => 0.1,
+        Some(first) if first + 1 == access.subscripts.len() => 1.0,
+        Some(_) => -1.0,
+    };
+    let (sum, count) =
+        statements.iter().flat_map(accesses).fold((0.0, 1.0), |(sum, n), each| (sum + of(each), n + 1.0));
+    // A short loop leaves lanes empty.
+    sum / count - 2.0 * (1.0 - trips / 8.0).max(0.0)
+}
+
+/// Whether a clamp or a condition in `node` depends on `var`, so that cutting off the loop's ends may remove it.
+fn has_edges(node: &Node, var: Var) -> bool {
+    let bends = |index: &Index| index.stride(var).is_none();
+    let in_term = |term: &Term| match term {
+        Term::Holds(conditions) => conditions.iter().any(|condition| condition.index.uses(var)),
+        Term::Load(access, _) => access.subscripts.iter().filter_map(Subscript::as_affine).any(bends),
+        _ => false,
+    };
+    match node {
+        Node::Statement(statement) => statement.terms.iter().any(in_term),
+        Node::Guard(guard) if guard.conditions.iter().any(|condition| condition.index.uses(var)) => true,
+        _ => node.bodies().iter().flatten().any(|inner| has_edges(inner, var)),
+    }
+}
+
+fn terms(node: &Node) -> usize {
+    node.statements().iter().map(|statement| statement.terms.len()).sum()
+}
+
+fn vectorizing(cpu: Cpu, statement: Name) -> Decision {
+    Decision::new(move |draft| {
+        let around = loops_around(draft, statement);
+        if around.iter().any(|each| matches!(each.inner.mode, Mode::Vector(_) | Mode::Contraction)) {
+            return Vec::new();
+        }
+        let candidates =
+            around.iter().take(MOST_DEPTH).enumerate().filter(|(_, each)| is_free(each) && each.trips >= 2.0);
+        let mut ranked: Vec<_> = candidates
+            .map(|(depth, each)| {
+                let statements = draft.program().node(&around[0].path).statements();
+                (merit(&statements, each.inner.var, each.trips), depth)
+            })
+            .collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // An outer loop that strides through memory is no use, but the innermost may still repay its gathers.
+        ranked.retain(|&(merit, depth)| merit > -0.1 || depth == 0);
+        let promising = ranked.iter().filter(|(merit, _)| *merit > -0.1).count();
+        let widths = |ranked: &[(f64, usize)]| -> Vec<Choice> {
+            ranked.iter().flat_map(|&(_, depth)| widths(cpu, draft, &around[..=depth])).collect()
+        };
+        let (first, last) = (widths(&ranked[..promising]), widths(&ranked[promising..]));
+        first.into_iter().chain([Choice::steps([])]).chain(last).collect()
+    })
+}
+
+/// The ways to run the last of `loops` in lanes, with the others, which are inside it, in step.
+fn widths(cpu: Cpu, draft: &Draft, loops: &[Around]) -> Vec<Choice> {
+    let Some((chosen, inside)) = loops.split_last() else { return Vec::new() };
+    let node = draft.program().node(&chosen.path);
+    let statements = node.statements();
+    let bits = |access: &Access| draft.program().buffer(access.buffer).element.width().unwrap_or(64).max(8);
+    let widest = statements.iter().flat_map(accesses).map(bits).max().unwrap_or(32);
+    let native = (cpu.vector_bits / widest).max(2);
+
+    let innermost = loops[0].inner.var;
+    let accumulates = |statement: &&Statement| {
+        let stays =
+            |target: &Access| target.indices().is_some_and(|all| all.iter().all(|index| !index.uses(innermost)));
+        statement.target().is_some_and(|target| stays(target) && statement.loads().any(|load| load == target))
+    };
+    let registers = if statements.iter().any(accumulates) { [4, 2, 1] } else { [1, 2, 4] };
+    let fits = |&count: &u32| {
+        count == 1 || (f64::from(count * native) <= chosen.trips && terms(node) * count as usize <= MOST_TERMS)
+    };
+    let narrow = native.min((chosen.trips as u32).next_power_of_two());
+    let lanes = registers.into_iter().filter(fits).map(|count| if count == 1 { narrow } else { count * native });
+
+    let mut size = terms(node);
+    let unrolled = inside.iter().map_while(|each| {
+        let trips = each.inner.trips().filter(|trips| (2..=MOST_UNROLLED).contains(trips) && is_free(each))?;
+        size *= trips as usize;
+        (size * 4 <= MOST_TERMS).then_some(Step::Unroll { at: each.name, factor: trips as u32 })
+    });
+    let (at, unrolled) = (chosen.name, unrolled.collect::<Vec<_>>());
+    let has_edges = has_edges(node, chosen.inner.var);
+    let choice = |lanes| {
+        let unrolled = unrolled.clone();
+        Choice::new(move |draft| {
+            if has_edges {
+                // Without it the lanes are gathered, which the model will charge for.
+                let _ = draft.apply(Step::Partition { at });
+            }
+            draft.apply(Step::Vectorize { at, lanes })?;
+            unrolled.iter().try_for_each(|step| draft.apply(step.clone()))
+        })
+    };
+    lanes.map(choice).collect()
+}
+
+fn jamming(statement: Name) -> Decision {
+    Decision::new(move |draft| {
+        let around = loops_around(draft, statement);
+        let mut choices = vec![Choice::steps([])];
+        if around.iter().any(|each| matches!(each.inner.mode, Mode::Jammed(_) | Mode::Contraction)) {
+            return choices;
+        }
+        let outer = around.iter().skip(1).filter(|each| is_free(each) || each.inner.mode == Mode::Cores);
+        for each in
+            outer.filter(|each| each.inner.locals.iter().all(|&id| draft.program().buffer(id).sizes.is_empty())).take(2)
+        {
+            let size = terms(draft.program().node(&each.path));
+            for factor in [2, 4]
+                .into_iter()
+                .filter(|&factor| each.trips >= f64::from(factor) && size * 4 * factor as usize <= MOST_TERMS)
+            {
+                // The cores move out to the new loop.
+                let outer = || draft.fresh_name(&each.path, &format!("{}o", each.name.name));
+                let split = (!is_free(each)).then(|| Step::Split { at: each.name, factor, outer: outer() });
+                choices.push(Choice::steps(split.into_iter().chain([Step::UnrollJam { at: each.name, factor }])));
+            }
+        }
+        choices
+    })
+}

@@ -1,0 +1,166 @@
+//! Decisions about one nest: which statements share its loops, and in what order and tiles those run.
+
+use tegula_ir::{Name, Result, ensure};
+
+use super::{Cpu, cores, registers};
+use crate::contraction::{Contraction, Role};
+use crate::search::nest::{Band, Nest};
+use crate::search::{Choice, Decision, Draft};
+use crate::steps::Step;
+use crate::tree::{LoopName, Mode, Node, Statement};
+
+/// The tile sizes for a loop that runs along memory, and for any other.
+const LONG_TILES: [u32; 3] = [64, 256, 1024];
+const SHORT_TILES: [u32; 4] = [4, 16, 32, 128];
+
+/// The rows of a tile, as a first guess, when other stages are to be computed in it.
+const STRIP: u32 = 32;
+
+/// A product with fewer rows or columns than this is guessed to be better off as plain loops.
+const LEAST_PRODUCT: i64 = 8;
+
+/// A nest whose statements run fewer times than this is not tiled.
+const LEAST_TILED: f64 = 4096.0;
+
+/// The first decision about `nest`, from which all the others follow. `wants_tiles` says that it reads other stages.
+pub(super) fn decision(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
+    nest.decide(move |draft, band| {
+        if band.loops.iter().any(|inner| !matches!(inner.mode, Mode::Serial | Mode::Independent)) {
+            // It has been scheduled by hand.
+            return Vec::new();
+        }
+        let statements = band.statements();
+        let mut choices = vec![Choice::steps([]).then([contracting(cpu, nest, wants_tiles)])];
+        if statements.len() > 1 {
+            let last = band.loops.len() - 1;
+            let positions = if last > 0 { vec![0, last] } else { vec![0] };
+            choices.extend(positions.into_iter().map(|position| distributing(cpu, draft, band, position, wants_tiles)));
+            // The time loop of a stencil cannot be distributed, so this guess costs it one try.
+            if statements.iter().any(|statement| looks_like_product(statement)) {
+                choices.swap(0, 1);
+            }
+        }
+        choices
+    })
+}
+
+fn looks_like_product(statement: &Statement) -> bool {
+    let matrices = statement.loads().filter(|load| load.subscripts.len() > 1).count();
+    matrices >= 2 && statement.reduction().is_some_and(|sum| sum.may_reorder)
+}
+
+/// The choice to give each statement its own copy of the band from `position` inwards, as far as that is legal.
+fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_tiles: bool) -> Choice {
+    let names: Vec<Name> = band.statements().iter().map(|statement| statement.name).collect();
+    let (nest, loops) = (band.nest, (0..band.loops.len()).map(|each| band.name(each)).collect::<Vec<_>>());
+    let scratch = cores::scratch(draft.program(), band, band.loops.len() - 1);
+    Choice::new(move |draft| {
+        for &buffer in &scratch {
+            // If it carries values from one iteration to the next, distribution will say so.
+            let _ = draft.attempt(|draft| give_each_iteration(draft, buffer, &loops, position));
+        }
+        let name = loops[position].name;
+        for &statement in &names[..names.len() - 1] {
+            let _ = draft.apply(Step::Distribute { at: LoopName { statement, name } });
+        }
+        let nests = |depth| {
+            let paths = names.iter().filter_map(|&statement| Nest { statement, depth }.path(draft.program()));
+            let paths: std::collections::BTreeSet<_> = paths.collect();
+            paths.iter().filter_map(|path| Nest::at(draft.program(), path)).collect::<Vec<_>>()
+        };
+        ensure!(nests(nest.depth + position).len() > 1, "the statements cannot be parted");
+        let next: Vec<_> = nests(nest.depth).into_iter().map(|each| contracting(cpu, each, wants_tiles)).collect();
+        draft.then(next);
+        Ok(())
+    })
+}
+
+/// Gives each iteration of `loops` a copy of `buffer`, and keeps those of the loops from `position` inwards together.
+fn give_each_iteration(draft: &mut Draft, buffer: Name, loops: &[LoopName], position: usize) -> Result {
+    let buffer = cores::make_private(draft, buffer, loops)?;
+    loops[position..].iter().rev().try_for_each(|&at| draft.apply(Step::Expand { buffer, at }))
+}
+
+/// Whether to leave the nest, or its inner loops, to `tile.dot`.
+fn contracting(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
+    nest.decide(move |draft, band| {
+        let inside = Decision::then(move |program| {
+            let inner = nest.path(program).map(|path| Nest::inside(program, &path)).unwrap_or_default();
+            inner.into_iter().map(|inner| decision(cpu, inner, false)).collect()
+        });
+        let order = [ordering(nest, End::Inner), ordering(nest, End::Outer)];
+        let plain = order.into_iter().chain([tiling(nest, wants_tiles), cores::decision(cpu, nest), inside]);
+        let mut choices = vec![Choice::steps([]).then(plain)];
+        let starts = 0..band.loops.len().saturating_sub(2);
+        let find = |position| Some((position, Contraction::find(draft.program(), &band.path_of(position)).ok()?));
+        if let Some((position, found)) = starts.into_iter().find_map(find) {
+            let sample = draft.sample(&band.path_of(position));
+            let is_large = |role| found.size(role, &|var| sample.of(var)) >= LEAST_PRODUCT;
+            let around = (position > 0).then(|| cores::decision(cpu, nest));
+            let choice = Choice::steps([Step::Contract { at: band.name(position) }]).then(around);
+            choices.insert(usize::from(!(is_large(Role::Row) && is_large(Role::Column))), choice);
+        }
+        choices
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    Inner,
+    Outer,
+}
+
+/// Which loop of the band goes to one end of it. The others keep their order.
+fn ordering(nest: Nest, end: End) -> Decision {
+    nest.decide(move |_, band| {
+        let last = band.loops.len() - 1;
+        let moving = |position: usize| {
+            let mut order: Vec<_> = band.loops.iter().map(|inner| inner.name).collect();
+            let name = order.remove(position);
+            order.insert(if end == End::Inner { last } else { 0 }, name);
+            Choice::steps([Step::Reorder { statement: nest.statement, order }])
+        };
+        let mut choices = vec![Choice::steps([])];
+        choices.extend((if end == End::Inner { 0..last } else { 1..last }).map(moving));
+        if end == End::Inner {
+            let statements = band.statements();
+            let merit = |position: usize| registers::merit(&statements, band.loops[position].var, band.trips[position]);
+            let best = (0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(last);
+            if best != last {
+                choices[..best + 2].rotate_right(1);
+            }
+        }
+        choices
+    })
+}
+
+/// A decision for each loop of the band: whether to cut it into tiles, whose loop goes outside all the uncut ones.
+fn tiling(nest: Nest, wants_tiles: bool) -> Decision {
+    nest.decide(move |_, band| {
+        let candidates = (0..band.loops.len()).filter(|_| band.work >= LEAST_TILED);
+        let strips = band.trips.iter().position(|&trips| trips > f64::from(STRIP)).filter(|_| wants_tiles);
+        let count = band.loops.len();
+        let each = candidates.map(|position| tile_size(nest, count, position, strips == Some(position)));
+        vec![Choice::steps([]).then(each)]
+    })
+}
+
+/// How to tile the loop at `position` among the last `count` of the band.
+fn tile_size(nest: Nest, count: usize, position: usize, wants_tiles: bool) -> Decision {
+    nest.decide(move |draft, band| {
+        let Some(start) = band.loops.len().checked_sub(count) else { return Vec::new() };
+        let is_innermost = position + 1 == count && !band.body().iter().any(|node| matches!(node, Node::Loop(_)));
+        let (at, trips) = (band.name(start + position), band.trips[start + position]);
+        let outer = draft.fresh_name(&band.path, &format!("{}o", at.name));
+        let tile = |factor: u32| {
+            let crossed = band.loops[start..start + position].iter().map(|inner| inner.name);
+            let order = std::iter::once(outer).chain(crossed).collect();
+            let reorder = (position > 0).then_some(Step::Reorder { statement: nest.statement, order });
+            Choice::steps([Step::Split { at, factor, outer }].into_iter().chain(reorder))
+        };
+        let guess = wants_tiles.then_some(if position + 1 == count { LONG_TILES[2] } else { STRIP });
+        let sizes = if position + 1 == count && count > 1 || is_innermost { &LONG_TILES[..] } else { &SHORT_TILES };
+        let others = sizes.iter().filter(|&&size| Some(size) != guess && f64::from(size) * 1.5 <= trips);
+        guess.into_iter().map(tile).chain([Choice::steps([])]).chain(others.copied().map(tile)).collect()
+    })
+}

@@ -1,0 +1,108 @@
+//! The autoscheduler: a search for the steps that make a program fastest.
+//!
+//! It has three parts, and each can be replaced. A [`Space`] says what there is to decide, a [`CostModel`] says how long
+//! a program would take, and a [`Search`] says which choices to try. A [`Draft`] changes only by steps that prove
+//! themselves legal, so whatever the three do, the schedule is legal.
+
+mod baselines;
+mod beam;
+mod cpu;
+mod draft;
+mod estimates;
+mod nest;
+mod sample;
+
+pub use self::baselines::{Exhaustive, Random};
+pub use self::beam::Beam;
+pub use self::cpu::Cpu;
+pub use self::draft::{Choice, Decision, Draft};
+pub use self::estimates::Estimates;
+pub(crate) use self::sample::Sample;
+use crate::steps::Step;
+use crate::tree::Program;
+
+/// Predicts how long a program takes.
+pub trait CostModel: Sync {
+    /// The time of one run, if its symbols are as estimated.
+    fn seconds(&self, program: &Program, estimates: &Estimates) -> f64;
+}
+
+impl<F: Fn(&Program, &Estimates) -> f64 + Sync> CostModel for F {
+    fn seconds(&self, program: &Program, estimates: &Estimates) -> f64 {
+        self(program, estimates)
+    }
+}
+
+/// The schedules that a search may reach.
+pub trait Space: Sync {
+    /// The first decision for each part of `program`. Each part is searched by itself, in turn.
+    fn parts(&self, program: &Program) -> Vec<Decision>;
+}
+
+/// A way to explore the decisions of one part of a program.
+pub trait Search: Sync {
+    /// Drafts that follow from `start` and have nothing left to decide, each with its cost, in any order.
+    ///
+    /// `share` is this part's fraction of the program, and so of any limit on the work.
+    fn explore(&self, start: Draft, cost: &(dyn Fn(&Draft) -> f64 + Sync), share: f64) -> Vec<(Draft, f64)>;
+}
+
+/// A schedule that a search found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// Its steps, which are legal in this order.
+    pub steps: Vec<Step>,
+    /// What the cost model predicts.
+    pub seconds: f64,
+}
+
+/// A search, with the space that it explores and the model that guides it.
+#[derive(Clone, Copy)]
+pub struct Autoscheduler<'a> {
+    /// What there is to decide.
+    pub space: &'a dyn Space,
+    /// What a schedule costs.
+    pub model: &'a dyn CostModel,
+    /// Which choices to try.
+    pub search: &'a dyn Search,
+}
+
+/// Each step counts as this much more time, so that one that gains nothing is left out.
+const STEP_PENALTY: f64 = 1e-4;
+
+impl Autoscheduler<'_> {
+    /// The best schedule found, and then up to `others` more, each of which differs from it in one part.
+    pub fn candidates(&self, program: &Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
+        let cost = |draft: &Draft| {
+            self.model.seconds(draft.program(), estimates) * (1.0 + STEP_PENALTY * draft.steps().len() as f64)
+        };
+        let parts = self.space.parts(program);
+        let share = 1.0 / parts.len().max(1) as f64;
+        let mut current = Draft::new(program.clone(), estimates.clone());
+        // For each part, its steps in the best schedule. And each runner-up's part, loss and steps.
+        let (mut chosen, mut runners_up) = (Vec::new(), Vec::new());
+        for (part, decision) in parts.into_iter().enumerate() {
+            let mut start = current.restarted();
+            start.then([decision]);
+            let mut found = self.search.explore(start, &cost, share);
+            found.sort_by(|a, b| a.1.total_cmp(&b.1));
+            found.dedup_by(|a, b| a.1 == b.1);
+            let mut found = found.into_iter();
+            let (best, least) = found.next().unwrap_or_else(|| (current.restarted(), 0.0));
+            runners_up.extend(found.take(others).map(|(draft, cost)| (part, cost - least, draft.steps().to_vec())));
+            chosen.push(best.steps().to_vec());
+            current = best;
+        }
+
+        let best = Candidate { steps: chosen.concat(), seconds: self.model.seconds(current.program(), estimates) };
+        runners_up.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let variants = runners_up.into_iter().filter_map(|(part, _, steps)| {
+            let steps = [chosen[..part].concat(), steps, chosen[part + 1..].concat()].concat();
+            let mut variant = program.clone();
+            steps.iter().try_for_each(|step| variant.apply(step)).ok()?;
+            Some(Candidate { steps, seconds: self.model.seconds(&variant, estimates) })
+        });
+        std::iter::once(best).chain(variants.take(others)).collect()
+    }
+}
