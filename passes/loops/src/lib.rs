@@ -5,6 +5,7 @@
 
 pub mod contraction;
 pub mod dependence;
+pub mod region;
 pub mod search;
 pub mod steps;
 pub mod tree;

@@ -16,6 +16,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use tegula_ir::{Diagnostic, Name, Result};
 
+use super::expand::expand;
 use crate::dependence::{Dependence, within};
 use crate::tree::{Action, BufferId, Guard, Loop, Node, Path, Program, Statement};
 
@@ -141,8 +142,4 @@ fn keep(node: &Node, wanted: &dyn Fn(&Statement) -> bool) -> Option<Node> {
         }
     };
     node.bodies().iter().any(|body| !body.is_empty()).then_some(node)
-}
-
-fn expand(_: &mut Program, _: BufferId, _: &Path) -> Result {
-    Err(Diagnostic::new("it cannot be expanded"))
 }

@@ -1,18 +1,29 @@
 //! The steps that schedules are made of. Each proves that it keeps the program's meaning, or says why it declines.
 
 mod bounds;
+mod buffers;
+mod compute_at;
 pub(crate) mod copy;
+mod cover;
 pub(crate) mod distribute;
+mod expand;
 mod fuse;
+mod inline;
 pub(crate) mod legality;
 pub(crate) mod merge;
 pub(crate) mod modes;
+pub(crate) mod pack;
+mod partition;
 pub(crate) mod reorder;
 pub(crate) mod skew;
+mod slide;
 pub(crate) mod split;
+pub(crate) mod split_reduction;
+mod stage;
+pub(crate) mod store_at;
 pub(crate) mod unroll;
 
-use tegula_ir::{Diagnostic, Name, Result};
+use tegula_ir::{Name, Result};
 
 use crate::tree::{LoopName, Mode, Program};
 
@@ -108,7 +119,20 @@ impl Program {
             Step::Distribute { at } => distribute::distribute(self, &self.find_loop(at)?, at.statement),
             Step::Skew { at, by, factor } => skew::skew(self, &self.find_loop(at)?, by, factor),
             Step::Contract { at } => modes::mark(self, &self.find_loop(at)?, Mode::Contraction),
-            _ => Err(Diagnostic::new("this step is not supported")),
+            Step::Inline { buffer } => inline::inline(self, self.find_buffer(buffer)?),
+            Step::ComputeAt { buffer, at } => {
+                compute_at::compute_at(self, self.find_buffer(buffer)?, &self.find_loop(at)?)
+            }
+            Step::StoreAt { buffer, at } => store_at::store_at(self, self.find_buffer(buffer)?, &self.find_loop(at)?),
+            Step::Expand { buffer, at } => expand::expand(self, self.find_buffer(buffer)?, &self.find_loop(at)?),
+            Step::Pack { buffer, at, packed, ref order } => {
+                pack::pack(self, self.find_buffer(buffer)?, &self.find_loop(at)?, packed, order)
+            }
+            Step::SplitReduction { at, partial } => {
+                split_reduction::split_reduction(self, &self.find_loop(at)?, partial)
+            }
+            Step::Partition { at } => partition::partition(self, &self.find_loop(at)?),
+            _ => unreachable!("the other steps are marks"),
         }
     }
 }
