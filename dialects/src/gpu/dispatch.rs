@@ -76,7 +76,8 @@ macro_rules! launches {
 }
 
 launches! {
-    /// Runs a kernel of a `gpu.module` on a grid.
+    /// Runs a kernel of a `gpu.module` on a grid. A tile kernel, which is a `func.func`, runs one program for each block.
+    /// The host may touch the buffers that it passed only after a `gpu.wait`.
     ///
     /// ```mlir
     /// gpu.launch_func @kernels::@fill blocks in (%n, %one, %one) threads in (%m, %one, %one) args(%x : f32)

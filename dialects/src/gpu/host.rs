@@ -86,7 +86,10 @@ impl Syntax for Wait {
 }
 
 impl Eval for Wait {
-    fn eval(&self, _: &mut Env) -> Evaluated {
+    fn eval(&self, env: &mut Env) -> Evaluated {
+        if let Some(device) = super::device::attached(env.machine) {
+            device.borrow_mut().wait(&mut env.machine.memory)?;
+        }
         Ok(Flow::Next(self.token.map(|_| Datum::other(())).into_iter().collect()))
     }
 }

@@ -33,6 +33,8 @@ pub struct Overrun {
 /// A live buffer as it is now.
 #[non_exhaustive]
 pub struct Contents<'a> {
+    /// The address of its first byte.
+    pub start: u64,
     /// Its bytes.
     pub bytes: &'a [u8],
     /// Which of them are uninitialised or hold poison. It is empty for an [imported](Memory::import) buffer.
@@ -88,7 +90,16 @@ impl Memory {
     pub fn contents(&self, address: u64) -> Option<Contents<'_>> {
         let allocation = self.allocations.get(((address >> SPACING_BITS) as usize).checked_sub(1)?)?;
         let Allocation { bytes, poisoned, reach, is_live, .. } = allocation;
-        is_live.then(|| Contents { bytes, poisoned, reach: reach.get() })
+        let start = address >> SPACING_BITS << SPACING_BITS | MIDDLE;
+        is_live.then(|| Contents { start, bytes, poisoned, reach: reach.get() })
+    }
+
+    /// The `count` bytes at `address`, for the caller to fill. None of them is poison any more.
+    pub fn overwrite(&mut self, address: u64, count: usize) -> Result<&mut [u8]> {
+        let (position, offset) = self.locate(address, count, "write")?;
+        let Allocation { bytes, poisoned, .. } = &mut self.allocations[position];
+        poisoned.get_mut(offset..offset + count).unwrap_or_default().fill(false);
+        Ok(&mut bytes[offset..offset + count])
     }
 
     /// Takes in a buffer that the caller will read afterwards, so that storing poison in it is an error.
