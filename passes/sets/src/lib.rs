@@ -5,6 +5,8 @@ mod interval;
 mod linear;
 mod set;
 mod system;
+#[cfg(test)]
+mod tests;
 
 pub use self::index::{Atom, Index, Var};
 pub use self::interval::Interval;
