@@ -13,9 +13,11 @@ use tegula_ir::{Parser, Printer, Region, RegionStyle, Result, Rewrite, Syntax, T
 use super::applied::substitute;
 use super::{Applied, Groups, Reductions, Span, Steps, Yield, verify_body};
 use crate::arith::{AtomicKind, Build as _, Constant};
+use crate::scf::{grid, sharing};
 
 /// Runs its body at every point of a box, in no set order. Each result combines what the body yields for it, and is
-/// its reduction's identity if the box is empty.
+/// its reduction's identity if the box is empty. It is undefined behaviour for one iteration to write an element
+/// that another touches, unless both do so atomically.
 ///
 /// ```mlir
 /// %sum = affine.parallel (%i, %j) = (0, 0) to (8, min(symbol(%n), 8)) step (1, 2) reduce ("addf") -> (f32) {
@@ -204,8 +206,9 @@ impl Eval for Parallel {
         let mut totals: Data = self.identities().map(|attr| Datum::from_attr(&attr)).collect::<Result<_>>()?;
         let backwards = env.machine.choices.runs_backwards();
         let axes: Vec<_> = self.spans().iter().map(|span| span.indices(env, backwards)).collect::<Result<_>>()?;
-        crate::scf::grid::for_each_point(&axes, |point| {
-            let yielded = env.run(self.body, point)?.values;
+        let run = env.start_parallel_run(sharing::tolerates);
+        grid::for_each_point(&axes, |point| {
+            let yielded = env.run_iteration(run, point, self.body, point)?.values;
             for (slot, total) in totals.iter_mut().enumerate() {
                 *total = combine(self.reductions[slot], self.results[slot], total, &yielded[slot]);
             }

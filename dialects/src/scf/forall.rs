@@ -138,7 +138,10 @@ impl Eval for Forall {
         };
         let outputs = env.data(&self.outputs);
         let axes = grid::axes(env, [&lower, &upper, &steps])?;
-        grid::for_each_point(&axes, |point| env.run(self.body, &[point, &outputs].concat()).map(drop))?;
+        let run = env.start_parallel_run(super::sharing::tolerates);
+        grid::for_each_point(&axes, |point| {
+            env.run_iteration(run, point, self.body, &[point, &outputs].concat()).map(drop)
+        })?;
         Ok(Flow::Next(outputs))
     }
 }

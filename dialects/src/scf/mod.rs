@@ -7,6 +7,7 @@ mod for_loop;
 mod forall;
 pub(crate) mod grid;
 mod parallel;
+pub(crate) mod sharing;
 mod simplify;
 mod switch;
 mod while_loop;

@@ -7,7 +7,8 @@ use tegula_ir::{Point, Rewrite, Syntax, Type, Value, Verify, ensure, op};
 use super::{check_region, check_yielded, grid, print_region};
 
 /// Runs its body at every point of a box, in no set order. Each result starts as its init, and is combined with what
-/// the body's [`Reduce`] gives for it.
+/// the body's [`Reduce`] gives for it. It is undefined behaviour for one iteration to write an element that another
+/// touches, unless both do so atomically.
 ///
 /// ```mlir
 /// %sum = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%zero) -> f32 {
@@ -103,8 +104,10 @@ impl Eval for Parallel {
         let (lower, upper, steps) = (read(&self.lower)?, read(&self.upper)?, read(&self.steps)?);
         let axes = grid::axes(env, [&lower, &upper, &steps])?;
         let (mut totals, combiners) = (env.data(&self.inits), self.combiners(env.ir));
+        let run = env.start_parallel_run(super::sharing::tolerates);
         grid::for_each_point(&axes, |point| {
-            for ((total, part), &combiner) in totals.iter_mut().zip(env.run(self.body, point)?.values).zip(combiners) {
+            let parts = env.run_iteration(run, point, self.body, point)?.values;
+            for ((total, part), &combiner) in totals.iter_mut().zip(parts).zip(combiners) {
                 *total = env.run(combiner, &[total.clone(), part])?.values.remove(0);
             }
             Ok(())

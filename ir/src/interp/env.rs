@@ -106,6 +106,7 @@ impl<'run, 'ir> Env<'run, 'ir> {
 
     /// Runs one of the op's regions until a terminator leaves it.
     pub fn run(&mut self, region: Region, arguments: &[Datum]) -> Result<Exit> {
+        self.check_conflicts()?;
         let holder = self.op;
         let exit = recurse(|| self.run_blocks(region, arguments));
         self.op = holder;
@@ -148,6 +149,9 @@ impl<'run, 'ir> Env<'run, 'ir> {
         self.machine.fuel -= 1;
         self.op = op;
         match semantics {
+            Some(semantics) if self.machine.memory.is_logging => {
+                semantics.eval(self).and_then(|flow| self.check_conflicts().map(|()| flow))
+            }
             Some(semantics) => semantics.eval(self),
             None => Ok(Flow::Exit(self.data(self.ir.operands(op)))),
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::conflicts::Conflicts;
 use super::env::Frame;
 use super::{Choices, Data, Datum, Env, Eval, Memory};
 use crate::limits::CALL_DEPTH;
@@ -31,6 +32,7 @@ pub struct Machine<'ir> {
     pub choices: Choices,
     /// What runs in place of code that is not there. Without it, such code is refused by name.
     pub outside: Option<Outside>,
+    pub(super) conflicts: Conflicts<'ir>,
     states: Vec<Box<dyn Any>>,
     plans: FxHashMap<*const Ir, Plan>,
     depth: usize,
@@ -39,8 +41,8 @@ pub struct Machine<'ir> {
 impl<'ir> Machine<'ir> {
     /// A machine with no buffers, and no bound on its steps.
     pub fn new(module: &'ir Ir) -> Self {
-        let (memory, output, choices, states, plans) = Default::default();
-        Self { module, memory, output, fuel: u64::MAX, choices, outside: None, states, plans, depth: 0 }
+        let (memory, output, choices, conflicts, states, plans) = Default::default();
+        Self { module, memory, output, fuel: u64::MAX, choices, outside: None, conflicts, states, plans, depth: 0 }
     }
 
     /// The state of type `T`, such as the id of the running program. It starts as the default.

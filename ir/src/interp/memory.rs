@@ -3,7 +3,7 @@
 //! A pointer is a plain 64-bit number, so tiles of pointers and casts to integers need nothing special. Allocations
 //! are 2^40 bytes apart, so the top bits of a stray address still say which one it was derived from.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::Scalar;
 use crate::limits::INTERPRETER_BUFFER_BYTES;
@@ -43,12 +43,24 @@ pub struct Contents<'a> {
     pub reach: usize,
 }
 
+/// A read or a write of one scalar.
+#[derive(Clone, Copy)]
+pub(super) struct Logged {
+    pub address: u64,
+    pub size: usize,
+    pub writes: bool,
+}
+
 /// Every buffer of a run.
 #[derive(Default)]
 pub struct Memory {
     allocations: Vec<Allocation>,
     /// How many more bytes may be allocated, read or written, if that is bounded.
     budget: Cell<Option<usize>>,
+    /// Whether a parallel loop is running, so that accesses go in the log.
+    pub(super) is_logging: bool,
+    /// The accesses that are yet to be checked for conflicts.
+    pub(super) log: RefCell<Vec<Logged>>,
 }
 
 impl Memory {
@@ -133,6 +145,7 @@ impl Memory {
     pub fn load(&self, address: u64, ty: Type) -> Result<Scalar> {
         let (size, width) = scalar_size(ty)?;
         let (position, offset) = self.locate(address, size, "read")?;
+        self.record(Logged { address, size, writes: false });
         let Allocation { bytes, poisoned, .. } = &self.allocations[position];
         if poisoned.get(offset..offset + size).is_some_and(|flags| flags.contains(&true)) {
             return Ok(Scalar::POISON);
@@ -146,6 +159,7 @@ impl Memory {
     pub fn store(&mut self, address: u64, ty: Type, value: Scalar) -> Result {
         let (size, _) = scalar_size(ty)?;
         let (position, offset) = self.locate(address, size, "write")?;
+        self.record(Logged { address, size, writes: true });
         let Allocation { name, bytes, poisoned, .. } = &mut self.allocations[position];
         match poisoned.get_mut(offset..offset + size) {
             Some(flags) => flags.fill(value.bits().is_none()),
@@ -155,6 +169,19 @@ impl Memory {
         }
         bytes[offset..offset + size].copy_from_slice(&value.bits().unwrap_or(0).to_le_bytes()[..size]);
         Ok(())
+    }
+
+    #[inline]
+    fn record(&self, access: Logged) {
+        if self.is_logging {
+            self.log.borrow_mut().push(access);
+        }
+    }
+
+    /// The element that `access` reached, in words.
+    pub(super) fn describe(&self, Logged { address, size, .. }: Logged) -> String {
+        let name = &self.allocations[(address >> SPACING_BITS) as usize - 1].name;
+        format!("element {} of {name}", (truncate(address, SPACING_BITS) - MIDDLE) / size.max(1) as u64)
     }
 
     /// The allocation that holds all of an access, and the offset in it.

@@ -13,6 +13,7 @@
 //! ```
 
 mod choices;
+mod conflicts;
 mod datum;
 mod env;
 mod fold;
@@ -24,6 +25,7 @@ mod sampling;
 use smallvec::SmallVec;
 
 pub use self::choices::Choices;
+pub use self::conflicts::{ParallelRun, Tolerance, Touch};
 pub use self::datum::{Datum, Int, MemRef, Scalar};
 pub use self::env::Env;
 pub(crate) use self::fold::evaluate_constants;

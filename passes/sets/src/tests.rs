@@ -58,7 +58,9 @@ fn both_ways(conditions: &[Condition]) -> (Set, Vec<Point>) {
 
 fn linear(steepest: i64) -> BoxedStrategy<Index> {
     let coefficient = prop_oneof![Just(0), -steepest..=steepest];
-    let sum = |(times, offset): (Vec<i64>, i64)| (0..).zip(times).fold(offset.into(), |sum: Index, (var, times)| sum + x(var) * times);
+    let sum = |(times, offset): (Vec<i64>, i64)| {
+        (0..).zip(times).fold(offset.into(), |sum: Index, (var, times)| sum + x(var) * times)
+    };
     (vec(coefficient, 3), -6..=6i64).prop_map(sum).boxed()
 }
 
@@ -88,7 +90,13 @@ fn conditions(index: BoxedStrategy<Index>, most: usize) -> impl Strategy<Value =
 
 /// Three coefficients and a constant, which may be near the ends of `i64`.
 fn huge() -> impl Strategy<Value = [i64; 4]> {
-    let number = prop_oneof![-2..=2i64, i64::MIN..i64::MIN + 3, i64::MAX - 2..=i64::MAX, any::<i64>(), any::<i32>().prop_map(i64::from)];
+    let number = prop_oneof![
+        -2..=2i64,
+        i64::MIN..i64::MIN + 3,
+        i64::MAX - 2..=i64::MAX,
+        any::<i64>(),
+        any::<i32>().prop_map(i64::from)
+    ];
     [number.clone(), number.clone(), number.clone(), number]
 }
 

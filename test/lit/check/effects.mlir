@@ -67,3 +67,11 @@ func.func @grid(%out: !tile.ptr<i32>) {
 }
 
 func.func @gone() { return } // WAS
+
+func.func @printed_in_order() {
+  affine.for %i = 0 to 2 { // WAS
+  // NOW affine.parallel (%i) = (0) to (2) {
+    vector.print %i : index
+  }
+  return
+}
