@@ -13,6 +13,7 @@
 //! the [`Axis`] of each loop, and the [conditions](Contraction::conditions) that cut it down.
 
 mod domain;
+mod in_place;
 mod roles;
 mod sum;
 
@@ -127,7 +128,7 @@ impl Contraction {
         let statement = nest.statement;
         let Some(target) = statement.target() else { bail!("`{}` is not a store", statement.name) };
         let (accumulator, addends) = sum::split(statement)?;
-        check_terms(program, statement, target, accumulator)?;
+        check_terms(program, statement, target)?;
         let uses = Uses::new(&nest);
         let (roles, products) = roles::assign(program, &nest, &uses, target, &addends)?;
         let domain = Domain::new(&nest)?;
@@ -135,7 +136,7 @@ impl Contraction {
         let axes = axes.collect::<Result<Vec<_>>>()?;
         roles::check_distinct(program, target, &axes)?;
         let conditions = |matrix: Matrix| domain.conditions(&axes, |role| matrix.depends_on(role));
-        Ok(Self {
+        let found = Self {
             statement: statement.clone(),
             target: target.clone(),
             accumulator,
@@ -144,7 +145,9 @@ impl Contraction {
             is_ragged: domain.is_ragged(&axes)?,
             conditions: [conditions(Matrix::Left)?, conditions(Matrix::Right)?, conditions(Matrix::Result)?],
             axes,
-        })
+        };
+        found.check_rereads(program, path)?;
+        Ok(found)
     }
 
     /// The axes with this role, outermost first.
@@ -219,12 +222,12 @@ impl<'a> Nest<'a> {
     }
 }
 
-/// Checks that each term can be worked out for a whole tile at once, whatever has been added so far.
-fn check_terms(program: &Program, statement: &Statement, target: &Access, accumulator: TermId) -> Result {
+/// Checks that each term can be worked out for a whole tile at once.
+fn check_terms(program: &Program, statement: &Statement, target: &Access) -> Result {
     let written = program.buffer(target.buffer);
     let is_summable = written.element.is_float() || (written.element.is_int() && written.element != Type::I1);
     ensure!(is_summable, "sums of {} are not supported", written.element);
-    for (position, term) in statement.terms.iter().enumerate() {
+    for term in &statement.terms {
         let ty = match term {
             Term::Index(_) | Term::Holds(_) => continue,
             Term::Constant(attr) => attr.ty().unwrap_or(Type::INDEX),
@@ -233,8 +236,6 @@ fn check_terms(program: &Program, statement: &Statement, target: &Access, accumu
                 let read = program.buffer(access.buffer);
                 let overlaps = written.overlaps.contains(&access.buffer);
                 ensure!(!overlaps, "`{}` may share memory with `{}`, which is written", read.name, written.name);
-                let is_in_place = access.buffer == target.buffer && position != accumulator.0 as usize;
-                ensure!(!is_in_place, "a factor reads `{}`, which is written", read.name);
                 read.element
             }
             Term::Apply(operation, _) => {

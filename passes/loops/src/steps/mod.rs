@@ -25,6 +25,7 @@ pub(crate) mod unroll;
 
 use tegula_ir::{Name, Result};
 
+use crate::contraction::Contraction;
 use crate::tree::{LoopName, Mode, Program};
 
 /// One change to a program's loops. The comment on each is its line in a schedule.
@@ -118,7 +119,11 @@ impl Program {
             }
             Step::Distribute { at } => distribute::distribute(self, &self.find_loop(at)?, at.statement),
             Step::Skew { at, by, factor } => skew::skew(self, &self.find_loop(at)?, by, factor),
-            Step::Contract { at } => modes::mark(self, &self.find_loop(at)?, Mode::Contraction),
+            Step::Contract { at } => {
+                let path = self.find_loop(at)?;
+                let path = Contraction::find(self, &path)?.separate(self, &path)?;
+                modes::mark(self, &path, Mode::Contraction)
+            }
             Step::Inline { buffer } => inline::inline(self, self.find_buffer(buffer)?),
             Step::ComputeAt { buffer, at } => {
                 compute_at::compute_at(self, self.find_buffer(buffer)?, &self.find_loop(at)?)

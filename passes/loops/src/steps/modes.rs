@@ -85,7 +85,7 @@ fn prove(program: &Program, path: &Path) -> Result {
             Err(error.help("split it first"))
         }
         Mode::Threads => legality::independence_but_for_reductions(program, path),
-        Mode::Contraction => Contraction::find(program, path).map(drop),
+        Mode::Contraction => Contraction::find(program, path)?.require_separate(program),
     }
 }
 
