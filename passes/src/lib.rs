@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod cleanup;
+mod contractions;
 mod convert;
 mod cpu;
 pub mod egraph;

@@ -34,7 +34,9 @@ impl Contraction {
 
     fn rereads(&self) -> impl Iterator<Item = (TermId, &Access)> {
         (0..).map(TermId).zip(&self.statement.terms).filter_map(|(id, term)| match term {
-            Term::Load(access, _) if access.buffer == self.target.buffer && id != self.accumulator => Some((id, access)),
+            Term::Load(access, _) if access.buffer == self.target.buffer && id != self.accumulator => {
+                Some((id, access))
+            }
             _ => None,
         })
     }
@@ -87,7 +89,8 @@ impl Contraction {
             let sizes = axes.iter().map(|axis| room_for(program, &path, axis)).collect::<Result<_>>()?;
             let Buffer { name, element, .. } = *program.buffer(access.buffer);
             let name = unused_name(program, &format!("{name}_before"));
-            let copy = program.add_buffer(Buffer { name, element, sizes, storage: Storage::Local, overlaps: Vec::new() });
+            let copy =
+                program.add_buffer(Buffer { name, element, sizes, storage: Storage::Local, overlaps: Vec::new() });
             program.adopt_around(&path, [copy]);
             let positions = axes.iter().map(|axis| (Index::from(axis.var) - axis.lower.clone()).floor_div(axis.step));
             let copied = Access::new(copy, positions);
