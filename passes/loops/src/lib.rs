@@ -7,10 +7,17 @@ pub mod contraction;
 pub mod dependence;
 pub mod region;
 pub mod search;
+mod emit;
+mod lift;
+pub mod marks;
 pub mod steps;
+#[cfg(test)]
+mod testing;
 pub mod tree;
 
 pub use tegula_sets as sets;
+
+pub use self::lift::{lift, lift_in, reschedule, rewrite};
 
 use tegula_ir::Registry;
 

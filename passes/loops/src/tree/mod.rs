@@ -11,8 +11,10 @@
 //! Statements share nothing but memory: a value that one passes to another, or that a loop carries, is in a
 //! [temporary](Storage::Temporary) buffer. So memory dependences are all that a transform has to respect.
 
+mod display;
 mod path;
 mod statement;
+mod writes;
 
 use std::sync::Arc;
 
@@ -21,6 +23,7 @@ use tegula_sets::{Index, Var};
 
 pub use self::path::{LoopName, Path};
 pub use self::statement::{Access, Action, Operation, Statement, Subscript, Term, TermId};
+pub(crate) use self::writes::Writes;
 
 /// The loops and statements of one block.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
