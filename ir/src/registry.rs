@@ -1,13 +1,18 @@
 //! The dialects and passes that a tool knows. Only reading text needs one: an op carries its own declaration.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Attr, Builder, OpInfo, Parametric, Pass, Type, Value, builtin};
+use crate::{Analysis, Attr, Builder, Ir, OpInfo, Parametric, Pass, Type, Value, builtin};
 
 /// Builds the constant op for an attribute and a type, if the dialect has one for them.
 type Materialize = fn(&mut Builder, &Attr, Type) -> Option<Value>;
+
+/// The result of an analysis of any type.
+pub(crate) type Survey = Arc<dyn Any + Send + Sync>;
 
 /// A group of ops, types and attributes with a common prefix.
 ///
@@ -83,6 +88,7 @@ pub struct Registry {
     dialects: Vec<&'static Dialect>,
     ops: FxHashMap<&'static str, &'static OpInfo>,
     passes: BTreeMap<&'static str, &'static Pass>,
+    pub(crate) surveys: Vec<fn(&Ir) -> Survey>,
 }
 
 impl Default for Registry {
@@ -94,7 +100,8 @@ impl Default for Registry {
 impl Registry {
     /// A registry of the builtin dialect alone.
     pub fn new() -> Self {
-        let mut registry = Self { dialects: Vec::new(), ops: FxHashMap::default(), passes: BTreeMap::new() };
+        let mut registry =
+            Self { dialects: Vec::new(), ops: FxHashMap::default(), passes: BTreeMap::new(), surveys: Vec::new() };
         registry.dialect(&builtin::DIALECT);
         registry
     }
@@ -109,6 +116,13 @@ impl Registry {
     /// Adds a pass, in place of any other of its name.
     pub fn pass(&mut self, pass: &'static Pass) -> &mut Self {
         self.passes.insert(pass.name(), pass);
+        self
+    }
+
+    /// Has `A` worked out for the whole program before each pass. A pass on one function cannot see the others, but
+    /// can [ask](crate::PassContext::survey) for this.
+    pub fn survey<A: Analysis>(&mut self) -> &mut Self {
+        self.surveys.push(|ir| ir.analysis::<A>());
         self
     }
 

@@ -11,7 +11,8 @@ use super::pipeline::{Anchor, Invocation, Step};
 use super::support::Scope;
 use super::{Pass, Pipeline};
 use crate::limits::recurse;
-use crate::{Diagnostic, Ir, Registry, Result, Traits};
+use crate::registry::Survey;
+use crate::{Analysis, Diagnostic, Ir, Registry, Result, Traits};
 
 /// What a pass has said of each IR, by its address.
 type Reports = FxHashMap<usize, Vec<Diagnostic>>;
@@ -22,6 +23,7 @@ pub struct PassContext<'a> {
     registry: &'a Registry,
     threading: bool,
     reports: &'a Mutex<Reports>,
+    surveys: &'a [Survey],
 }
 
 impl<'a> PassContext<'a> {
@@ -33,6 +35,11 @@ impl<'a> PassContext<'a> {
     /// Whether the pass may use several threads, as through [`Ir::for_each_child`].
     pub fn threading(&self) -> bool {
         self.threading
+    }
+
+    /// What `A` found in the whole program before this pass began, if it is [registered](Registry::survey).
+    pub fn survey<A: Analysis>(&self) -> Option<&'a A> {
+        self.surveys.iter().find_map(|survey| survey.downcast_ref())
     }
 
     /// Gives a [warning](Diagnostic::warning) or a [remark](Diagnostic::remark) about `ir`, which is the one that the
@@ -127,7 +134,8 @@ impl<'a> PassManager<'a> {
         let pass = invocation.pass;
         self.observers.iter_mut().try_for_each(|observer| observer.before(pass, ir))?;
         let reports = Mutex::default();
-        let context = PassContext { registry: self.registry, threading: self.threading, reports: &reports };
+        let surveys: &Vec<Survey> = &self.registry.surveys.iter().map(|survey| survey(ir)).collect();
+        let context = PassContext { registry: self.registry, threading: self.threading, reports: &reports, surveys };
         let outcome = invocation.run_under(path, &context, ir);
         self.deliver(&mut reports.into_inner().unwrap_or_else(PoisonError::into_inner), ir);
         outcome?;

@@ -5,11 +5,11 @@
 
 pub mod contraction;
 pub mod dependence;
-pub mod region;
-pub mod search;
 mod emit;
 mod lift;
 pub mod marks;
+pub mod region;
+pub mod search;
 pub mod steps;
 #[cfg(test)]
 mod testing;
@@ -17,9 +17,11 @@ pub mod tree;
 
 pub use tegula_sets as sets;
 
-pub use self::lift::{lift, lift_in, reschedule, rewrite};
+pub use self::lift::{lift, lift_in, lift_op, reschedule, rewrite};
 
 use tegula_ir::Registry;
 
 /// Adds every pass of this crate to `registry`.
-pub fn register(_registry: &mut Registry) {}
+pub fn register(registry: &mut Registry) {
+    registry.survey::<lift::CallSites>();
+}

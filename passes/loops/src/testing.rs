@@ -71,11 +71,17 @@ fn assert_refines(text: &str, changed: &Ir) -> String {
     let (before, after) = (parse(text), parse(&printed));
     let mut errors = Vec::new();
     for integers in INTEGERS {
-        let Ok((wanted, output)) = run(&before, integers).map_err(|error| errors.push(error.to_string())) else { continue };
-        let (got, printed_now) = run(&after, integers).unwrap_or_else(|error| panic!("{error} with {integers:?}\n{printed}"));
+        let Ok((wanted, output)) = run(&before, integers).map_err(|error| errors.push(error.to_string())) else {
+            continue;
+        };
+        let (got, printed_now) =
+            run(&after, integers).unwrap_or_else(|error| panic!("{error} with {integers:?}\n{printed}"));
         assert_eq!(output, printed_now, "with {integers:?}\n{printed}");
         for (position, (&(ty, wanted), &(_, got))) in wanted.iter().zip(&got).enumerate() {
-            assert!(refines(ty, wanted, got), "number {position} is {got:?}, not {wanted:?}, with {integers:?}\n{printed}");
+            assert!(
+                refines(ty, wanted, got),
+                "number {position} is {got:?}, not {wanted:?}, with {integers:?}\n{printed}"
+            );
         }
     }
     assert!(errors.len() < INTEGERS.len(), "the function never runs: {}", errors[0]);
@@ -103,7 +109,8 @@ fn run(module: &Ir, integers: [i64; 3]) -> Result<(Vec<(Type, Scalar)>, String)>
             arguments.push(number(ty, if ty.is_float() { 3 } else { integers.next().unwrap_or(0) }).into());
             continue;
         }
-        let sizes: Vec<i64> = ty.shape().iter().map(|&size| if size == DYNAMIC { DYNAMIC_SIZE } else { size }).collect();
+        let sizes: Vec<i64> =
+            ty.shape().iter().map(|&size| if size == DYNAMIC { DYNAMIC_SIZE } else { size }).collect();
         let (element, count) = (ty.element(), sizes.iter().product::<i64>() as usize);
         let bytes = element.bytes().unwrap_or(8);
         let base = machine.memory.allocate("an argument", count * bytes)?;

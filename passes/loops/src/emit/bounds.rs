@@ -89,7 +89,8 @@ fn visit(node: &mut Node, symbols: &[bool], new_var: &mut dyn FnMut() -> Var) {
         own.into_iter().for_each(|index| *index = replace(index, atom, &value));
         let (name, location, step) = (Name::new("bound"), location.clone(), 2 * REACH);
         let (upper, mode, locals, body) = (REACH.into(), Mode::Serial, Vec::new(), Vec::new());
-        let inner = std::mem::replace(node, Loop { name, var, lower, upper, step, mode, locals, body, location }.into());
+        let inner =
+            std::mem::replace(node, Loop { name, var, lower, upper, step, mode, locals, body, location }.into());
         node.bodies_mut()[0].push(inner);
     }
     node.bodies_mut().iter_mut().flatten().for_each(|inner| visit(inner, symbols, new_var));

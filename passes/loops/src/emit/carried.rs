@@ -46,7 +46,8 @@ impl Summary {
                     Action::Opaque { outputs, .. } => outputs.iter().flatten().map(|access| access.buffer).collect(),
                 };
                 let written: Live = written.into_iter().filter(|&id| is_value(program, id)).collect();
-                let needed = statement.loads().map(|access| access.buffer).filter(|&id| is_value(program, id)).collect();
+                let needed =
+                    statement.loads().map(|access| access.buffer).filter(|&id| is_value(program, id)).collect();
                 Self { needed, replaced: written.clone(), written }
             }
             Node::Loop(inner) => {

@@ -32,7 +32,9 @@ impl Emitter<'_> {
     fn expression(&mut self, b: &mut Builder, index: &Index, operands: &mut Operands) -> AffineExpr {
         let mut terms: Vec<&(Atom, i64)> = index.terms().iter().collect();
         terms.sort_by_key(|(atom, times)| (*times < 0, matches!(atom, Atom::Var(var) if self.symbols[var.0 as usize])));
-        let sum = terms.into_iter().fold(0.into(), |sum: AffineExpr, (atom, times)| sum + self.factor(b, atom, operands) * *times);
+        let sum = terms
+            .into_iter()
+            .fold(0.into(), |sum: AffineExpr, (atom, times)| sum + self.factor(b, atom, operands) * *times);
         sum + index.offset()
     }
 
@@ -44,7 +46,8 @@ impl Emitter<'_> {
                 return AffineExpr::binary(AffineOperator::CeilDiv, dividend, (*divisor).into());
             }
             Atom::Quotient(dividend, divisor) | Atom::Remainder(dividend, divisor) => {
-                let operator = if matches!(atom, Atom::Quotient(..)) { AffineOperator::FloorDiv } else { AffineOperator::Mod };
+                let operator =
+                    if matches!(atom, Atom::Quotient(..)) { AffineOperator::FloorDiv } else { AffineOperator::Mod };
                 return AffineExpr::binary(operator, self.expression(b, dividend, operands), (*divisor).into());
             }
             Atom::Var(var) => self.symbols[var.0 as usize],

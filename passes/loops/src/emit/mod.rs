@@ -96,7 +96,8 @@ struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     fn new(program: &'a Program, symbols: Vec<bool>, start: Op, end: Op, writes_names: bool) -> Self {
-        let (constants, fixed, counters, contents, computed, loaded, depth, statements, allocations) = Default::default();
+        let (constants, fixed, counters, contents, computed, loaded, depth, statements, allocations) =
+            Default::default();
         let carried = Carried::new(program);
         Self {
             program,

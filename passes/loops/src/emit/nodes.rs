@@ -54,15 +54,20 @@ impl Emitter<'_> {
 
     fn allocate(&mut self, b: &mut Builder, local: BufferId) {
         let buffer = self.program.buffer(local);
-        let shape: Vec<i64> = buffer.sizes.iter().map(|size| size.as_constant().map_or(DYNAMIC, |size| size.max(0))).collect();
+        let shape: Vec<i64> =
+            buffer.sizes.iter().map(|size| size.as_constant().map_or(DYNAMIC, |size| size.max(0))).collect();
         // A size such as `n - 2` is below zero where the loops that use the buffer do not run.
-        let clamp = |size: &Index| if size.as_var().is_some() { size.clone() } else { Index::greatest([size.clone(), 0.into()]) };
+        let clamp = |size: &Index| {
+            if size.as_var().is_some() { size.clone() } else { Index::greatest([size.clone(), 0.into()]) }
+        };
         let dynamic = buffer.sizes.iter().filter(|size| size.as_constant().is_none());
         let sizes: Vec<Value> = dynamic.map(|size| self.index(b, &clamp(size))).collect();
         let lanes = buffer.element.element_count().unwrap_or(1);
         let element = buffer.element.element().bytes().unwrap_or(8).saturating_mul(lanes) as i64;
         let result = Type::memref(&shape, buffer.element);
-        let op = match sizes.is_empty() && shape.iter().fold(element, |bytes, &size| bytes.saturating_mul(size)) <= MOST_ON_STACK {
+        let op = match sizes.is_empty()
+            && shape.iter().fold(element, |bytes, &size| bytes.saturating_mul(size)) <= MOST_ON_STACK
+        {
             true => b.build(Alloca::new(result)),
             false => b.build(Alloc { sizes, ..Alloc::new(result) }),
         };
@@ -110,7 +115,8 @@ impl Emitter<'_> {
 
     fn repeat(&mut self, b: &mut Builder, inner: &Loop, carried: &[BufferId]) -> Vec<Value> {
         b.locate(inner.location.clone());
-        let (lower, upper) = (self.applied(b, &choices(&inner.lower, false)), self.applied(b, &choices(&inner.upper, true)));
+        let (lower, upper) =
+            (self.applied(b, &choices(&inner.lower, false)), self.applied(b, &choices(&inner.upper, true)));
         let inits: Vec<Value> = carried.iter().map(|&temporary| self.held(b, temporary)).collect();
         let (types, depth) = ([vec![Type::INDEX], b.types(&inits)].concat(), self.depth);
         self.depth += usize::from(!binds(inner));
@@ -125,10 +131,11 @@ impl Emitter<'_> {
             Mode::Cores | Mode::Blocks(_) => carried.is_empty(),
             _ => false,
         };
-        let (op, results): (Op, _) = is_parallel.then(|| parallel::build(b, &span, &inits, body)).flatten().unwrap_or_else(|| {
-            let op = b.build(For::new(span, inits, body));
-            (op, b.results(op).collect())
-        });
+        let (op, results): (Op, _) =
+            is_parallel.then(|| parallel::build(b, &span, &inits, body)).flatten().unwrap_or_else(|| {
+                let op = b.build(For::new(span, inits, body));
+                (op, b.results(op).collect())
+            });
         if is_parallel || !matches!(inner.mode, Mode::Cores | Mode::Blocks(_)) {
             inner.mode.mark(b, op);
         }
@@ -140,7 +147,8 @@ impl Emitter<'_> {
 
     fn branch(&mut self, b: &mut Builder, guard: &Guard, carried: &[BufferId]) -> Vec<Value> {
         b.locate(guard.location.clone());
-        let all = guard.conditions.iter().flat_map(|it| constraints(it).into_iter().map(|index| (index, it.is_equality)));
+        let all =
+            guard.conditions.iter().flat_map(|it| constraints(it).into_iter().map(|index| (index, it.is_equality)));
         let always = guard.conditions.is_empty().then(|| (Index::default(), true));
         let (indices, is_equality): (Vec<Index>, Vec<bool>) = all.chain(always).unzip();
         let applied = self.applied(b, &indices);

@@ -9,7 +9,9 @@ use super::Emitter;
 use super::bounds::obstacle;
 use super::carried::is_value;
 use crate::marks;
-use crate::tree::{Access, Action, BufferId, Condition, Operation, Statement, Storage, Subscript, Term, TermId, Writes};
+use crate::tree::{
+    Access, Action, BufferId, Condition, Operation, Statement, Storage, Subscript, Term, TermId, Writes,
+};
 
 /// How many earlier loads a later one is compared with.
 const MOST_REMEMBERED: usize = 512;
@@ -25,7 +27,11 @@ pub(super) enum Computation {
 /// Which terms the statement's action depends on.
 fn needed_terms(statement: &Statement) -> Vec<bool> {
     let computed = |access: &Access| -> Vec<TermId> {
-        access.subscripts.iter().filter_map(|it| if let Subscript::Computed(id) = it { Some(*id) } else { None }).collect()
+        access
+            .subscripts
+            .iter()
+            .filter_map(|it| if let Subscript::Computed(id) = it { Some(*id) } else { None })
+            .collect()
     };
     let mut pending: Vec<TermId> = match &statement.action {
         Action::Store(access, value) => computed(access).into_iter().chain([*value]).collect(),

@@ -46,7 +46,9 @@ impl Origin {
         match ir.definition(chain.last().unwrap_or(memref)) {
             Definition::Argument(block, position) if Some(block) == entry => Self::Parameter(position as usize),
             Definition::Result(op, _) if is_allocation(ir, op) => Self::Allocation(op),
-            Definition::Result(op, _) if let Some(&[name]) = ir.get::<GetGlobal>(op).as_ref().map(|op| op.name.path()) => {
+            Definition::Result(op, _)
+                if let Some(&[name]) = ir.get::<GetGlobal>(op).as_ref().map(|op| op.name.path()) =>
+            {
                 Self::Global(name)
             }
             _ => Self::Unknown,
@@ -65,6 +67,10 @@ pub(crate) struct Aliasing {
 }
 
 impl Aliasing {
+    pub(crate) fn anything() -> Self {
+        Self { is_anything: true, ..Self::default() }
+    }
+
     pub(crate) fn may_overlap(&self, first: Origin, second: Origin) -> bool {
         match (first, second) {
             (Origin::Unknown, _) | (_, Origin::Unknown) => true,
@@ -143,7 +149,8 @@ impl Analysis for CallSites {
             visited += 1;
         }
         let mut sites = Self::default();
-        let takes_memrefs = |ir: &&Ir| ir.function_type().is_some_and(|(inputs, _)| inputs.iter().any(|&ty| is_buffer(ty)));
+        let takes_memrefs =
+            |ir: &&Ir| ir.function_type().is_some_and(|(inputs, _)| inputs.iter().any(|&ty| is_buffer(ty)));
         if !all.iter().any(takes_memrefs) {
             return sites;
         }

@@ -5,8 +5,8 @@
 //! affine.load %row[%j]                               a[i, 2 * j + 1]
 //! ```
 
-use tegula_dialects::memref::{self, Cast, Dealloc, Dim, GetGlobal, ReinterpretCast, SubView};
 use tegula_dialects::affine;
+use tegula_dialects::memref::{self, Cast, Dealloc, Dim, GetGlobal, ReinterpretCast, SubView};
 use tegula_ir::limits::recurse;
 use tegula_ir::{Attr, DYNAMIC, Definition, Fold, Ir, Name, Op, Type, Value};
 use tegula_sets::Index;
@@ -50,13 +50,21 @@ pub(super) fn is_one_to_one(ir: &Ir, memref: Value) -> bool {
     if axes.iter().any(|&(stride, _)| stride == DYNAMIC) {
         let chain = std::iter::successors(Some(memref), |&view| viewed(ir, view)).take(ir.value_capacity());
         let mut ops = chain.filter_map(|view| ir.defining_op(view));
-        let chooses = |op| ir.is::<ReinterpretCast>(op) || ir.get::<SubView>(op).is_some_and(|view| !view.strides.is_empty());
+        let chooses =
+            |op| ir.is::<ReinterpretCast>(op) || ir.get::<SubView>(op).is_some_and(|view| !view.strides.is_empty());
         return axes.iter().all(|&(stride, _)| stride != 0) && !ops.any(chooses);
     }
     axes.sort_unstable_by_key(|(stride, _)| stride.abs());
-    let is_given = matches!(Origin::of(ir, memref), Origin::Parameter(_)) && ir.def::<ReinterpretCast>(memref).is_none();
+    let is_given =
+        matches!(Origin::of(ir, memref), Origin::Parameter(_)) && ir.def::<ReinterpretCast>(memref).is_none();
     let reach = axes.iter().try_fold(0_i64, |reach, &(stride, size)| {
-        let steps = if size != DYNAMIC { size - 1 } else if is_given { 1 } else { i64::MAX };
+        let steps = if size != DYNAMIC {
+            size - 1
+        } else if is_given {
+            1
+        } else {
+            i64::MAX
+        };
         (stride.abs() > reach).then(|| reach.saturating_add(stride.abs().saturating_mul(steps)))
     });
     reach.is_some()
@@ -134,9 +142,13 @@ impl Lifter<'_> {
         while let Some(memref) = pending.pop() {
             for user in ir.users(memref) {
                 let is_understood = match ir.results(user).next() {
-                    _ if accessed(ir, user).is_some() => ir.as_access(user).is_some_and(|it| it.stored() != Some(memref)),
+                    _ if accessed(ir, user).is_some() => {
+                        ir.as_access(user).is_some_and(|it| it.stored() != Some(memref))
+                    }
                     _ if ir.is::<Dealloc>(user) => ir.parent_block(user) == home,
-                    Some(size) if let Some(dim) = ir.get::<Dim>(user) => dim.fold(ir).is_some() && self.index(size).is_some(),
+                    Some(size) if let Some(dim) = ir.get::<Dim>(user) => {
+                        dim.fold(ir).is_some() && self.index(size).is_some()
+                    }
                     Some(view) if ir.is::<SubView>(user) || ir.is::<Cast>(user) => {
                         pending.push(view);
                         ir.ty(view).is_memref() && self.view(view).is_some_and(|view| view.root == root)

@@ -5,7 +5,7 @@
 //! inside an opaque op, such as an `scf.while`, are programs of their own.
 //!
 //! ```text
-//! /// Does nothing, slowly.
+//! /// Runs the nests backwards, legal or not.
 //! #[pass("my-pass")]
 //! fn my_pass(ir: &mut Ir, context: &PassContext) -> Result {
 //!     tegula_loops::rewrite(ir, context, |program| Ok(program.body.reverse()))
@@ -48,6 +48,14 @@ pub fn lift_in(module: &Ir, function: &Ir) -> Vec<Program> {
     Function::in_module(module, function).lift(function)
 }
 
+/// One affine loop as a program, unless it would be opaque. The indices of the loops around it are symbols, and all
+/// that the program refers to is defined before the loop. If its results are used, the body has more nodes than it.
+pub fn lift_op(ir: &Ir, context: &PassContext, op: Op) -> Option<Program> {
+    let (function, stretch) = (Function::in_pass(ir, context), Stretch::of_one(ir, op)?);
+    let mut lifter = Lifter::new(ir, &function, &stretch);
+    lifter.height(op).map(|_| lifter.finish())
+}
+
 /// Lets `change` edit each program of the function that a pass runs on, in the order of [`lift`], and writes back
 /// those that it changed. Names are written only where the IR had some.
 pub fn rewrite(ir: &mut Ir, context: &PassContext, mut change: impl FnMut(&mut Program) -> Result) -> Result {
@@ -67,17 +75,17 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    fn new(ir: &Ir, sites: &CallSites) -> Self {
+    fn new(ir: &Ir, aliasing: Aliasing) -> Self {
         let writes_names = ir.walk(ir.root()).any(|op| ir.attr(op, marks::NAME).is_some());
-        Self { aliasing: sites.aliasing(ir), scope: Scope::new(ir), writes_names }
+        Self { aliasing, scope: Scope::new(ir), writes_names }
     }
 
-    pub(crate) fn in_pass(ir: &Ir, _context: &PassContext) -> Self {
-        Self::new(ir, &CallSites::default())
+    pub(crate) fn in_pass(ir: &Ir, context: &PassContext) -> Self {
+        Self::new(ir, context.survey().map_or_else(Aliasing::anything, |sites: &CallSites| sites.aliasing(ir)))
     }
 
     pub(crate) fn in_module(module: &Ir, function: &Ir) -> Self {
-        Self::new(function, &module.analysis::<CallSites>())
+        Self::new(function, module.analysis::<CallSites>().aliasing(function))
     }
 
     fn lift(&self, ir: &Ir) -> Vec<Program> {

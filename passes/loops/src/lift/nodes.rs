@@ -64,10 +64,16 @@ impl Lifter<'_> {
         let is_affine = spans.iter().all(|span| self.bounds(span).is_some())
             && counters.copied().all(|counter| self.index(counter).is_some())
             && ir.get::<If>(op).is_none_or(|branch| self.conditions(&branch).is_some())
-            && ir.get::<Parallel>(op).is_none_or(|it| !spans.is_empty() && !it.reductions.contains(&AtomicKind::Assign));
+            && ir
+                .get::<Parallel>(op)
+                .is_none_or(|it| !spans.is_empty() && !it.reductions.contains(&AtomicKind::Assign));
         let mut inside = 0;
         for inner in blocks_of(ir, op).flat_map(|block| ir.ops(block)) {
-            if !(gives_elements(inner) || is_term(ir, inner) || self.stretch.fixed.contains(&inner) || self.is_private(inner)) {
+            if !(gives_elements(inner)
+                || is_term(ir, inner)
+                || self.stretch.fixed.contains(&inner)
+                || self.is_private(inner))
+            {
                 return None;
             }
             if is_structure(ir, inner) {
@@ -145,7 +151,9 @@ impl Lifter<'_> {
         self.sources.insert(result, Source::Recomputed(reads));
         if is_keepable {
             let users = ir.users(result).map(|user| ir.ancestor_in(ir.parent_block(op)?, user));
-            let last = users.into_iter().try_fold(op, |last, user| user.map(|it| if ir.is_before(last, it) { it } else { last }));
+            let last = users
+                .into_iter()
+                .try_fold(op, |last, user| user.map(|it| if ir.is_before(last, it) { it } else { last }));
             body.waiting.push((result, last));
         }
     }
@@ -230,7 +238,8 @@ impl Lifter<'_> {
     fn structure(&mut self, body: &mut Body, op: Op) {
         let ir = self.ir;
         let is_used_inside = |value| ir.users(value).any(|user| user != op && ir.ancestors(user).any(|it| it == op));
-        let inside: Vec<Value> = body.waiting.iter().map(|&(value, _)| value).filter(|&it| is_used_inside(it)).collect();
+        let inside: Vec<Value> =
+            body.waiting.iter().map(|&(value, _)| value).filter(|&it| is_used_inside(it)).collect();
         inside.into_iter().for_each(|value| self.keep(body, value));
         let results = self.start_results(body, op);
         let nodes = match ir.get::<If>(op) {
@@ -293,10 +302,12 @@ impl Lifter<'_> {
         for (position, span) in spans.iter().enumerate().rev().filter(|(_, span)| !is_binding(span)) {
             let (lower, upper) = self.bounds(span).expect("a loop that is not opaque has affine bounds");
             let var = self.index(counters[position]).and_then(|index| index.as_var()).expect("an index is a variable");
-            let (name, mode) = if position == 0 { (marks::name(ir, op), Mode::of(ir, op)) } else { (None, Mode::Independent) };
+            let (name, mode) =
+                if position == 0 { (marks::name(ir, op), Mode::of(ir, op)) } else { (None, Mode::Independent) };
             let (name, location) = (name.unwrap_or(Name::new(UNNAMED)), ir.location(op).clone());
             let Body { nodes, locals, .. } = std::mem::take(&mut body);
-            body.nodes.push(Loop { name, var, lower, upper, step: span.step, mode, locals, body: nodes, location }.into());
+            body.nodes
+                .push(Loop { name, var, lower, upper, step: span.step, mode, locals, body: nodes, location }.into());
         }
         outer.locals.extend(body.locals);
         body.nodes
@@ -304,12 +315,18 @@ impl Lifter<'_> {
 
     /// Gives each temporary what `terminator` yields for it, as if all at once.
     fn assign_all(&mut self, body: &mut Body, temporaries: &[BufferId], terminator: Op) {
-        let mut left: Vec<(BufferId, Value)> = temporaries.iter().copied().zip(self.ir.operands(terminator).iter().copied()).collect();
-        left.retain(|(temporary, value)| !matches!(self.sources.get(value), Some(Source::Kept(own)) if own == temporary));
+        let mut left: Vec<(BufferId, Value)> =
+            temporaries.iter().copied().zip(self.ir.operands(terminator).iter().copied()).collect();
+        left.retain(
+            |(temporary, value)| !matches!(self.sources.get(value), Some(Source::Kept(own)) if own == temporary),
+        );
         while !left.is_empty() {
             let readers = |this: &Self, written: BufferId| -> Vec<Value> {
                 let reads = |value| this.reads(value).is_none_or(|all| all.iter().any(|read| read.buffer == written));
-                left.iter().filter(|&&(other, value)| other != written && reads(value)).map(|&(_, value)| value).collect()
+                left.iter()
+                    .filter(|&&(other, value)| other != written && reads(value))
+                    .map(|&(_, value)| value)
+                    .collect()
             };
             let next = left.iter().take(MOST_READS).position(|&(it, _)| readers(self, it).is_empty()).unwrap_or(0);
             readers(self, left[next].0).into_iter().for_each(|value| self.copy(body, value));

@@ -51,7 +51,8 @@ impl Lifter<'_> {
     pub(super) fn exports(&mut self) -> Option<Statement> {
         let (ir, stretch, mut draft) = (self.ir, self.stretch, Draft::default());
         let results = stretch.ops.iter().flat_map(|&op| ir.results(op));
-        let exported = results.filter(|&value| !stretch.is_fixed(value) && ir.users(value).any(|op| !stretch.holds(ir, op)));
+        let exported =
+            results.filter(|&value| !stretch.is_fixed(value) && ir.users(value).any(|op| !stretch.holds(ir, op)));
         let inputs: Vec<_> = exported.map(|value| (value, self.term(&mut draft, value))).collect();
         (!inputs.is_empty()).then(|| {
             let (outputs, reads, writes) = Default::default();
@@ -89,7 +90,8 @@ impl Lifter<'_> {
     fn buffer_beneath(&mut self, value: Value, holder: Op) -> Option<BufferId> {
         let ir = self.ir;
         let chain = std::iter::successors(Some(value), |&view| viewed(ir, view)).take(ir.value_capacity());
-        let mut outside = chain.take_while(|&view| is_buffer(ir.ty(view))).filter(|&view| !ir.is_defined_inside(view, holder));
+        let mut outside =
+            chain.take_while(|&view| is_buffer(ir.ty(view))).filter(|&view| !ir.is_defined_inside(view, holder));
         let root = outside.find_map(|view| self.view(view))?.root;
         Some(self.buffer(root))
     }

@@ -124,6 +124,20 @@ impl Stretch {
         stretch
     }
 
+    /// The stretch of just `op`, out of which nothing is to move.
+    pub(super) fn of_one(ir: &Ir, op: Op) -> Option<Self> {
+        let all = || [op].into_iter().chain(ir.walk(op));
+        let arguments = all().flat_map(|op| blocks_of(ir, op)).flat_map(|block| ir.arguments(block)).copied();
+        let varying = all().flat_map(|op| ir.results(op)).chain(arguments).collect();
+        Some(Self {
+            block: ir.parent_block(op)?,
+            ops: vec![op],
+            end: ir.next_op(op)?,
+            fixed: IndexSet::default(),
+            varying,
+        })
+    }
+
     /// Whether the value is the same throughout the stretch, and can be had before it.
     pub(super) fn is_fixed(&self, value: Value) -> bool {
         !self.varying.contains(&value)

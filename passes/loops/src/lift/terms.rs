@@ -83,7 +83,10 @@ impl Lifter<'_> {
             return Term::Load(self.access(draft, op, view), location);
         }
         let operands = ir.operands(op).iter().map(|&operand| self.term(draft, operand)).collect();
-        Term::Apply(Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location }, operands)
+        Term::Apply(
+            Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location },
+            operands,
+        )
     }
 
     /// The view that the op goes through, if it is a load or a store that a statement can express.

@@ -7,7 +7,10 @@ use crate::testing::{check, program};
 fn lifts(text: &str, tree: &str) -> String {
     let lines = |text: &str| {
         let indent = text.lines().find(|line| !line.is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
-        text.lines().filter(|line| !line.trim().is_empty()).map(|line| line[indent..].to_owned() + "\n").collect::<String>()
+        text.lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| line[indent..].to_owned() + "\n")
+            .collect::<String>()
     };
     let written = check(text, |_| {});
     assert_eq!(program(text).to_string(), lines(tree));

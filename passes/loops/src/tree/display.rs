@@ -33,7 +33,9 @@ impl Writer<'_> {
         let owner = |memref| self.program.buffers.iter().find(|buffer| buffer.storage == Storage::Outer(memref));
         match variables.get(position) {
             _ if let Some((_, name)) = self.loops.iter().rfind(|(own, _)| *own == var) => name.to_string(),
-            Some(&Variable::Size(memref, axis)) if let Some(buffer) = owner(memref) => format!("size({}, {axis})", buffer.name),
+            Some(&Variable::Size(memref, axis)) if let Some(buffer) = owner(memref) => {
+                format!("size({}, {axis})", buffer.name)
+            }
             Some(Variable::Size(memref, axis)) => format!("size(v{}, {axis})", memref.index()),
             Some(Variable::Symbol(_)) => {
                 format!("s{}", variables[..position].iter().filter(|it| matches!(it, Variable::Symbol(_))).count())
@@ -45,7 +47,11 @@ impl Writer<'_> {
     fn atom(&self, atom: &Atom, is_alone: bool) -> String {
         let divided = |dividend: &Index, operator, divisor| {
             let dividend = dividend.as_var().map_or_else(|| format!("({})", self.index(dividend)), |var| self.var(var));
-            if is_alone { format!("{dividend} {operator} {divisor}") } else { format!("({dividend} {operator} {divisor})") }
+            if is_alone {
+                format!("{dividend} {operator} {divisor}")
+            } else {
+                format!("({dividend} {operator} {divisor})")
+            }
         };
         match atom {
             Atom::Var(var) => self.var(*var),
@@ -68,8 +74,13 @@ impl Writer<'_> {
         if let Some(first) = parts.iter().position(|(is_negative, _)| !is_negative) {
             parts[..=first].rotate_right(1);
         }
-        let sign = |position, is_negative| [["", "-"], [" + ", " - "]][usize::from(position > 0)][usize::from(is_negative)];
-        parts.iter().enumerate().flat_map(|(position, (is_negative, text))| [sign(position, *is_negative), text]).collect()
+        let sign =
+            |position, is_negative| [["", "-"], [" + ", " - "]][usize::from(position > 0)][usize::from(is_negative)];
+        parts
+            .iter()
+            .enumerate()
+            .flat_map(|(position, (is_negative, text))| [sign(position, *is_negative), text])
+            .collect()
     }
 
     fn conditions(&self, conditions: &[Condition]) -> String {
