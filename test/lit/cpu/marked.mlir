@@ -1,4 +1,5 @@
 // RUN: tegula-opt %s --cpu -o %t/lowered.mlir
+// RUN: tegula-opt %s --lower-buffers --vectorize=remarks -o %t/vectors.mlir
 // RUN: tegula run %s --device interp
 // RUN: tegula run %t/lowered.mlir --device interp --entry main
 // RUN: tegula run %s --device cpu --threads 3
@@ -72,6 +73,29 @@ func.func @ragged(%a: !row, %b: !row, %lower: index, %upper: index) {
     }
     %both = arith.addi %total, %left : i32
     affine.store %both, %b[%i + 8] : !row
+  } {schedule.mode = "vector", schedule.factor = 4}
+  return
+}
+
+// Subscripts that are clamped, wrapped and mirrored at the edges of 0..30.
+func.func @edges(%a: !row, %b: !row, %lower: index, %upper: index) {
+  %zero = arith.constant 0 : i32
+  affine.for %i = %lower to %upper {
+    %sum = affine.for %k = -1 to 2 iter_args(%t = %zero) -> i32 {
+      %above = affine.max affine_map<(i, k) -> (i + k, 0)>(%i, %k)
+      %clamped = affine.min affine_map<(x) -> (x, 29)>(%above)
+      %absolute = affine.max affine_map<(i, k) -> (-i - k, i + k)>(%i, %k)
+      %mirrored = affine.min affine_map<(x) -> (58 - x, x)>(%absolute)
+      %x = memref.load %a[%clamped] : !row
+      %y = memref.load %a[%mirrored] : !row
+      %z = affine.load %a[(%i + %k) mod 30] : !row
+      %0 = arith.xori %x, %t : i32
+      %1 = arith.addi %0, %y : i32
+      %2 = arith.muli %1, %z : i32
+      %3 = arith.addi %2, %x : i32
+      affine.yield %3 : i32
+    }
+    affine.store %sum, %b[%i + 8] : !row
   } {schedule.mode = "vector", schedule.factor = 4}
   return
 }
@@ -159,11 +183,13 @@ func.func @main() {
   %spaced = func.constant @spaced : (!row, !row, index, index) -> ()
   %reductions = func.constant @reductions : (!row, !row, index, index) -> ()
   %ragged = func.constant @ragged : (!row, !row, index, index) -> ()
+  %edges = func.constant @edges : (!row, !row, index, index) -> ()
   %scalar = func.constant @scalar : (!row, !row, index, index) -> ()
   %cores = func.constant @cores : (!row, !row, index, index) -> ()
   call @digest(%spaced) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%reductions) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%ragged) : ((!row, !row, index, index) -> ()) -> ()
+  call @digest(%edges) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%scalar) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%cores) : ((!row, !row, index, index) -> ()) -> ()
   return

@@ -26,13 +26,13 @@ use crate::cpu::marks::{Iterations, index_at, most_trips, vector_lanes};
 /// More lanes than this fill all the registers of any machine.
 const MOST_LANES: i64 = 256;
 
-/// Vectorises each marked loop that has no other inside it, if it can.
-pub(super) fn vectorize_marked(ir: &mut Ir) -> Result {
+/// Vectorises each marked loop that has no other inside it, and gives those that it cannot, with the reasons.
+pub(super) fn vectorize_marked(ir: &mut Ir) -> Result<Vec<(Op, String)>> {
     let is_marked = |op| vector_lanes(ir, op).is_some();
     let mut loops = ir.all::<affine::For>();
     loops.retain(|&op| is_marked(op) && !ir.walk(op).any(is_marked));
     if loops.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let inside = |holder: &Op| {
         let own_yield = ir.terminator(ir.entry(ir.regions(*holder)[0]));
@@ -40,13 +40,17 @@ pub(super) fn vectorize_marked(ir: &mut Ir) -> Result {
     };
     let inside: FxHashSet<Op> = loops.iter().flat_map(inside).collect();
     lower_affine_where(ir, |op| inside.contains(&op))?;
+    let mut declined = Vec::new();
     for op in loops {
-        if let Some(marked) = MarkedLoop::new(ir, op) {
-            let results = marked.emit(&mut Builder::before(ir, op));
-            ir.replace(op, &results);
+        match MarkedLoop::new(ir, op) {
+            Ok(marked) => {
+                let results = marked.emit(&mut Builder::before(ir, op));
+                ir.replace(op, &results);
+            }
+            Err(reason) => declined.push((op, reason)),
         }
     }
-    Ok(())
+    Ok(declined)
 }
 
 struct MarkedLoop {
@@ -58,11 +62,11 @@ struct MarkedLoop {
 }
 
 impl MarkedLoop {
-    fn new(ir: &Ir, op: Op) -> Option<Self> {
-        let fields: affine::For = ir.get(op)?;
+    fn new(ir: &Ir, op: Op) -> Result<Self, String> {
+        let fields: affine::For = ir.get(op).expect("only these are marked");
         // Fewer lanes than the schedule asks for are always legal, and LLVM makes scalars of odd numbers of them.
         let enough = most_trips(ir, &fields.span()).map_or(MOST_LANES, |trips| trips.min(MOST_LANES));
-        let asked = vector_lanes(ir, op).filter(|&lanes| lanes > 1 && enough > 1)?;
+        let asked = vector_lanes(ir, op).filter(|&lanes| lanes > 1 && enough > 1).ok_or("it has only one lane")?;
         let lanes = (1 << asked.ilog2()).min((enough as u64).next_power_of_two() as i64);
         let body = ir.entry(fields.body);
         let strides = Strides::new(ir, op, *fields.step);
@@ -70,11 +74,18 @@ impl MarkedLoop {
             Some(repeat) => can_run_in_step(ir, &repeat, &strides),
             None => has_vector_form(ir, inner),
         };
-        if !ir.walk(op).all(is_supported) || may_update_twice(ir, op, &strides) {
-            return None;
+        if let Some(inner) = ir.walk(op).find(|&inner| !is_supported(inner)) {
+            return Err(format!("a `{}` in it has no vector form", ir.name(inner)));
         }
-        let reductions = (0..fields.inits.len()).map(|slot| Reduction::find(ir, op, slot)).collect::<Option<_>>()?;
-        Some(Self { fields, body, lanes, reductions, strides })
+        if may_update_twice(ir, op, &strides) {
+            return Err("several lanes may update one element".into());
+        }
+        let reduction = |slot| {
+            Reduction::find(ir, op, slot)
+                .ok_or_else(|| format!("its result {slot} is no reduction that may be reordered"))
+        };
+        let reductions = (0..fields.inits.len()).map(reduction).collect::<Result<_, _>>()?;
+        Ok(Self { fields, body, lanes, reductions, strides })
     }
 
     /// Emits the vector loop and its tail, and gives the results of the reductions.

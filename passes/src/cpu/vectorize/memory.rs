@@ -5,6 +5,7 @@ use tegula_dialects::scf::Build as _;
 use tegula_dialects::{llvm, vector};
 use tegula_ir::{Builder, Type, Value};
 
+use super::clamps::Interior;
 use super::spaced::Spaced;
 use super::strides::Stride;
 use super::widen::Widener;
@@ -25,7 +26,7 @@ impl Widener<'_> {
             return spaced.load(b, mask);
         }
         let (ty, align) = (self.vector_type(load.result), alignment(load.result));
-        self.access(b, load.address, load.result, mask.is_some(), &[ty], &|b, addresses| {
+        self.access(b, load.address, load.result, mask, &[ty], &|b, addresses| {
             let loaded = match (addresses, mask) {
                 (Addresses::Contiguous(first), None) => b.value(llvm::Load::new(first, ty, align)),
                 (Addresses::Contiguous(first), Some(mask)) => {
@@ -47,7 +48,7 @@ impl Widener<'_> {
             return spaced.store(b, value, mask);
         }
         let align = alignment(element);
-        self.access(b, store.address, element, mask.is_some(), &[], &|b, addresses| match (addresses, mask) {
+        self.access(b, store.address, element, mask, &[], &|b, addresses| match (addresses, mask) {
             (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
             (Addresses::Contiguous(first), Some(mask)) => b.values(llvm::MaskedStore::new(value, first, mask, align)),
             (Addresses::Scattered(each), _) => {
@@ -69,15 +70,25 @@ impl Widener<'_> {
         b: &mut Builder,
         address: Value,
         element: Type,
-        is_masked: bool,
+        mask: Option<Value>,
         results: &[Type],
         emit: &dyn Fn(&mut Builder, Addresses) -> Vec<Value>,
     ) -> Vec<Value> {
         let (stride, size) = (self.strides.of(address), alignment(element));
         let first = (stride.step() == Some(size) && self.has_first_lane(address)).then(|| self.scalars.get(address));
         // Active neighbours are never a wrap apart, but a first lane that is masked off may be on the other side of one.
-        if let Some(first) = first.filter(|_| !(is_masked && matches!(stride, Stride::Widened(_)))) {
+        if let Some(first) = first.filter(|_| !(mask.is_some() && matches!(stride, Stride::Widened(_)))) {
             return emit(b, Addresses::Contiguous(first));
+        }
+        if let Some(interior) = (stride == Stride::Varying).then(|| Interior::find(self, b, address, size)).flatten() {
+            // Working the lanes out again here leaves the first copy dead, and so off the usual path.
+            let at_edge = |b: &mut Builder| {
+                let mut edge = self.clone();
+                interior.ops.iter().for_each(|&op| edge.op(b, op, mask));
+                let each = edge.vector(b, address);
+                emit(b, Addresses::Scattered(each))
+            };
+            return b.if_else(interior.holds, results, |b| emit(b, Addresses::Contiguous(interior.first)), at_edge);
         }
         let each = self.vector(b, address);
         let (first, each, is_scattered) = match first {

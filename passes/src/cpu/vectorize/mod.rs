@@ -11,6 +11,7 @@
 //! ```
 
 mod bounds;
+mod clamps;
 mod control;
 mod marked;
 mod memory;
@@ -24,7 +25,7 @@ use tegula_dialects::affine;
 use tegula_dialects::arith::{self, AtomicKind, Build as _};
 use tegula_dialects::scf::{self, Build as _};
 use tegula_dialects::{llvm, vector};
-use tegula_ir::{Attr, Block, Builder, Ir, Mapping, Op, Result, Traits, Type, Value, pass};
+use tegula_ir::{Attr, Block, Builder, Diagnostic, Ir, Mapping, Op, PassContext, Result, Traits, Type, Value, pass};
 
 use self::strides::Strides;
 use self::widen::Widener;
@@ -41,9 +42,12 @@ const ACCUMULATORS: i64 = 4;
 #[pass("vectorize")]
 pub(crate) fn vectorize(
     ir: &mut Ir,
+    context: &PassContext,
     /// The width of the target's vector registers.
     #[default(256)]
     vector_bits: u32,
+    /// Whether to say why a marked loop stays scalar.
+    remarks: bool,
 ) -> Result {
     let vectors = Vectors::new(vector_bits, 16)?;
     for op in ir.all::<affine::Parallel>() {
@@ -54,7 +58,10 @@ pub(crate) fn vectorize(
             ir.replace(op, &results);
         }
     }
-    marked::vectorize_marked(ir)
+    for (op, reason) in marked::vectorize_marked(ir)?.into_iter().filter(|_| remarks) {
+        context.report(ir, Diagnostic::remark(format!("this loop stays scalar: {reason}")).at(ir.location(op)));
+    }
+    Ok(())
 }
 
 /// An `affine.parallel` from zero to a constant.

@@ -63,7 +63,10 @@ impl Strides {
             // What a branch yields comes later in the walk, so the results of one are taken to vary.
             let is_uniform = ir.regions(op).is_empty() && ir.operands(op).iter().all(|&x| strides.of(x) == Uniform);
             if !is_uniform {
-                let stride = strides.transfer(ir, op).unwrap_or(Varying);
+                let ends = ir.operands(op).first().zip(ir.operands(op).last());
+                let stride = ends
+                    .and_then(|(&first, &last)| transfer(ir, op, strides.of(first), strides.of(last)))
+                    .unwrap_or(Varying);
                 strides.0.extend(ir.results(op).map(|result| (result, stride)));
             }
         }
@@ -77,30 +80,28 @@ impl Strides {
     pub(super) fn is_uniform(&self, value: Value) -> bool {
         self.of(value) == Uniform
     }
+}
 
-    fn transfer(&self, ir: &Ir, op: Op) -> Option<Stride> {
-        let (&first, &last) = (ir.operands(op).first()?, ir.operands(op).last()?);
-        let (left, right) = (self.of(first), self.of(last));
-        let width = ir.ty(ir.results(op).next()?).width()?;
-        let stride = if ir.is::<arith::AddI>(op) {
-            left.plus(right)
-        } else if ir.is::<arith::SubI>(op) {
-            left.plus(right.times(Some(-1)))
-        } else if ir.is::<arith::MulI>(op) {
-            if right == Uniform { left.times(ir.constant_int(last)) } else { right.times(ir.constant_int(first)) }
-        } else if ir.is::<arith::ShLI>(op) {
-            left.times(ir.constant_int(last).filter(|bits| (0..31).contains(bits)).map(|bits| 1 << bits))
-        } else if let Some(address) = ir.get::<llvm::GetElementPtr>(op) {
-            left.plus(
-                widen(right, ir.ty(last).width()?, width).times(address.element.bytes().map(|bytes| bytes as i64)),
-            )
-        } else if ir.is::<arith::IndexCast>(op) || ir.is::<arith::ExtSI>(op) || ir.is::<arith::TruncI>(op) {
-            widen(left, ir.ty(first).width()?, width)
-        } else {
-            Varying
-        };
-        stride.step().filter(|&step| step == sign_extend(step as u64, width)).map(|_| stride)
-    }
+/// The stride of what `op` gives, from those of its first and last operands.
+pub(super) fn transfer(ir: &Ir, op: Op, left: Stride, right: Stride) -> Option<Stride> {
+    let (&first, &last) = (ir.operands(op).first()?, ir.operands(op).last()?);
+    let width = ir.ty(ir.results(op).next()?).width()?;
+    let stride = if ir.is::<arith::AddI>(op) {
+        left.plus(right)
+    } else if ir.is::<arith::SubI>(op) {
+        left.plus(right.times(Some(-1)))
+    } else if ir.is::<arith::MulI>(op) {
+        if right == Uniform { left.times(ir.constant_int(last)) } else { right.times(ir.constant_int(first)) }
+    } else if ir.is::<arith::ShLI>(op) {
+        left.times(ir.constant_int(last).filter(|bits| (0..31).contains(bits)).map(|bits| 1 << bits))
+    } else if let Some(address) = ir.get::<llvm::GetElementPtr>(op) {
+        left.plus(widen(right, ir.ty(last).width()?, width).times(address.element.bytes().map(|bytes| bytes as i64)))
+    } else if ir.is::<arith::IndexCast>(op) || ir.is::<arith::ExtSI>(op) || ir.is::<arith::TruncI>(op) {
+        widen(left, ir.ty(first).width()?, width)
+    } else {
+        Varying
+    };
+    stride.step().filter(|&step| step == sign_extend(step as u64, width)).map(|_| stride)
 }
 
 fn widen(stride: Stride, from: u32, to: u32) -> Stride {

@@ -94,7 +94,7 @@ impl<'a> Widener<'a> {
         b.operands(terminator).to_vec()
     }
 
-    fn op(&mut self, b: &mut Builder, op: Op, mask: Option<Value>) {
+    pub(super) fn op(&mut self, b: &mut Builder, op: Op, mask: Option<Value>) {
         let is_uniform = b.operands(op).iter().all(|&operand| self.is_uniform(operand));
         if let Some(branch) = b.get(op) {
             let results = recurse(|| self.branch(b, &branch, mask));
