@@ -7,6 +7,7 @@ pub mod arith;
 pub mod cf;
 pub mod func;
 pub mod gpu;
+pub mod graph;
 pub mod index;
 pub mod llvm;
 pub mod math;
@@ -37,6 +38,7 @@ pub fn register(registry: &mut Registry) {
     registry.dialect(&math::DIALECT);
     registry.dialect(&index::DIALECT);
     registry.dialect(&tile::DIALECT);
+    registry.dialect(&graph::DIALECT);
     registry.dialect(&tt::DIALECT).dialect(&tt::GPU_DIALECT);
     registry.dialect(&ub::DIALECT);
     registry.dialect(&llvm::DIALECT).dialect(&nvvm::DIALECT).dialect(&ptx::DIALECT);

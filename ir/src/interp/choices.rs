@@ -42,6 +42,7 @@ pub(super) fn replace_nans(datum: &mut Datum, ty: Type, nan: f64) {
     match datum {
         Datum::Scalar(scalar) => *scalar = replace(scalar),
         Datum::Shaped(lanes) => *lanes = lanes.iter().map(replace).collect(),
+        Datum::Dynamic(tensor) => *tensor = (tensor.0.clone(), tensor.1.iter().map(replace).collect()).into(),
         Datum::Other(_) => {}
     }
 }

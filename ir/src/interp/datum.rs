@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Overrun;
 use crate::limits::TILE_ELEMENTS;
-use crate::{Attr, Diagnostic, Result, Type, bail, sign_extend};
+use crate::{Attr, DYNAMIC, Diagnostic, Result, Type, bail, sign_extend};
 
 /// An integer, a float or a pointer as its bits, with zeros above its width; or poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,8 @@ pub enum Datum {
     Scalar(Scalar),
     /// The elements of a tensor or vector, in row-major order.
     Shaped(Arc<[Scalar]>),
+    /// The shape and the elements of a tensor whose type has a dynamic size.
+    Dynamic(Arc<(Vec<i64>, Arc<[Scalar]>)>),
     /// A value of any other type, such as a [`MemRef`], as its dialect chooses to hold it.
     Other(Arc<dyn Any + Send + Sync>),
 }
@@ -115,6 +117,16 @@ impl Datum {
         Ok(if ty.element() == ty { element.into() } else { std::iter::repeat_n(element, count).collect() })
     }
 
+    /// The tensor of type `ty` with this shape and these elements.
+    pub fn tensor(ty: Type, shape: &[i64], lanes: Arc<[Scalar]>) -> Self {
+        if ty.shape().contains(&DYNAMIC) { Self::Dynamic(Arc::new((shape.to_vec(), lanes))) } else { Self::Shaped(lanes) }
+    }
+
+    /// Its sizes, if its type is `ty`.
+    pub fn shape(&self, ty: Type) -> &[i64] {
+        if let Self::Dynamic(tensor) = self { &tensor.0 } else { ty.shape() }
+    }
+
     /// The value of a number or a `dense` attribute.
     pub fn from_attr(attr: &Attr) -> Result<Self> {
         match (attr, attr.ty().zip(attr.as_bits())) {
@@ -131,7 +143,7 @@ impl Datum {
         match self {
             Self::Scalar(scalar) => Some(Attr::bits(ty, scalar.bits()?)),
             Self::Shaped(lanes) => Some(Attr::dense(ty, &lanes.iter().map(|x| x.bits()).collect::<Option<Vec<_>>>()?)),
-            Self::Other(_) => None,
+            Self::Dynamic(_) | Self::Other(_) => None,
         }
     }
 
@@ -141,6 +153,7 @@ impl Datum {
         match self {
             Self::Scalar(scalar) => std::slice::from_ref(scalar),
             Self::Shaped(lanes) => lanes,
+            Self::Dynamic(tensor) => &tensor.1,
             Self::Other(_) => &[],
         }
     }
@@ -151,6 +164,7 @@ impl Datum {
         match self {
             Self::Scalar(scalar) => *scalar,
             Self::Shaped(lanes) => lanes[position],
+            Self::Dynamic(tensor) => tensor.1[position],
             Self::Other(_) => Scalar::POISON,
         }
     }

@@ -9,7 +9,7 @@ use super::datum::lane_count;
 use super::machine::Plan;
 use super::{Data, Datum, Eval, Evaluated, Exit, Flow, Machine, Scalar};
 use crate::limits::recurse;
-use crate::{Diagnostic, Ir, Op, Region, Result, Symbol, Traits, Type, Value, bail, ensure, sign_extend};
+use crate::{DYNAMIC, Diagnostic, Ir, Op, Region, Result, Symbol, Traits, Type, Value, bail, ensure, sign_extend};
 
 /// How many elements of a result cost as much as one step.
 const LANES_PER_STEP: usize = 8;
@@ -160,8 +160,8 @@ impl<'run, 'ir> Env<'run, 'ir> {
     /// Charges for the size of an op's results, and applies the machine's choices to them.
     #[inline]
     fn settle(&mut self, op: Op, results: &mut [Datum]) {
-        if let Some(Datum::Shaped(lanes)) = results.first() {
-            self.machine.fuel = self.machine.fuel.saturating_sub((lanes.len() / LANES_PER_STEP) as u64);
+        if let Some(shaped @ (Datum::Shaped(_) | Datum::Dynamic(_))) = results.first() {
+            self.machine.fuel = self.machine.fuel.saturating_sub((shaped.lanes().len() / LANES_PER_STEP) as u64);
         }
         if let Some(nan) = self.machine.choices.nan {
             self.ir.results(op).zip(results).for_each(|(value, datum)| replace_nans(datum, self.ir.ty(value), nan));
@@ -183,7 +183,8 @@ pub(super) fn prepare(ir: &Ir, op: Op) -> Result<Option<Box<dyn Eval>>> {
         bail!("values of type {ty} cannot be run");
     }
     for ty in ir.results(op).map(|value| ir.ty(value)) {
-        if ty.is_tensor() || ty.is_vector() || ty.width().is_some() {
+        // An op that makes a tensor of dynamic shape checks its size when it runs.
+        if (ty.is_tensor() && !ty.shape().contains(&DYNAMIC)) || ty.is_vector() || ty.width().is_some() {
             lane_count(ty)?;
         }
     }

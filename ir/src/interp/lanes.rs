@@ -1,7 +1,7 @@
 //! The semantics of elementwise ops, in one line each. All of these work alike on scalars, tensors and vectors.
 
 use super::{Datum, Env, Evaluated, Int, Scalar};
-use crate::{Result, Value, truncate};
+use crate::{Result, Value, ensure, truncate};
 
 impl Env<'_, '_> {
     /// Applies `lane` at each position. It sees poison, and may report undefined behaviour.
@@ -12,7 +12,16 @@ impl Env<'_, '_> {
     ) -> Result<Datum> {
         let operands = operands.map(|value| self.get(value));
         let mut at = |position| lane(operands.map(|operand| operand.lane(position)));
-        match operands.iter().find(|operand| matches!(operand, Datum::Shaped(_))) {
+        match operands.iter().find(|operand| matches!(operand, Datum::Shaped(_) | Datum::Dynamic(_))) {
+            Some(Datum::Dynamic(tensor)) => {
+                let shape = &tensor.0;
+                for operand in operands {
+                    let Datum::Dynamic(other) = operand else { continue };
+                    ensure!(other.0 == *shape, "the operands' shapes differ: {shape:?} and {:?}", other.0);
+                }
+                let lanes = (0..tensor.1.len()).map(at).collect::<Result<_>>()?;
+                Ok(Datum::Dynamic((shape.clone(), lanes).into()))
+            }
             Some(shaped) => (0..shaped.lanes().len()).map(at).collect(),
             None => at(0).map(Datum::Scalar),
         }

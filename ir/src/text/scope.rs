@@ -155,7 +155,8 @@ impl<'a> Parser<'a> {
         Err(self.error_at(operand.mark, message).note(&self.location_at(definition), "defined here"))
     }
 
-    fn spelling(&self, name: Unresolved) -> &'a str {
+    /// How a value that has been read is spelled, without its `%`.
+    pub fn spelling(&self, name: Unresolved) -> &'a str {
         self.scope.slots[name.slot as usize].name
     }
 
