@@ -8,6 +8,7 @@ mod cpu;
 pub mod egraph;
 mod fast_math;
 mod gpu;
+mod graph;
 pub mod layout;
 mod math;
 mod peel;
@@ -31,6 +32,8 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&cpu::vectorize::VECTORIZE);
     registry.pass(&cpu::launch::LOWER_LAUNCH);
     registry.pass(&fast_math::FAST_MATH);
+    registry.pass(&graph::GRAPH_OPTIMIZE);
+    registry.pass(&graph::GRAPH_TO_AFFINE);
     registry.pass(&math::EXPAND_MATH);
     registry.pass(&pipelines::CPU);
     registry.pass(&pipelines::GPU);

@@ -1,0 +1,97 @@
+//! From the `graph` dialect to affine loops.
+//!
+//! ```text
+//! blur_x(y, x) = in[y, x] + in[y, x + 1]              for y in -1..h, x in 0..w
+//! out(y < h, x < w) = blur_x[y - 1, x] + blur_x[y, x]   blur_x[y + 1, x] = in[y, x] + in[y, x + 1]
+//!                                                     for y in 0..h, x in 0..w
+//!                                                       out[y, x] = blur_x[y, x] + blur_x[y + 1, x]
+//! ```
+//!
+//! Every op becomes a definition, or *stage* ([`expand`]). Tensors that can live in the caller's memory are found
+//! ([`memory`]). From the last stage back to the first, each gets the box that its readers need ([`bounds`]). Then
+//! each gets a buffer and a loop nest ([`nests`], [`reads`]). Nothing is fused: that is for a schedule to choose.
+
+mod bounds;
+mod expand;
+mod hoist;
+mod intervals;
+mod memory;
+mod names;
+mod nests;
+mod reads;
+mod unknowns;
+
+use tegula_dialects::graph;
+use tegula_ir::{Builder, Ir, Op, PassContext, Result, Traits, pass};
+
+use self::bounds::Bounds;
+use self::expand::Constants;
+use crate::analysis::CallGraph;
+use crate::{cleanup, egraph};
+
+fn is_graph(ir: &Ir, op: Op) -> bool {
+    ir.info(op).dialect() == graph::DIALECT.name()
+}
+
+fn has_graph(function: &Ir) -> bool {
+    function.walk(function.root()).any(|op| is_graph(function, op))
+}
+
+/// Runs `inline`, `canonicalize`, `cse` and `egraph` on a module that has `graph` ops, and leaves any other alone.
+#[pass("graph-optimize", module)]
+pub(crate) fn graph_optimize(
+    module: &mut Ir,
+    context: &PassContext,
+    /// The machine whose costs `egraph` goes by.
+    target: egraph::Target,
+    /// Whether to run `egraph`.
+    #[default(true)]
+    egraph: bool,
+) -> Result {
+    if !module.children().any(has_graph) {
+        return Ok(());
+    }
+    let algebra = if egraph { format!(",egraph{{target={}}},canonicalize,cse", target.name()) } else { String::new() };
+    context.registry().run(&format!("inline,canonicalize,cse{algebra}"), module)
+}
+
+/// Gives each `graph` op a buffer and a nest of affine loops, over just the elements that are read.
+///
+/// Results are written straight to the memrefs that they are stored in. Sizes that must agree, and reads that must be
+/// in bounds, are checked by `cf.assert` before the loops start.
+#[pass("graph-to-affine", isolated)]
+pub(crate) fn graph_to_affine(module: &mut Ir) -> Result {
+    if !module.has(module.root(), Traits::SymbolTable) {
+        return Ok(());
+    }
+    let is_wanted = |&op: &Op| module.nested(op).is_some_and(|inner| inner.function_body().is_some() && has_graph(inner));
+    let functions: Vec<Op> = module.symbols().map(|(_, op)| op).filter(is_wanted).collect();
+    let Some(&first) = functions.first() else { return Ok(()) };
+    let (calls, mut constants) = (CallGraph::new(module), Constants::new(module));
+    for op in functions {
+        let is_entry_point = calls.callers(op).next().is_none();
+        lower(module.nested_mut(op).expect("it is a function"), is_entry_point, &mut constants)?;
+    }
+    let mut b = Builder::before(module, first);
+    constants.globals.into_iter().for_each(|global| _ = b.build(global));
+    Ok(())
+}
+
+fn lower(ir: &mut Ir, is_entry_point: bool, constants: &mut Constants) -> Result {
+    cleanup::dce(ir);
+    let mut setup = expand::expand(ir, constants)?;
+    cleanup::dce(ir);
+    let homes = memory::find_homes(ir, is_entry_point, constants);
+    let stages: Vec<Op> = ir.all_ops().into_iter().filter(|&op| bounds::is_outermost(ir, op)).collect();
+    hoist::hoist(ir, &stages, &setup);
+    let mut bounds = Bounds::infer(ir, &stages, &homes)?;
+    setup.extend(bounds.assert_reads(ir));
+    setup.extend(nests::emit(ir, &bounds, &homes));
+    let is_statement = |&op: &Op| ir.attr(op, names::NAME).is_some() && !setup.contains(&op);
+    let is_outermost = |&op: &Op| !ir.parent_op(op).is_some_and(|parent| is_statement(&parent));
+    let nests: Vec<Op> = ir.all_ops().into_iter().filter(is_statement).filter(is_outermost).collect();
+    hoist::hoist(ir, &nests, &setup);
+    cleanup::cse(ir);
+    cleanup::dce(ir);
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! The names by which schedules know stages and their loops.
+
+use rustc_hash::FxHashSet;
+use tegula_dialects::graph::{Define, Names, Reduce};
+use tegula_ir::{Ir, Name, Op};
+
+/// The attribute that names a loop, a store or an allocation.
+pub(super) const NAME: &str = "schedule.name";
+
+/// The names that are in use in one scope.
+#[derive(Default)]
+pub(super) struct Namer(FxHashSet<Name>);
+
+impl Namer {
+    /// `wanted`, with a number after it if that is taken.
+    pub(super) fn claim(&mut self, wanted: &str) -> Name {
+        let numbered = (1..).map(|number| Name::new(&format!("{wanted}_{number}")));
+        let mut candidates = std::iter::once(Name::new(wanted)).chain(numbered);
+        candidates.find(|&name| self.0.insert(name)).expect("the numbers do not run out")
+    }
+
+    fn claim_loops(&mut self, ir: &Ir, op: Op) -> Vec<Name> {
+        let Some((axes, body)): Option<(Names, _)> = (ir.get(op).map(|define: Define| (define.axes, define.body)))
+            .or_else(|| ir.get(op).map(|reduce: Reduce| (reduce.axes, reduce.body)))
+        else {
+            return Vec::new();
+        };
+        let name = |axis| {
+            let is_free = |letter: &Name| !self.0.contains(letter) && !axes.0.contains(letter);
+            let letter = || ('i'..='z').map(|letter| Name::new(&letter.to_string())).find(is_free);
+            let wanted = axes.get(axis).or_else(letter);
+            self.claim(wanted.map_or("i", Name::as_str))
+        };
+        (0..ir.arguments(ir.entry(body)).len()).map(name).collect()
+    }
+}
+
+/// A name for each index of a definition or a reduction, which no index around it has. The default is the first free
+/// letter from `i` on.
+pub(super) fn loop_names(ir: &Ir, op: Op) -> Vec<Name> {
+    let (mut namer, nest) = (Namer::default(), ir.ancestors(op).collect::<Vec<_>>());
+    nest.into_iter().rev().fold(Vec::new(), |_, op| namer.claim_loops(ir, op))
+}
