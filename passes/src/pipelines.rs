@@ -38,7 +38,8 @@ pub(crate) fn cpu(
 ) -> Result<String> {
     let stages = [
         format!(
-            "tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
+            "graph-optimize{{target=cpu egraph={egraph}}},graph-to-affine,\
+             tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"
         ),
         format!("lower-buffers,canonicalize,cse,outline-cores,vectorize{{vector-bits={vector_bits}}},canonicalize,cse"),
@@ -76,7 +77,8 @@ pub(crate) fn gpu(
     let stages = num_stages.map_or_else(String::new, |stages| format!(" num-stages={stages}"));
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
-        "import-triton{{keep-hints=true}},tile-optimize{{target=gpu egraph={egraph}}},\
+        "graph-optimize{{target=gpu egraph={egraph}}},graph-to-affine,\
+         import-triton{{keep-hints=true}},tile-optimize{{target=gpu egraph={egraph}}},\
          tile-expand-views{{windows={windows}}},\
          canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
          simt-select-tensor-cores{{target={target} {warps}}},simt-assign-layouts{{{warps}}},simt-sink-waits,\

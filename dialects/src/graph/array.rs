@@ -30,7 +30,8 @@ impl Array {
 
     /// The element at an index that is in bounds.
     pub(super) fn at(&self, index: &[i64]) -> Scalar {
-        self.datum.lane(index.iter().zip(&self.shape).fold(0, |position, (place, size)| position * size + place) as usize)
+        self.datum
+            .lane(index.iter().zip(&self.shape).fold(0, |position, (place, size)| position * size + place) as usize)
     }
 }
 

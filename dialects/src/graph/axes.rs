@@ -47,7 +47,8 @@ impl AttrValue for Names {
 }
 
 fn is_word(text: &str) -> bool {
-    text.starts_with(|first: char| !first.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|first: char| !first.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// The indices of an op that is being read.
@@ -123,7 +124,11 @@ pub(super) fn verify_region(ir: &Ir, region: Region, what: &str, arguments: &[Ty
     let &[block] = ir.blocks(region) else { bail!("needs {what}") };
     ensure!(ir.types(ir.arguments(block)) == arguments, "needs {what} that takes {}", Type::list(arguments));
     let yielded = ir.last_op(block).and_then(|last| ir.get::<Yield>(last)).map(|last| ir.types(&last.operands));
-    ensure!(yielded.as_deref() == Some(elements), "needs {what} that ends in a `graph.yield` of {}", Type::list(elements));
+    ensure!(
+        yielded.as_deref() == Some(elements),
+        "needs {what} that ends in a `graph.yield` of {}",
+        Type::list(elements)
+    );
     Ok(())
 }
 

@@ -83,7 +83,8 @@ pub(super) fn build_body(
 
 impl Syntax for Define {
     fn parse(parser: &mut Parser) -> Result<Self> {
-        let names = if parser.peek("\"") { parser.list(|parser| Ok(Name::new(&parser.string()?)))? } else { Vec::new() };
+        let names =
+            if parser.peek("\"") { parser.list(|parser| Ok(Name::new(&parser.string()?)))? } else { Vec::new() };
         let axes = Axes::parse(parser)?;
         parser.attr_dict()?;
         parser.expect(":")?;
@@ -109,7 +110,9 @@ impl Syntax for Define {
 impl Verify for Define {
     fn verify(&self, ir: &Ir, op: Op) -> Result {
         let outline = |ty: Type| Some((ty.shape(), element_and_rank(ty)?.1));
-        let Some(first @ (shape, rank)) = self.results.first().copied().and_then(outline) else { bail!("needs a result") };
+        let Some(first @ (shape, rank)) = self.results.first().copied().and_then(outline) else {
+            bail!("needs a result")
+        };
         ensure!(self.results.iter().all(|&ty| outline(ty) == Some(first)), "needs results of one shape");
         Mixed(shape, &self.sizes).verify("sizes")?;
         self.names.verify(self.results.len(), "results")?;
@@ -145,7 +148,8 @@ impl Eval for Define {
             let elements = run_at(env, self.body, &unravel(position, &shape))?;
             results.iter_mut().zip(elements).for_each(|(lanes, element)| lanes.push(element.lane(0)));
         }
-        let tensors = results.into_iter().zip(&self.results).map(|(lanes, &ty)| Datum::tensor(ty, &shape, lanes.into()));
+        let tensors =
+            results.into_iter().zip(&self.results).map(|(lanes, &ty)| Datum::tensor(ty, &shape, lanes.into()));
         Ok(Flow::Next(tensors.collect()))
     }
 }

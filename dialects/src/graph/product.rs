@@ -46,7 +46,12 @@ impl Verify for Matmul {
         let Some(shape) = Self::shape(lhs.shape(), rhs.shape()) else {
             bail!("needs shapes MxK and KxN, each perhaps after the same batch axes, not {lhs} and {rhs}")
         };
-        ensure!(lhs.element() == rhs.element(), "multiplies {} by {}, but needs one type", lhs.element(), rhs.element());
+        ensure!(
+            lhs.element() == rhs.element(),
+            "multiplies {} by {}, but needs one type",
+            lhs.element(),
+            rhs.element()
+        );
         expect_result(lhs, &shape, self.result)
     }
 }
@@ -115,7 +120,8 @@ fn sum(element: Type, flags: FastMath, count: usize, mut term: impl FnMut(usize)
     let plus = if element.is_float() { AtomicKind::AddF } else { AtomicKind::AddI };
     let mut total = Scalar::from(0);
     if count > 0 {
-        let terms = by_halves(&mut term, (0, count), &|term, at| Ok(term(at)), &|_, a, b| Ok(plus.apply(element, a, b)));
+        let terms =
+            by_halves(&mut term, (0, count), &|term, at| Ok(term(at)), &|_, a, b| Ok(plus.apply(element, a, b)));
         total = plus.apply(element, total, terms.unwrap_or(Scalar::POISON));
     }
     let is_admitted = |&bits: &u64| element.float_kind().is_none_or(|kind| flags.admits(kind.decode(bits)));

@@ -154,7 +154,9 @@ impl Eval for Reduce {
     fn eval(&self, env: &mut Env) -> Evaluated {
         let shape: Vec<i64> = evaluate_sizes(env, &self.shape, &self.sizes)?.iter().map(|&size| size.max(0)).collect();
         let starts = match self.kind {
-            Some(kind) => self.results.iter().map(|&ty| Datum::from_attr(&Self::start(kind, ty))).collect::<Result<_>>()?,
+            Some(kind) => {
+                self.results.iter().map(|&ty| Datum::from_attr(&Self::start(kind, ty))).collect::<Result<_>>()?
+            }
             None => env.data(&self.inits),
         };
         let count = count(&shape)?;

@@ -36,8 +36,9 @@ pub(super) const NUMBER: Constraint = Constraint::new("a number", is_number);
 pub(super) const TENSOR: Constraint = Constraint::new("a ranked tensor of numbers, with no encoding", is_tensor);
 pub(super) const NUMBERS: Constraint =
     Constraint::new("a number, or a ranked tensor of them", |ty| is_number(ty) || is_tensor(ty));
-pub(super) const READABLE: Constraint =
-    Constraint::new("a ranked tensor of numbers, or a field", |ty| is_tensor(ty) || ty.parameters(&FIELD_TYPE).is_some());
+pub(super) const READABLE: Constraint = Constraint::new("a ranked tensor of numbers, or a field", |ty| {
+    is_tensor(ty) || ty.parameters(&FIELD_TYPE).is_some()
+});
 pub(super) const BUFFER: Constraint =
     Constraint::new("a ranked memref of numbers", |ty| ty.is_memref() && is_number(ty.element()));
 
@@ -72,6 +73,7 @@ pub(super) fn verify_axes(axes: &[usize], rank: usize) -> Result {
 
 /// The items that are at these axes, and then the others.
 pub(super) fn parted<T: Copy>(items: &[T], axes: &[usize]) -> (Vec<T>, Vec<T>) {
-    let those = |wanted| (0..items.len()).filter(|axis| axes.contains(axis) == wanted).map(|axis| items[axis]).collect();
+    let those =
+        |wanted| (0..items.len()).filter(|axis| axes.contains(axis) == wanted).map(|axis| items[axis]).collect();
     (those(true), those(false))
 }

@@ -119,7 +119,11 @@ impl Datum {
 
     /// The tensor of type `ty` with this shape and these elements.
     pub fn tensor(ty: Type, shape: &[i64], lanes: Arc<[Scalar]>) -> Self {
-        if ty.shape().contains(&DYNAMIC) { Self::Dynamic(Arc::new((shape.to_vec(), lanes))) } else { Self::Shaped(lanes) }
+        if ty.shape().contains(&DYNAMIC) {
+            Self::Dynamic(Arc::new((shape.to_vec(), lanes)))
+        } else {
+            Self::Shaped(lanes)
+        }
     }
 
     /// Its sizes, if its type is `ty`.

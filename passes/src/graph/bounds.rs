@@ -231,14 +231,18 @@ impl Bounds {
                 needs.extend(subscript.confine(size, &points, &mut ends, is_checked, read.boundary));
             } else if ends.contains(&None) {
                 let error = ir.error(op, format!("cannot be lowered, since subscript {axis} of a field has no bounds"));
-                return Err(error.help("bound it with `arith.minsi` and `arith.maxsi` on `index`, or give the field sizes"));
+                return Err(
+                    error.help("bound it with `arith.minsi` and `arith.maxsi` on `index`, or give the field sizes")
+                );
             }
             subscripts.push(subscript);
             wanted.push(ends);
         }
         if !needs.is_empty() {
-            let extents = domain.0.iter().filter_map(|(_, range)| domain.bound(unknowns, &range.extent(), End::Greatest));
-            let excuses = extents.filter(|extent| !facts.implies(&(extent.clone() - 1))).map(|extent| -extent).collect();
+            let extents =
+                domain.0.iter().filter_map(|(_, range)| domain.bound(unknowns, &range.extent(), End::Greatest));
+            let excuses =
+                extents.filter(|extent| !facts.implies(&(extent.clone() - 1))).map(|extent| -extent).collect();
             let check = Check { needs: Vec::new(), excuses, read: op };
             self.checks.entry((stage, ir.parent_op(op), read.source)).or_insert(check).needs.extend(needs);
         }
@@ -287,7 +291,10 @@ impl Subscript {
         let last = size.clone() - 1;
         let (is_low, is_high) = (!points.implies(&self.index), !points.implies(&(last.clone() - self.index.clone())));
         if let (true, [Some(least), Some(greatest)]) = (is_checked, &*ends) {
-            return [is_low.then(|| least.clone()), is_high.then(|| last - greatest.clone())].into_iter().flatten().collect();
+            return [is_low.then(|| least.clone()), is_high.then(|| last - greatest.clone())]
+                .into_iter()
+                .flatten()
+                .collect();
         }
         (self.is_low, self.is_high) = (is_low, is_high);
         if !is_low && !is_high {

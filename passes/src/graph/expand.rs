@@ -7,7 +7,9 @@
 //! ```
 
 use tegula_dialects::arith::{self, AtomicKind, Build as _, IntPredicate};
-use tegula_dialects::graph::{Broadcast, Define, Dim, Load, Matmul, Names, Read, Reduce, Reshape, Store, Sum, Transpose};
+use tegula_dialects::graph::{
+    Broadcast, Define, Dim, Load, Matmul, Names, Read, Reduce, Reshape, Store, Sum, Transpose,
+};
 use tegula_dialects::{cf, memref};
 use tegula_ir::{Attr, Builder, DYNAMIC, Ir, Mapping, Name, Op, Result, Symbol, Traits, Type, Value};
 
@@ -35,7 +37,14 @@ impl Constants {
     fn add(&mut self, b: &mut Builder, tensor: Type, value: Attr) -> Value {
         let (sym_name, ty) = (self.names.claim("table"), Type::memref(tensor.shape(), tensor.element()));
         let (sym_visibility, initial_value) = (Some("private".to_owned()), Some(value));
-        self.globals.push(memref::Global { sym_name, sym_visibility, ty, initial_value, constant: true, alignment: None });
+        self.globals.push(memref::Global {
+            sym_name,
+            sym_visibility,
+            ty,
+            initial_value,
+            constant: true,
+            alignment: None,
+        });
         b.value(memref::GetGlobal { name: Symbol::new(sym_name), result: ty })
     }
 }
@@ -79,8 +88,14 @@ pub(super) fn spell(b: &mut Builder, shape: &[i64], dynamic: &[Value]) -> Vec<Va
 }
 
 /// The definition of tensors of this shape, whose axes have `sizes`.
-fn define(b: &mut Builder, shape: &[i64], sizes: &[Value], body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>) -> Define {
-    let dynamic: Vec<Value> = shape.iter().zip(sizes).filter(|&(&size, _)| size == DYNAMIC).map(|(_, &size)| size).collect();
+fn define(
+    b: &mut Builder,
+    shape: &[i64],
+    sizes: &[Value],
+    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Define {
+    let dynamic: Vec<Value> =
+        shape.iter().zip(sizes).filter(|&(&size, _)| size == DYNAMIC).map(|(_, &size)| size).collect();
     Define::tensors(b, shape, &dynamic, body)
 }
 
@@ -159,7 +174,9 @@ impl Expander<'_> {
             self.elementwise();
         } else {
             let error = ir.error(op, "cannot be lowered on the tensors of a function that has `graph` ops");
-            return Err(error.help("only `graph` ops and elementwise ops can; to pass a tensor on, store it in a memref"));
+            return Err(
+                error.help("only `graph` ops and elementwise ops can; to pass a tensor on, store it in a memref")
+            );
         }
         Ok(())
     }

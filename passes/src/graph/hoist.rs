@@ -15,9 +15,10 @@ pub(super) fn hoist(ir: &mut Ir, stages: &[Op], setup: &[Op]) {
         for op in candidates {
             let is_ready = |&value| match ir.defining_op(value) {
                 Some(definer) => ir.ancestor_in(block, definer).is_none_or(|holder| ir.is_before(holder, first)),
-                None => ir.defining_block(value).and_then(|own| ir.block_owner(own)).is_none_or(|owner| {
-                    ir.ancestor_in(block, owner).is_none()
-                }),
+                None => ir
+                    .defining_block(value)
+                    .and_then(|own| ir.block_owner(own))
+                    .is_none_or(|owner| ir.ancestor_in(block, owner).is_none()),
             };
             let is_setup = setup.contains(&op) && ir.parent_block(op) == Some(block);
             if op != first && (is_setup || is_arithmetic(ir, op)) && ir.operands(op).iter().all(is_ready) {

@@ -33,7 +33,11 @@ pub(super) enum End {
 impl End {
     /// The choice that is furthest towards this end, without those that `facts` rule out.
     pub(super) fn of(self, choices: impl IntoIterator<Item = Index>, facts: &Set) -> Index {
-        let all = if self == Self::Least { Index::least(choices).min_choices() } else { Index::greatest(choices).max_choices() };
+        let all = if self == Self::Least {
+            Index::least(choices).min_choices()
+        } else {
+            Index::greatest(choices).max_choices()
+        };
         let sign = if self == Self::Least { -1 } else { 1 };
         let beats = |a: &Index, b: &Index| facts.implies(&((a.clone() - b.clone()) * sign));
         let mut kept: Vec<Index> = Vec::new();
@@ -86,7 +90,8 @@ impl Domain {
             Atom::Min(_) => (Index::least, end == End::Least),
             Atom::Max(_) => (Index::greatest, end == End::Greatest),
         };
-        let bounds: Vec<Index> = atom.operands().iter().filter_map(|choice| self.bound(unknowns, choice, end)).collect();
+        let bounds: Vec<Index> =
+            atom.operands().iter().filter_map(|choice| self.bound(unknowns, choice, end)).collect();
         let is_enough = if needs_all { bounds.len() == atom.operands().len() } else { !bounds.is_empty() };
         is_enough.then(|| combine(bounds))
     }
@@ -98,7 +103,9 @@ impl Domain {
         while let Some(index) = pending.pop() {
             for (atom, _) in index.terms().iter().filter(|(atom, _)| !unknowns.is_fixed(&atom.clone().into())) {
                 match atom {
-                    Atom::Var(var) if matches!(unknowns.get(*var), Unknown::Loop(_)) && !seen.contains(var) => seen.push(*var),
+                    Atom::Var(var) if matches!(unknowns.get(*var), Unknown::Loop(_)) && !seen.contains(var) => {
+                        seen.push(*var)
+                    }
                     Atom::Var(_) | Atom::Remainder(..) => return false,
                     _ => pending.extend(atom.operands()),
                 }

@@ -64,7 +64,8 @@ pub(crate) fn graph_to_affine(module: &mut Ir) -> Result {
     if !module.has(module.root(), Traits::SymbolTable) {
         return Ok(());
     }
-    let is_wanted = |&op: &Op| module.nested(op).is_some_and(|inner| inner.function_body().is_some() && has_graph(inner));
+    let is_wanted =
+        |&op: &Op| module.nested(op).is_some_and(|inner| inner.function_body().is_some() && has_graph(inner));
     let functions: Vec<Op> = module.symbols().map(|(_, op)| op).filter(is_wanted).collect();
     let Some(&first) = functions.first() else { return Ok(()) };
     let (calls, mut constants) = (CallGraph::new(module), Constants::new(module));

@@ -81,7 +81,8 @@ impl Emitter<'_> {
     fn accumulates(&self, ir: &Ir, define: &Define) -> bool {
         let yielded = ir.yielded(define.body);
         ir.defining_op(yielded[0]).is_some_and(|op| {
-            let has_loops = |ranges: &Vec<Range>| !ranges.is_empty() && ranges.iter().all(|range| self.is_affine(range));
+            let has_loops =
+                |ranges: &Vec<Range>| !ranges.is_empty() && ranges.iter().all(|range| self.is_affine(range));
             ir.is::<Reduce>(op)
                 && ir.parent_block(op) == Some(ir.entry(define.body))
                 && ir.results(op).to_vec() == yielded
@@ -103,7 +104,8 @@ impl Emitter<'_> {
             if !homes.contains_key(&result) && !b.is_used(result) && !self.updates.contains_key(&op) {
                 continue;
             }
-            let name = self.names.claim(define.names.get(position).or(define.names.get(0)).map_or("stage", Name::as_str));
+            let name =
+                self.names.claim(define.names.get(position).or(define.names.get(0)).map_or("stage", Name::as_str));
             let element = b.ty(b.yielded(define.body)[position]);
             let memref = homes.get(&result).copied().unwrap_or_else(|| self.new_buffer(b, op, element, name));
             self.buffers.insert(result, Buffer { memref, origin: origin.clone(), name });
@@ -114,7 +116,8 @@ impl Emitter<'_> {
         let extents = &self.bounds.extents[&stage];
         let shape: Vec<i64> = extents.iter().map(|extent| extent.as_constant().unwrap_or(DYNAMIC)).collect();
         let dynamic = extents.iter().filter(|extent| extent.as_constant().is_none());
-        let (ty, sizes) = (Type::memref(&shape, element), dynamic.map(|size| self.bounds.unknowns.value(b, size)).collect());
+        let (ty, sizes) =
+            (Type::memref(&shape, element), dynamic.map(|size| self.bounds.unknowns.value(b, size)).collect());
         let block = b.parent_block(stage).expect("a stage is in a block");
         let bytes = ty.element_count().zip(element.bytes()).map(|(count, bytes)| count.saturating_mul(bytes));
         let is_entry = b.function_body().is_some_and(|body| b.entry(body) == block);
@@ -149,7 +152,8 @@ impl Emitter<'_> {
             let (lower, upper, step) = (unknowns.value(b, &range.lower), unknowns.value(b, &range.upper), b.index(1));
             return b.for_loop(lower, upper, step, inits, rest);
         }
-        let (lower, upper) = (unknowns.applied(b, &range.lower.max_choices()), unknowns.applied(b, &range.upper.min_choices()));
+        let (lower, upper) =
+            (unknowns.applied(b, &range.lower.max_choices()), unknowns.applied(b, &range.upper.min_choices()));
         let region = b.region(&[vec![Type::INDEX], b.types(inits)].concat(), |b, arguments| {
             let operands = rest(b, arguments[0], &arguments[1..]);
             b.build(affine::Yield { operands });
@@ -162,7 +166,8 @@ impl Emitter<'_> {
     /// The subscripts of the element of `buffer` at `index`.
     fn subscripts(&self, b: &mut Builder, buffer: &Buffer, index: &[Value]) -> Applied {
         let origin = self.bounds.unknowns.applied(b, &buffer.origin);
-        let results = origin.map.results().iter().enumerate().map(|(axis, start)| AffineExpr::Dim(axis) - start.clone());
+        let results =
+            origin.map.results().iter().enumerate().map(|(axis, start)| AffineExpr::Dim(axis) - start.clone());
         let map = AffineMap::new(index.len(), origin.map.symbols(), results.collect());
         Applied { map, operands: [index, &origin.operands].concat() }
     }
@@ -207,8 +212,10 @@ impl Emitter<'_> {
 
     fn define(&mut self, b: &mut Builder, op: Op, define: &Define) {
         let (loops, update) = (loops_of(b, op, self.bounds), self.updates.get(&op).copied().flatten());
-        let results = b.results(op).enumerate().filter_map(|(position, result)| Some((position, self.buffers.get(&result)?)));
-        let mut name = |buffer: &Buffer| update.map_or(buffer.name, |_| self.names.claim(&format!("{}_init", buffer.name)));
+        let results =
+            b.results(op).enumerate().filter_map(|(position, result)| Some((position, self.buffers.get(&result)?)));
+        let mut name =
+            |buffer: &Buffer| update.map_or(buffer.name, |_| self.names.claim(&format!("{}_init", buffer.name)));
         let targets: Vec<_> = results.map(|(position, buffer)| (position, buffer, name(buffer))).collect();
         self.nest(b, &loops, &[], &[], &mut |b, index, _| {
             let elements = match update {

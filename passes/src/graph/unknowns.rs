@@ -80,7 +80,9 @@ impl Unknowns {
         }
         let seen = recurse(|| match ir.definition(value) {
             Definition::Result(op, _) => self.result(ir, op),
-            Definition::Argument(block, axis) => self.is_loop(ir, block, axis as usize).then(|| self.var(Unknown::Loop(value))),
+            Definition::Argument(block, axis) => {
+                self.is_loop(ir, block, axis as usize).then(|| self.var(Unknown::Loop(value)))
+            }
         });
         let opaque = if is_top_level(ir, value) { Unknown::Symbol(value) } else { Unknown::Data(value) };
         let index = seen.filter(is_small).unwrap_or_else(|| self.var(opaque));
@@ -91,7 +93,8 @@ impl Unknowns {
     /// The expressions for `shape`, of which `sizes` has the dynamic entries.
     pub(super) fn shape(&mut self, ir: &Ir, shape: &[i64], sizes: &[Value]) -> Vec<Index> {
         let mut sizes = sizes.iter();
-        let entry = |&size: &i64| if size == DYNAMIC { Some(self.index(ir, *sizes.next()?)) } else { Some(size.into()) };
+        let entry =
+            |&size: &i64| if size == DYNAMIC { Some(self.index(ir, *sizes.next()?)) } else { Some(size.into()) };
         shape.iter().filter_map(entry).collect()
     }
 
@@ -142,7 +145,9 @@ impl Unknowns {
             Some(Folded::Constant(size)) => Some(size.as_int()?.into()),
             Some(Folded::Value(size)) => Some(self.index(ir, size)),
             None => {
-                let axis = usize::try_from(ir.constant_int(dim.index)?).ok().filter(|&axis| axis < ir.ty(dim.source).rank())?;
+                let axis = usize::try_from(ir.constant_int(dim.index)?)
+                    .ok()
+                    .filter(|&axis| axis < ir.ty(dim.source).rank())?;
                 is_top_level(ir, dim.source).then(|| self.var(Unknown::Size(dim.source, axis)))
             }
         }
@@ -173,7 +178,11 @@ impl Unknowns {
         let Atom::Var(var) = atom else {
             let Applied { map, operands } = self.applied(b, atom.operands());
             let is_least = matches!(atom, Atom::Min(_));
-            return if is_least { b.value(affine::Min { map, operands }) } else { b.value(affine::Max { map, operands }) };
+            return if is_least {
+                b.value(affine::Min { map, operands })
+            } else {
+                b.value(affine::Max { map, operands })
+            };
         };
         match self.get(*var) {
             Unknown::Symbol(value) | Unknown::Loop(value) | Unknown::Data(value) => value,
@@ -186,7 +195,8 @@ impl Unknowns {
 
     fn expression(&self, b: &mut Builder, index: &Index, operands: &mut Operands) -> AffineExpr {
         // Indices of loops come first, as people write them.
-        let (fixed, varying): (Vec<_>, Vec<_>) = index.terms().iter().partition(|term| self.is_fixed(&term.0.clone().into()));
+        let (fixed, varying): (Vec<_>, Vec<_>) =
+            index.terms().iter().partition(|term| self.is_fixed(&term.0.clone().into()));
         let mut sum = AffineExpr::from(0);
         for (atom, times) in varying.into_iter().chain(fixed) {
             let mut divided = |operator, dividend, divisor: i64| {
