@@ -19,9 +19,13 @@ mod domain;
 mod find;
 mod reduction;
 mod references;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
+use petgraph::graph::DiGraph;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tegula_ir::{Diagnostic, Location, Name};
 use tegula_sets::{Index, Interval, Set, Var};
@@ -29,7 +33,7 @@ use tegula_sets::{Index, Interval, Set, Var};
 use self::find::Query;
 pub use self::reduction::Reduction;
 use self::references::Placed;
-use crate::tree::{BufferId, Condition, Path, Program};
+use crate::tree::{BufferId, Condition, Node, Path, Program};
 
 /// Why a sink must follow its source. Where a statement both reads and writes an element, it is the first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,6 +87,17 @@ pub struct Dependence {
 pub fn within(program: &Program, path: &Path) -> Vec<Dependence> {
     let statements = Placed::under(program, path);
     Query { program, carriers: depth(program, path)..usize::MAX, uncarried: true }.run(&statements, &statements)
+}
+
+/// The program's statements in order, with an edge for each dependence. [`petgraph::dot::Dot`] prints it.
+pub fn graph(program: &Program) -> DiGraph<Name, Dependence> {
+    let mut graph = DiGraph::new();
+    let names = program.body.iter().flat_map(Node::statements).map(|statement| statement.name);
+    let nodes: FxHashMap<_, _> = names.map(|name| (name, graph.add_node(name))).collect();
+    for dependence in within(program, &Path::default()) {
+        graph.add_edge(nodes[&dependence.source.name], nodes[&dependence.sink.name], dependence);
+    }
+    graph
 }
 
 /// The dependences between different iterations of one run of the loop at `path`.
