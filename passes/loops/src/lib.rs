@@ -8,6 +8,7 @@ pub mod dependence;
 mod emit;
 mod lift;
 pub mod marks;
+mod passes;
 pub mod region;
 pub mod search;
 pub mod steps;
@@ -24,4 +25,5 @@ use tegula_ir::Registry;
 /// Adds every pass of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
     registry.survey::<lift::CallSites>();
+    passes::register(registry);
 }

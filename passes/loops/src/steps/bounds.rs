@@ -25,7 +25,7 @@ pub(super) fn guarded(conditions: Vec<Condition>, body: Vec<Node>, location: &Lo
 }
 
 /// Expressions that are all at least zero just when a loop's index is between its bounds.
-pub(super) fn slacks(of: &Loop) -> Vec<Index> {
+pub(crate) fn slacks(of: &Loop) -> Vec<Index> {
     let (above, below) = (Index::from(of.var) - of.lower.clone(), of.upper.clone() - of.var - 1);
     above.min_choices().into_iter().chain(below.min_choices()).collect()
 }
@@ -45,7 +45,7 @@ pub(super) fn solve(slack: &Index, var: Var) -> Option<Bound> {
 }
 
 /// An expression without the index of `over` that `index` is never above in that loop, or else never below.
-pub(super) fn extreme(index: &Index, over: &Loop, upward: bool) -> Index {
+pub(crate) fn extreme(index: &Index, over: &Loop, upward: bool) -> Index {
     let of = |atom: &Atom, upward: bool| match atom {
         _ if !atom.uses(over.var) => atom.clone().into(),
         Atom::Var(_) if upward => over.upper.clone() - 1,

@@ -50,7 +50,7 @@ pub(super) fn owned_in(node: &Node) -> Vec<BufferId> {
 }
 
 /// Every statement that may read or write `buffer`, in order.
-pub(super) fn users(program: &Program, buffer: BufferId) -> Vec<(Path, &Statement)> {
+pub(crate) fn users(program: &Program, buffer: BufferId) -> Vec<(Path, &Statement)> {
     let statements = program.walk().into_iter().filter_map(|(path, node)| match node {
         Node::Statement(statement) => Some((path, &**statement)),
         _ => None,

@@ -16,9 +16,10 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use tegula_ir::{Diagnostic, Name, Result};
 
+use super::buffers::touches;
 use super::expand::expand;
 use crate::dependence::{Dependence, within};
-use crate::tree::{Action, BufferId, Guard, Loop, Node, Path, Program, Statement};
+use crate::tree::{BufferId, Guard, Loop, Node, Path, Program, Statement};
 
 /// The statements by their position, with an edge to each that must follow.
 type Graph = DiGraph<(), (), usize>;
@@ -96,26 +97,13 @@ fn parts(graph: &Graph, own: usize) -> Vec<Part> {
 /// The locals of the loop at `path` and of those inside it.
 fn locals(program: &Program, path: &Path) -> Vec<Local> {
     let statements = program.node(path).statements();
-    let users = |buffer| (0..statements.len()).filter(|&at| uses(statements[at], buffer)).collect();
+    let users = |buffer| (0..statements.len()).filter(|&at| touches(statements[at], buffer)).collect();
     let mut found = Vec::new();
     for (owner, node) in program.walk().into_iter().filter(|(inner, _)| path.contains(inner)) {
         let owned = node.as_loop().into_iter().flat_map(|inner| &inner.locals);
         found.extend(owned.map(|&buffer| Local { buffer, owner: owner.clone(), users: users(buffer) }));
     }
     found
-}
-
-/// Whether `statement` reads or writes `buffer`.
-pub(crate) fn uses(statement: &Statement, buffer: BufferId) -> bool {
-    let acts = match &statement.action {
-        Action::Store(access, _) => access.buffer == buffer,
-        Action::Opaque { outputs, reads, writes, .. } => {
-            reads.contains(&buffer)
-                || writes.contains(&buffer)
-                || outputs.iter().flatten().any(|each| each.buffer == buffer)
-        }
-    };
-    acts || statement.loads().any(|access| access.buffer == buffer)
 }
 
 /// Expands `local` until it outlives the loop at `top`.
@@ -136,7 +124,7 @@ fn keep(node: &Node, wanted: &dyn Fn(&Statement) -> bool) -> Option<Node> {
         }
         Node::Loop(inner) => {
             let (body, mut locals) = (kept(&inner.body), inner.locals.clone());
-            locals.retain(|&local| body.iter().flat_map(Node::statements).any(|statement| uses(statement, local)));
+            locals.retain(|&local| body.iter().flat_map(Node::statements).any(|statement| touches(statement, local)));
             let (lower, upper, location) = (inner.lower.clone(), inner.upper.clone(), inner.location.clone());
             Loop { lower, upper, locals, body, location, ..*inner }.into()
         }

@@ -1,7 +1,7 @@
 //! The steps that schedules are made of. Each proves that it keeps the program's meaning, or says why it declines.
 
-mod bounds;
-mod buffers;
+pub(crate) mod bounds;
+pub(crate) mod buffers;
 mod compute_at;
 pub(crate) mod copy;
 mod cover;
@@ -21,6 +21,8 @@ pub(crate) mod split;
 pub(crate) mod split_reduction;
 mod stage;
 pub(crate) mod store_at;
+#[cfg(test)]
+mod tests;
 pub(crate) mod unroll;
 
 use tegula_ir::{Name, Result};

@@ -11,7 +11,7 @@
 use tegula_ir::{Diagnostic, Result};
 
 use super::legality;
-use super::unroll::{MOST_STATEMENTS, is_shared};
+use super::unroll::MOST_STATEMENTS;
 use crate::contraction::Contraction;
 use crate::tree::{Loop, Mode, Node, Path, Program};
 
@@ -75,10 +75,7 @@ fn prove(program: &Program, path: &Path) -> Result {
         Mode::Jammed(factor) => legality::jamming(program, path, factor),
         Mode::Blocks(3..) => refuse("a grid has only the axes x, y and z".into()),
         Mode::Independent | Mode::Cores | Mode::Blocks(_) => legality::independence(program, path),
-        Mode::Vector(1..=MOST_LANES) => match inner.body.iter().find_map(|node| diverging(node, inner)) {
-            Some(other) => refuse(format!("the bounds of `{}` differ between lanes of `{}`", other.name, inner.name)),
-            None => legality::independence_but_for_reductions(program, path),
-        },
+        Mode::Vector(1..=MOST_LANES) => legality::independence_but_for_reductions(program, path),
         Mode::Vector(_) => refuse(format!("a vector has from 1 to {MOST_LANES} lanes")),
         Mode::Threads if inner.most_trips().is_none() => {
             let error = Diagnostic::new(format!("no constant bounds the iterations of `{}`", inner.name));
@@ -87,12 +84,6 @@ fn prove(program: &Program, path: &Path) -> Result {
         Mode::Threads => legality::independence_but_for_reductions(program, path),
         Mode::Contraction => Contraction::find(program, path)?.require_separate(program),
     }
-}
-
-/// A loop in `node` that the lanes of `vector` cannot run in step.
-fn diverging<'a>(node: &'a Node, vector: &Loop) -> Option<&'a Loop> {
-    let own = node.as_loop().filter(|_| !is_shared(node, vector.var));
-    own.or_else(|| node.bodies().iter().flatten().find_map(|inner| diverging(inner, vector)))
 }
 
 /// Checks the modes in `node` against each other and those of the loops `around` it.

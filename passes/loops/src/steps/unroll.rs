@@ -32,7 +32,7 @@ pub(crate) fn unroll_and_jam(program: &mut Program, path: &Path, factor: u32) ->
 }
 
 /// Whether every iteration of the loop with index `var` has this loop or guard alike, so that copies of it can merge.
-pub(super) fn is_shared(node: &Node, var: Var) -> bool {
+pub(crate) fn is_shared(node: &Node, var: Var) -> bool {
     match node {
         Node::Loop(inner) => !inner.lower.uses(var) && !inner.upper.uses(var),
         Node::Guard(guard) => guard.conditions.iter().all(|condition| !condition.index.uses(var)),

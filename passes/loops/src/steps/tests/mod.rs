@@ -1,0 +1,3 @@
+//! Tests of the steps that change the order of loops.
+
+mod random;
