@@ -154,6 +154,11 @@ impl Diagnostic {
         &self.0.notes
     }
 
+    /// How to fix the error, if that is known.
+    pub fn advice(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
     /// The error as a person should see it, with the source lines of the files whose text `source` gives.
     pub fn render(&self, colour: bool, source: impl Fn(Name) -> Option<String>) -> String {
         let group = |title, position: Option<Position>| {

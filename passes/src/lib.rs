@@ -36,6 +36,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&graph::GRAPH_TO_AFFINE);
     registry.pass(&math::EXPAND_MATH);
     registry.pass(&pipelines::CPU);
+    registry.pass(&pipelines::EXPOSE_LOOPS);
     registry.pass(&pipelines::GPU);
     registry.pass(&pipelines::TILE_OPTIMIZE);
     registry.pass(&cleanup::CANONICALIZE);

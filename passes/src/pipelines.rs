@@ -21,6 +21,19 @@ pub(crate) fn tile_optimize(
     )
 }
 
+/// Brings a program to the affine loops that schedules speak of.
+#[pass("expose-loops", pipeline)]
+pub(crate) fn expose_loops(
+    /// The machine whose costs `egraph` goes by.
+    target: egraph::Target,
+    /// Whether to run `egraph`.
+    #[default(true)]
+    egraph: bool,
+) -> String {
+    // The fewer passes run here, the less can change the names in a stored schedule.
+    format!("import-triton,inline,graph-optimize{{target={} egraph={egraph}}},graph-to-affine", target.name())
+}
+
 /// Takes a program from any earlier stage to vector code that the back end can compile for a CPU.
 #[pass("cpu", pipeline)]
 pub(crate) fn cpu(

@@ -1,8 +1,12 @@
 //! From a module to code: a target's pipeline, and then the back end.
 
+use std::num::NonZeroUsize;
+
 use tegula_ir::{
     Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure, limits,
 };
+use tegula_passes::loops::schedule::Schedule;
+use tegula_passes::loops::search::{Autoscheduler, Search};
 use tegula_runtime::cpu::{Kernel, Kind};
 use tegula_runtime::gpu::{self as device, Device};
 use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
@@ -37,13 +41,14 @@ pub struct Compiler<'r> {
     target: Target,
     options: GpuOptions,
     egraph: bool,
+    cores: Option<NonZeroUsize>,
     backend: Option<Backend>,
 }
 
 impl<'r> Compiler<'r> {
     /// A compiler that uses the pipelines of `registry`.
     pub fn new(registry: &'r Registry, target: Target) -> Self {
-        Self { registry, target, options: GpuOptions::default(), egraph: true, backend: None }
+        Self { registry, target, options: GpuOptions::default(), egraph: true, cores: None, backend: None }
     }
 
     /// The same compiler with other choices for a GPU. They mean nothing to a CPU.
@@ -54,6 +59,37 @@ impl<'r> Compiler<'r> {
     /// The same compiler with or without the `egraph` pass, which it runs by default.
     pub fn with_egraph(self, egraph: bool) -> Self {
         Self { egraph, ..self }
+    }
+
+    /// The same compiler, whose autoscheduler plans for so many cores of a CPU, rather than for the target's.
+    pub fn with_cores(self, cores: Option<NonZeroUsize>) -> Self {
+        Self { cores, ..self }
+    }
+
+    /// Turns `module` into loops, and gives those the best schedule that `search` finds for the target. That schedule
+    /// comes first in the result, and up to `others` follow, the most promising first.
+    pub fn autoschedule(&self, module: &mut Ir, search: &dyn Search, others: usize) -> Result<Vec<Schedule>> {
+        self.expose_loops(module)?;
+        let Some(mut cpu) = self.target.processor() else {
+            return Err(diagnostic("there is no autoscheduler for a GPU"));
+        };
+        cpu.cores = self.cores.map_or(cpu.cores, |cores| cores.get().try_into().unwrap_or(u32::MAX));
+        Autoscheduler { space: &cpu, model: &cpu, search }.schedule(module, others)
+    }
+
+    /// Turns `module` into loops, and [applies](Schedule::apply) `schedule` to them.
+    pub fn schedule(&self, module: &mut Ir, schedule: &Schedule) -> Result<Schedule> {
+        self.expose_loops(module)?;
+        schedule.apply(module)
+    }
+
+    fn expose_loops(&self, module: &mut Ir) -> Result {
+        self.run(&format!("expose-loops{{target={} egraph={}}}", self.target.pipeline().0, self.egraph), module)
+    }
+
+    fn run(&self, pipeline: &str, module: &mut Ir) -> Result {
+        let pipeline = Pipeline::parse(self.registry, pipeline)?;
+        PassManager::new(self.registry).observe(&mut crate::console::Reporter(None)).run(&pipeline, module)
     }
 
     /// The text of `module` at `stage`. For a CPU, code from the back end has only what `entry` reaches, if given.
@@ -104,8 +140,7 @@ impl<'r> Compiler<'r> {
             }
             _ => format!("{name}{{{options}}}"),
         };
-        let pipeline = Pipeline::parse(self.registry, &pipeline)?;
-        PassManager::new(self.registry).observe(&mut crate::console::Reporter(None)).run(&pipeline, module)
+        self.run(&pipeline, module)
     }
 
     fn generate(&mut self, module: &mut Ir, emit: Emit, entry: Option<&Entry>) -> Result<Vec<u8>> {

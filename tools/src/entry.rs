@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use tegula_dialects::{gpu, llvm, tile};
 use tegula_ir::{Attr, DYNAMIC, Diagnostic, FloatKind, Ir, Name, Registry, Result, Signedness, Type, TypeKind};
 use tegula_ir::{bail, ensure, row_major_strides, sign_extend};
+use tegula_passes::loops::search::Estimates;
 use tegula_runtime::{Argument, DType, Parameter, Signature};
 
 use crate::console::diagnostic;
@@ -103,6 +104,29 @@ impl Entry {
             );
         }
         Ok(())
+    }
+
+    /// Tells the autoscheduler that the function will be given sizes and whole numbers like those in `arguments`.
+    pub fn estimate(&self, module: &mut Ir, arguments: &[Argument]) -> Result {
+        self.signature.check(arguments).map_err(diagnostic)?;
+        let number = |value: i64| Attr::int(Type::I64, value);
+        let estimate = |argument: &Argument| match argument {
+            Argument::Scalar(scalar) if scalar.dtype().is_float() => None,
+            Argument::Scalar(scalar) => Some(number(sign_extend(scalar.bits(), scalar.dtype().bits()))),
+            Argument::Buffer(buffer) => {
+                Some(Attr::Array(buffer.shape().iter().map(|&size| number(size as i64)).collect()))
+            }
+        };
+        module.for_each_child(false, |child| {
+            if child.function_body().is_some()
+                && child.symbol_name(child.root()) == Some(Name::new(&self.signature.name))
+            {
+                for (position, argument) in arguments.iter().enumerate() {
+                    child.set_parameter_attr(position, Estimates::ATTRIBUTE, estimate(argument));
+                }
+            }
+            Ok(())
+        })
     }
 
     pub(crate) fn divisors(&self) -> &[i64] {

@@ -37,6 +37,7 @@
 //! }
 //! ```
 
+mod caches;
 pub mod check;
 pub mod cli;
 mod compiler;

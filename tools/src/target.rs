@@ -1,11 +1,14 @@
 //! The machines that Tegula compiles for.
 
-use std::fmt;
+use std::{array, fmt, thread};
 
 use clap::ValueEnum;
 use tegula_ir::{Result, bail};
+use tegula_passes::loops::search::Cpu;
 use tegula_runtime::gpu::{Device, Properties};
 use tegula_service as service;
+
+use crate::caches;
 
 /// A machine to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -63,18 +66,38 @@ impl Target {
     }
 
     /// The name of its pipeline, and the options that describe the machine to it.
-    pub(crate) fn pipeline(self) -> (&'static str, &'static str) {
+    pub(crate) fn pipeline(self) -> (&'static str, String) {
+        match self.vectors() {
+            Some([bits, registers]) => ("cpu", format!("vector-bits={bits} vector-registers={registers}")),
+            None => ("gpu", format!("target={self}")),
+        }
+    }
+
+    /// The width and the number of a CPU's vector registers.
+    fn vectors(self) -> Option<[u32; 2]> {
         match self {
             Self::Cpu => match [Self::Avx512, Self::Avx2, Self::Neon].into_iter().find(|target| target.runs_here()) {
-                Some(widest) => widest.pipeline(),
-                None => ("cpu", "vector-bits=128 vector-registers=16"),
+                Some(widest) => widest.vectors(),
+                None => Some([128, 16]),
             },
-            Self::Avx2 => ("cpu", "vector-bits=256 vector-registers=16"),
-            Self::Avx512 => ("cpu", "vector-bits=512 vector-registers=32"),
-            Self::Neon => ("cpu", "vector-bits=128 vector-registers=32"),
-            Self::Sm80 => ("gpu", "target=sm_80"),
-            Self::Sm90 => ("gpu", "target=sm_90"),
+            Self::Avx2 => Some([256, 16]),
+            Self::Avx512 => Some([512, 32]),
+            Self::Neon => Some([128, 32]),
+            Self::Sm80 | Self::Sm90 => None,
         }
+    }
+
+    /// A CPU as the autoscheduler sees it. Only `cpu` has this machine's cores and caches, so that code for a named
+    /// processor is the same wherever it is compiled.
+    pub fn processor(self) -> Option<Cpu> {
+        let mut cpu = Cpu::default();
+        [cpu.vector_bits, cpu.vector_registers] = self.vectors()?;
+        if self == Self::Cpu {
+            cpu.cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+            let known = caches::sizes();
+            cpu.caches = array::from_fn(|level| known[level].unwrap_or(cpu.caches[level]));
+        }
+        Some(cpu)
     }
 
     /// The compute capability of a GPU.

@@ -10,6 +10,7 @@ mod lift;
 pub mod marks;
 mod passes;
 pub mod region;
+pub mod schedule;
 pub mod search;
 pub mod steps;
 #[cfg(test)]
@@ -26,4 +27,5 @@ use tegula_ir::Registry;
 pub fn register(registry: &mut Registry) {
     registry.survey::<lift::CallSites>();
     passes::register(registry);
+    registry.pass(&schedule::passes::APPLY_SCHEDULE).pass(&schedule::passes::AUTOSCHEDULE);
 }

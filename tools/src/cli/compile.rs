@@ -9,7 +9,9 @@ use std::thread;
 
 use clap::{Args, ValueEnum};
 use tegula_ir::{Diagnostic, Registry, Result};
+use tegula_passes::loops::schedule::Schedule;
 
+use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, create_folder, unsupported, wrong_usage};
 use crate::console::{self, Source};
 use crate::{Compiler, Entry, Stage, Target};
@@ -38,11 +40,14 @@ pub(super) struct Flags {
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
+    schedule: ScheduleFlags,
+    #[command(flatten)]
     gpu: GpuFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
+    Schedule,
     Tile,
     Affine,
     Gpu,
@@ -65,6 +70,7 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         (Some(Emit::Gpu | Emit::Threads | Emit::Ptx), false) => {
             return wrong_usage("`--emit gpu`, `threads` and `ptx` need a GPU target, such as `sm_80`");
         }
+        (Some(Emit::Schedule), _) => (Stage::Tile, "schedule"),
         (Some(Emit::Tile), _) => (Stage::Tile, "mlir"),
         (Some(Emit::Affine), _) => (Stage::Affine, "mlir"),
         (Some(Emit::Gpu), _) => (Stage::Gpu, "mlir"),
@@ -137,7 +143,11 @@ impl Job<'_> {
         let mut module = program.parse(self.registry, source)?;
         let select = |name| Entry::select(self.registry, &mut module, Some(name));
         let entry = program.entry.as_deref().map(select).transpose()?;
-        let text = self.compiler.emit(module, self.stage, entry.as_ref())?;
+        let text = match (self.flags.schedule.apply(&self.compiler, &mut module)?, self.flags.emit) {
+            (Some(schedule), Some(Emit::Schedule)) => schedule.to_string(),
+            (None, Some(Emit::Schedule)) => self.compiler.schedule(&mut module, &Schedule::default())?.to_string(),
+            _ => self.compiler.emit(module, self.stage, entry.as_ref())?,
+        };
         if self.flags.files.len() > 1 {
             create_folder(&self.flags.output)?;
         }

@@ -7,6 +7,7 @@ mod explore;
 mod lit;
 mod reduce;
 mod run;
+mod schedule;
 
 use std::fs;
 use std::num::NonZeroU32;
@@ -27,6 +28,7 @@ enum Command {
     Explore(explore::Flags),
     Lit(lit::Flags),
     Run(run::Flags),
+    Tune(run::tune::Flags),
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
     CheckRules(check_rules::Flags),
@@ -40,6 +42,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Explore(flags) => explore::main(&registry, &flags),
         Command::Lit(flags) => lit::main(flags),
         Command::Run(flags) => run::main(&registry, &flags),
+        Command::Tune(flags) => run::tune::main(&registry, flags),
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),
         Command::CheckRules(flags) => check_rules::main(&registry, &flags),

@@ -11,6 +11,9 @@ mod draft;
 mod estimates;
 mod nest;
 mod sample;
+mod strategy;
+
+use tegula_ir::{Ir, Result};
 
 pub use self::baselines::{Exhaustive, Random};
 pub use self::beam::Beam;
@@ -18,6 +21,8 @@ pub use self::cpu::Cpu;
 pub use self::draft::{Choice, Decision, Draft};
 pub use self::estimates::Estimates;
 pub(crate) use self::sample::Sample;
+pub use self::strategy::Strategy;
+use crate::schedule::{self, Schedule};
 use crate::steps::Step;
 use crate::tree::Program;
 
@@ -48,13 +53,11 @@ pub trait Search: Sync {
 }
 
 /// A schedule that a search found.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Candidate {
+struct Candidate {
     /// Its steps, which are legal in this order.
-    pub steps: Vec<Step>,
+    steps: Vec<Step>,
     /// What the cost model predicts.
-    pub seconds: f64,
+    seconds: f64,
 }
 
 /// A search, with the space that it explores and the model that guides it.
@@ -72,8 +75,24 @@ pub struct Autoscheduler<'a> {
 const STEP_PENALTY: f64 = 1e-4;
 
 impl Autoscheduler<'_> {
+    /// Gives each function of `module` the best schedule found. That schedule comes first in the result, and up to
+    /// `others` follow, the most promising first.
+    pub fn schedule(&self, module: &mut Ir, others: usize) -> Result<Vec<Schedule>> {
+        let (mut best, mut runners_up) = (Schedule::default(), Vec::new());
+        schedule::for_each_block(module, |place, function, program| {
+            let mut found = self.candidates(program, &Estimates::new(function, program), others).into_iter();
+            let first = found.next().expect("there is always a best candidate");
+            runners_up.extend(found.map(|other| (other.seconds - first.seconds, place, other.steps)));
+            best.add(place, program, first.steps.clone());
+            first.steps.iter().try_for_each(|step| program.apply(step))
+        })?;
+        runners_up.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let rest: Vec<_> = runners_up.iter().take(others).map(|(_, place, steps)| best.with(*place, steps)).collect();
+        Ok(std::iter::once(best).chain(rest).collect())
+    }
+
     /// The best schedule found, and then up to `others` more, each of which differs from it in one part.
-    pub fn candidates(&self, program: &Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
+    fn candidates(&self, program: &Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
         let cost = |draft: &Draft| {
             self.model.seconds(draft.program(), estimates) * (1.0 + STEP_PENALTY * draft.steps().len() as f64)
         };

@@ -32,7 +32,8 @@ impl Sample {
     /// Moves to the middle iteration of `inner`, and gives its [trips](Self::trips).
     pub(crate) fn enter(&mut self, inner: &Loop) -> f64 {
         let trips = self.trips(inner);
-        let middle = ((trips.ceil() as i64 - 1).max(0) / 2).wrapping_mul(inner.step);
+        // For a loop over tiles this may be between two of them, so that splitting a loop does not move its middle.
+        let middle = ((trips - 1.0).max(0.0) * inner.step as f64 / 2.0).round() as i64;
         self.0[inner.var.0 as usize] = self.value(&inner.lower).wrapping_add(middle);
         trips
     }

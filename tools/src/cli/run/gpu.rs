@@ -13,7 +13,7 @@ use tegula_runtime::gpu::{
 use super::{Flags, Outcome, Report};
 use crate::console::Source;
 use crate::gpu::Ptx;
-use crate::{Compiler, Entry, Target};
+use crate::{Entry, Target};
 
 /// The simulator's GPU, unless `--target` or the PTX asks for a later one.
 const SIMULATED_CAPABILITY: u32 = 80;
@@ -77,11 +77,16 @@ fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source)
     // A wrong argument should not have to wait for the compiler.
     let arguments = entry.parse_arguments(&flags.arguments)?;
     let start = Instant::now();
-    let mut compiler =
-        Compiler::new(registry, target).with_options(flags.gpu.options()).with_egraph(!flags.program.no_egraph);
+    let mut compiler = flags.compiler(registry, target);
+    flags.schedule(&compiler, &mut module, &entry, &arguments)?;
     let ptx = Ptx::compile(&mut compiler, module, &entry)?;
     let kernel = ptx.load(device, Some(&entry.signature().name))?;
     Ok(Program { ptx, kernel, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
+}
+
+/// What the flags' device is compiled for.
+pub(super) fn target(flags: &Flags, source: &Source) -> Result<Target> {
+    choose_target(&open(flags, source).map_err(|error| Ptx::given(source).explain(&error))?, flags.target)
 }
 
 fn choose_target(device: &Device, wanted: Option<Target>) -> Result<Target> {

@@ -9,7 +9,7 @@ use tegula_runtime::{Argument, Buffer, Scalar};
 
 use super::{Device, Flags, Outcome, Report, buffers};
 use crate::console::{Source, diagnostic};
-use crate::{Compiler, Entry, Stage, Target, interpret};
+use crate::{Entry, Stage, Target, interpret};
 
 /// A program that is ready for its device.
 enum Executable {
@@ -42,8 +42,8 @@ pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result
     let mut arguments = entry.parse_arguments(&flags.arguments)?;
     let start = Instant::now();
     let target = flags.target.unwrap_or(Target::Cpu);
-    let mut compiler =
-        Compiler::new(registry, target).with_options(flags.gpu.options()).with_egraph(!flags.program.no_egraph);
+    let mut compiler = flags.compiler(registry, target);
+    flags.schedule(&compiler, &mut module, &entry, &arguments)?;
     let executable = match flags.device {
         Device::Interp if target.is_gpu() => {
             compiler.lower(&mut module, Stage::Threads)?;

@@ -2,6 +2,7 @@
 
 mod gpu;
 mod host;
+pub(super) mod tune;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -10,15 +11,17 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use tegula_ir::{Registry, Result};
+use tegula_ir::{Ir, Registry, Result};
 use tegula_runtime::{Argument, Buffer, npy};
 
-use super::{GpuFlags, ProgramFlags, create_folder, first_given, unsupported, wrong_usage};
-use crate::Target;
+use super::schedule::ScheduleFlags;
+use super::{GpuFlags, ProgramFlags, create_folder, first_given, wrong_usage};
 use crate::console::{self, Source, diagnostic};
+use crate::{Compiler, Entry, Target};
 
 /// Runs a kernel on numbers and `.npy` files, and prints what it returns
 #[derive(Args)]
+#[group(skip)]
 pub(super) struct Flags {
     /// Tegula's IR or Triton's TTIR, at any stage, or PTX for `sim` and `cuda`; `-` is standard input
     file: PathBuf,
@@ -31,6 +34,11 @@ pub(super) struct Flags {
     target: Option<Target>,
     #[command(flatten)]
     program: ProgramFlags,
+    #[command(flatten)]
+    schedule: ScheduleFlags,
+    /// Write the schedule to FILE, to edit it and give it to `--schedule`
+    #[arg(long, value_name = "FILE")]
+    save_schedule: Option<PathBuf>,
     #[command(flatten)]
     gpu: GpuFlags,
     /// The number of programs along each axis
@@ -60,8 +68,6 @@ pub(super) struct Flags {
     /// On `cuda`, clear the GPU's cache before each run
     #[arg(long)]
     cold: bool,
-    #[arg(long, hide = true)]
-    autoschedule: bool,
     /// A `.npy` file for each buffer, and a number for each scalar
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<OsString>,
@@ -106,6 +112,9 @@ impl Flags {
             (_, Some(flag)) if !compiles_for_gpu => format!("`{flag}` needs a GPU, such as `--device sim`"),
             _ if self.profile && self.device != Device::Sim => "`--profile` needs `--device sim`".into(),
             _ if self.cold && self.device != Device::Cuda => "`--cold` needs `--device cuda`".into(),
+            _ if self.save_schedule.is_some() && self.schedule.given().is_none() => {
+                "`--save-schedule` needs `--autoschedule` or `--schedule`".into()
+            }
             _ => return None,
         })
     }
@@ -114,29 +123,44 @@ impl Flags {
     fn conflict_with(&self, source: &Source) -> Option<String> {
         if source.is_ptx() {
             let passes = [("--fast-math", self.program.fast_math), ("--no-egraph", self.program.no_egraph)];
-            let flag = self.gpu.given().or(first_given(passes))?;
+            let flag = self.gpu.given().or(self.schedule.given()).or(first_given(passes))?;
             return Some(format!("`{flag}` cannot change PTX, which is compiled already"));
         }
         let flag = first_given([("--block", self.block.is_some()), ("--shared-bytes", self.shared_bytes.is_some())])?;
         Some(format!("`{flag}` is for PTX; for IR the compiler chooses, guided by `--num-warps` and `--num-stages`"))
     }
+
+    /// Reads the file. If that fails, or the flags do not suit it, it says so and gives the exit status.
+    fn open(&self) -> Result<Source, ExitCode> {
+        self.conflict().map_or(Ok(()), |conflict| Err(wrong_usage(conflict)))?;
+        let source = Source::read(&self.file).map_err(|error| console::finish(Err(error), None))?;
+        self.conflict_with(&source).map_or(Ok(source), |conflict| Err(wrong_usage(conflict)))
+    }
+
+    fn compiler<'r>(&self, registry: &'r Registry, target: Target) -> Compiler<'r> {
+        let compiler = Compiler::new(registry, target).with_options(self.gpu.options());
+        compiler.with_egraph(!self.program.no_egraph).with_cores(self.threads)
+    }
+
+    /// Schedules the loops of `module` for these arguments, if the flags ask for that.
+    fn schedule(&self, compiler: &Compiler, module: &mut Ir, entry: &Entry, arguments: &[Argument]) -> Result {
+        if self.schedule.given().is_some() {
+            entry.estimate(module, arguments)?;
+        }
+        let saved = self.schedule.apply(compiler, module)?.zip(self.save_schedule.as_ref());
+        saved.map_or(Ok(()), |(schedule, path)| console::write(path, schedule.to_string().as_bytes()))
+    }
+
+    fn execute(&self, registry: &Registry, source: &Source) -> Result<Outcome> {
+        if self.runs_ptx() { gpu::run(registry, self, source) } else { host::run(registry, self, source) }
+    }
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
-    if flags.autoschedule {
-        return unsupported("--autoschedule");
-    } else if let Some(conflict) = flags.conflict() {
-        return wrong_usage(conflict);
+    match flags.open() {
+        Ok(source) => console::finish(flags.execute(registry, &source).and_then(|ran| ran.write(flags)), Some(&source)),
+        Err(status) => status,
     }
-    let source = match Source::read(&flags.file) {
-        Ok(source) => source,
-        Err(error) => return console::finish(Err(error), None),
-    };
-    if let Some(conflict) = flags.conflict_with(&source) {
-        return wrong_usage(conflict);
-    }
-    let run = if flags.runs_ptx() { gpu::run } else { host::run };
-    console::finish(run(registry, flags, &source).and_then(|outcome| outcome.write(flags)), Some(&source))
 }
 
 /// What `--report` writes.
@@ -147,6 +171,11 @@ impl Report {
 
     fn new(compile_seconds: f64, run_seconds: Vec<f64>) -> Self {
         Self(json!({ "version": Self::VERSION, "compile_seconds": compile_seconds, "run_seconds": run_seconds }))
+    }
+
+    /// The time of the fastest run.
+    fn least_seconds(&self) -> f64 {
+        self.0["run_seconds"].as_array().into_iter().flatten().filter_map(Value::as_f64).fold(f64::INFINITY, f64::min)
     }
 
     fn add(&mut self, name: &str, value: Value) {
@@ -165,6 +194,10 @@ struct Outcome {
 impl Outcome {
     fn write(&self, flags: &Flags) -> Result {
         console::write("-".as_ref(), self.output.as_bytes())?;
+        self.write_files(flags)
+    }
+
+    fn write_files(&self, flags: &Flags) -> Result {
         flags.save.iter().try_for_each(|folder| save(folder, &self.arguments))?;
         flags.report.iter().try_for_each(|path| console::write(path, format!("{:#}\n", self.report.0).as_bytes()))
     }
