@@ -23,6 +23,7 @@ pub use tegula_loops as loops;
 pub fn register(registry: &mut Registry) {
     gpu::register(registry);
     tegula_loops::register(registry);
+    registry.pass(&contractions::CONTRACTIONS_TO_TILE);
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&convert::ptx_to_llvm::CONVERT_PTX_TO_LLVM);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);

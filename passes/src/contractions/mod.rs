@@ -19,6 +19,7 @@
 mod arithmetic;
 mod blocking;
 mod frame;
+mod host;
 mod kernel;
 mod memory;
 mod place;
@@ -28,6 +29,7 @@ use tegula_ir::Value;
 use tegula_loops::sets::Var;
 use tegula_loops::tree::BufferId;
 
+pub(crate) use self::host::CONTRACTIONS_TO_TILE;
 pub(crate) use self::kernel::Kernel;
 
 /// What a [`Kernel`]'s tiles are shaped for.

@@ -2,6 +2,7 @@
 //!
 //! `TEGULA_SEEDS=100..5000` runs other kernels than the usual ones.
 
+mod contractions;
 mod generate;
 mod products;
 #[path = "../support/seeds.rs"]
@@ -149,4 +150,69 @@ fn simulated_dots_on_ampere() {
 #[test]
 fn simulated_dots_on_hopper() {
     agrees_with_the_interpreter(Target::Sm90, dots, 3 << 32);
+}
+
+/// Each number of each buffer, with one spelling for every NaN and for both zeros.
+fn numbers(arguments: &[Argument]) -> Vec<String> {
+    let number = |dtype, bytes: &[u8]| match dtype {
+        DType::F32 => f64::from(f32::from_le_bytes(bytes.try_into().unwrap())),
+        DType::F64 => f64::from_le_bytes(bytes.try_into().unwrap()),
+        _ => f64::from(i32::from_le_bytes(bytes.try_into().unwrap())),
+    };
+    let buffers = arguments.iter().filter_map(Argument::as_buffer);
+    let elements =
+        buffers.flat_map(|buffer| buffer.bytes().chunks(buffer.dtype().size()).map(|at| (buffer.dtype(), at)));
+    elements.map(|(dtype, bytes)| (number(dtype, bytes) + 0.0).to_string()).collect()
+}
+
+/// Runs random contractions on the interpreter as they are, and by `lowered`, which also gets the seed.
+fn contractions_agree(count: u64, is_large: bool, mut lowered: impl FnMut(Ir, &Entry, &mut Case, u64) -> Outcome) {
+    let registry = tegula::standard();
+    for seed in seeds::seeds(count) {
+        let [(text, mut expected), (_, arguments)] = [(); 2].map(|()| contractions::nest(seed, is_large));
+        let mut actual = Case { text, grid: [1; 3], arguments };
+        let mut compare = || -> Outcome {
+            let mut module = registry.parse(&actual.text, "random.mlir")?;
+            let entry = Entry::select(&registry, &mut module, None)?;
+            tegula::interpret(&module, &entry, &mut expected, [1; 3], &mut sink())?;
+            lowered(module, &entry, &mut actual, seed)?;
+            (numbers(&expected) == numbers(&actual.arguments)).then_some(()).ok_or_else(|| "the results differ".into())
+        };
+        compare().unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", actual.text));
+    }
+}
+
+/// Makes tile code with blocks so small that even a small nest has several, and edges.
+fn cut_into_small_blocks(module: &mut Ir, seed: u64) -> Outcome {
+    let mut rng = fastrand::Rng::with_seed(!seed);
+    let [rows, columns, depth] = [(); 3].map(|()| rng.u32(1..10));
+    tegula::standard().run(&format!("contractions-to-tile{{block-sizes={rows},{columns},{depth}}}"), module)?;
+    module.verify()?;
+    module.to_string().contains("tile.dot").then_some(()).ok_or_else(|| "the nest stayed plain loops".into())
+}
+
+#[test]
+fn contractions_as_tiles() {
+    contractions_agree(200, false, |mut module, entry, case, seed| {
+        cut_into_small_blocks(&mut module, seed)?;
+        tegula::interpret(&module, entry, &mut case.arguments, case.grid, &mut sink())?;
+        Ok(())
+    });
+}
+
+#[test]
+fn small_contractions_on_this_processor() {
+    let registry = tegula::standard();
+    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    contractions_agree(30, false, |mut module, entry, case, seed| {
+        cut_into_small_blocks(&mut module, seed)?;
+        run(&mut compiler, Target::Cpu, module, entry, case)
+    });
+}
+
+#[test]
+fn large_contractions_on_this_processor() {
+    let registry = tegula::standard();
+    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    contractions_agree(10, true, |module, entry, case, _| run(&mut compiler, Target::Cpu, module, entry, case));
 }

@@ -16,6 +16,8 @@ mod domain;
 mod in_place;
 mod roles;
 mod sum;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
