@@ -29,6 +29,7 @@ const VERSION: u32 = 1;
 #[derive(Clone, Debug, Default)]
 pub struct Schedule {
     sections: Vec<Section>,
+    pub(crate) predicted_seconds: Option<f64>,
 }
 
 /// A block that has loops: its function, and its place from 1 among those of that function.
@@ -90,9 +91,14 @@ impl Schedule {
         Ok(())
     }
 
-    /// Whether it has no step.
-    pub fn is_empty(&self) -> bool {
-        self.sections.iter().all(|section| section.steps.is_empty())
+    /// The steps for every block, in order.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.sections.iter().flat_map(|section| &section.steps).map(|(step, _)| step)
+    }
+
+    /// How long a cost model thinks that the scheduled loops take, if a search found the schedule.
+    pub fn predicted_seconds(&self) -> Option<f64> {
+        self.predicted_seconds
     }
 
     /// Takes each step on the loops of `module`, which is unchanged if one is not legal. Gives the same steps, with each
@@ -118,9 +124,10 @@ impl Schedule {
         self.sections.push(Section { place: Some(place), location: Location::Unknown, loops, steps });
     }
 
-    /// The same schedule, with other steps for one block.
-    pub(crate) fn with(&self, place: Place, steps: &[Step]) -> Self {
-        let mut other = self.clone();
+    /// The same schedule, with other steps for one block, which are predicted to take `loss` seconds longer.
+    pub(crate) fn with(&self, place: Place, steps: &[Step], loss: f64) -> Self {
+        let mut other =
+            Self { predicted_seconds: self.predicted_seconds.map(|seconds| seconds + loss), ..self.clone() };
         for section in other.sections.iter_mut().filter(|section| section.place == Some(place)) {
             section.steps = steps.iter().map(|step| (step.clone(), Location::Unknown)).collect();
         }

@@ -12,6 +12,8 @@ mod estimates;
 mod nest;
 mod sample;
 mod strategy;
+#[cfg(test)]
+mod tests;
 
 use tegula_ir::{Ir, Result};
 
@@ -71,8 +73,8 @@ pub struct Autoscheduler<'a> {
     pub search: &'a dyn Search,
 }
 
-/// Each step counts as this much more time, so that one that gains nothing is left out.
-const STEP_PENALTY: f64 = 1e-4;
+/// Each step counts as this much more of its part's time, so that a gain within the model's error is not chased.
+const STEP_PENALTY: f64 = 0.004;
 
 impl Autoscheduler<'_> {
     /// Gives each function of `module` the best schedule found. That schedule comes first in the result, and up to
@@ -83,19 +85,25 @@ impl Autoscheduler<'_> {
             let mut found = self.candidates(program, &Estimates::new(function, program), others).into_iter();
             let first = found.next().expect("there is always a best candidate");
             runners_up.extend(found.map(|other| (other.seconds - first.seconds, place, other.steps)));
+            *best.predicted_seconds.get_or_insert(0.0) += first.seconds;
             best.add(place, program, first.steps.clone());
             first.steps.iter().try_for_each(|step| program.apply(step))
         })?;
         runners_up.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let rest: Vec<_> = runners_up.iter().take(others).map(|(_, place, steps)| best.with(*place, steps)).collect();
+        let rest: Vec<_> =
+            runners_up.iter().take(others).map(|(loss, place, steps)| best.with(*place, steps, *loss)).collect();
         Ok(std::iter::once(best).chain(rest).collect())
+    }
+
+    /// The time of the nests that the part which `start` is about has nothing to do with.
+    fn untouched_seconds(&self, start: &Draft) -> f64 {
+        let (guessed, mut rest) = (start.completed(), start.program().clone());
+        rest.body.retain(|node| guessed.program().body.contains(node));
+        self.model.seconds(&rest, start.estimates())
     }
 
     /// The best schedule found, and then up to `others` more, each of which differs from it in one part.
     fn candidates(&self, program: &Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
-        let cost = |draft: &Draft| {
-            self.model.seconds(draft.program(), estimates) * (1.0 + STEP_PENALTY * draft.steps().len() as f64)
-        };
         let parts = self.space.parts(program);
         let share = 1.0 / parts.len().max(1) as f64;
         let mut current = Draft::new(program.clone(), estimates.clone());
@@ -104,6 +112,11 @@ impl Autoscheduler<'_> {
         for (part, decision) in parts.into_iter().enumerate() {
             let mut start = current.restarted();
             start.then([decision]);
+            let rest = self.untouched_seconds(&start);
+            let cost = |draft: &Draft| {
+                let seconds = self.model.seconds(draft.program(), estimates);
+                seconds + (seconds - rest).abs() * STEP_PENALTY * draft.steps().len() as f64
+            };
             let mut found = self.search.explore(start, &cost, share);
             found.sort_by(|a, b| a.1.total_cmp(&b.1));
             found.dedup_by(|a, b| a.1 == b.1);

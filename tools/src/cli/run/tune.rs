@@ -1,5 +1,6 @@
 //! `tegula tune`: the schedules that the cost model likes best are each compiled and timed, and the fastest is kept.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +29,9 @@ pub(in crate::cli) struct Flags {
     /// The file to write the schedule to; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
+    /// List each schedule, with its predicted and its measured time
+    #[arg(long)]
+    verbose: bool,
     #[command(flatten)]
     run: super::Flags,
 }
@@ -65,7 +69,7 @@ fn candidates(registry: &Registry, flags: &Flags, source: &Source) -> Result<Vec
     let target = if run.runs_ptx() { gpu::target(run, source)? } else { run.target.unwrap_or(Target::Cpu) };
     let search = run.schedule.strategy().search();
     let found = run.compiler(registry, target).autoschedule(&mut module, &*search, flags.candidates.get() - 1)?;
-    if found.iter().all(Schedule::is_empty) {
+    if found.iter().all(|schedule| schedule.steps().next().is_none()) {
         return Err(Diagnostic::new(format!(
             "`@{}` has no loops that a schedule would speed up",
             entry.signature().name
@@ -83,6 +87,14 @@ struct Trial {
     outcome: Outcome,
 }
 
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let predicted = milliseconds(self.schedule.predicted_seconds().unwrap_or(0.0));
+        let steps: Vec<_> = self.schedule.steps().map(ToString::to_string).collect();
+        writeln!(f, "{}: predicted {predicted}, took {}: {}", self.rank, milliseconds(self.seconds), steps.join("; "))
+    }
+}
+
 fn tune(registry: &Registry, flags: &mut Flags, source: &Source) -> Result {
     let start = Instant::now();
     let candidates = candidates(registry, flags, source)?;
@@ -92,7 +104,11 @@ fn tune(registry: &Registry, flags: &mut Flags, source: &Source) -> Result {
         flags.run.schedule = ScheduleFlags::replaying(schedule.clone());
         let outcome = flags.run.execute(registry, source)?;
         progress.inc(1);
-        Ok(Trial { rank, seconds: outcome.report.least_seconds(), schedule, outcome })
+        let trial = Trial { rank, seconds: outcome.report.least_seconds(), schedule, outcome };
+        if flags.verbose {
+            progress.suspend(|| console::remark(&trial));
+        }
+        Ok(trial)
     };
 
     let mut candidates = candidates.into_iter().zip(1..);

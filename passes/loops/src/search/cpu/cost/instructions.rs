@@ -25,7 +25,7 @@ const LANE_REDUCTION: f64 = 12.0;
 const OPAQUE: f64 = 50.0;
 
 /// The loops that a value depends on: a bit for each depth.
-type Depths = u64;
+pub(super) type Depths = u64;
 
 /// What one pass through a statement takes, with all its lanes and jammed copies.
 #[derive(Clone, Copy, Default)]
@@ -68,7 +68,7 @@ pub(in crate::search::cpu) fn arithmetic(statement: &Statement) -> f64 {
     statement.terms.iter().map(|term| if let Term::Apply(operation, _) = term { weight(operation) } else { 0.0 }).sum()
 }
 
-fn bit(depth: usize) -> Depths {
+pub(super) fn bit(depth: usize) -> Depths {
     1 << depth.min(Depths::BITS as usize - 1)
 }
 
@@ -162,9 +162,8 @@ impl Walk<'_> {
         strides.filter(|&stride| stride != 0.0 && !is_private).map(|stride| stride as i64)
     }
 
-    fn depths_of(&self, index: &Index) -> Depths {
-        let used = self.frames.iter().enumerate().filter(|(_, frame)| index.uses(frame.var));
-        used.fold(0, |all, (depth, _)| all | bit(depth))
+    pub(super) fn depths_of(&self, index: &Index) -> Depths {
+        self.frames.iter().filter(|frame| index.uses(frame.var)).fold(0, |all, frame| all | frame.depths)
     }
 
     /// A local is another one in each iteration of the loops around it.

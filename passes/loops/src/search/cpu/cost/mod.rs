@@ -14,6 +14,7 @@ use tegula_sets::Var;
 
 use self::footprint::{Footprint, Shape, Span, Touch, Volume};
 pub(super) use self::instructions::arithmetic;
+use self::instructions::{Depths, bit};
 use super::Cpu;
 use crate::contraction::{Contraction, Role};
 use crate::search::{CostModel, Estimates, Sample};
@@ -78,6 +79,8 @@ impl Usage {
 struct Frame {
     var: Var,
     mode: Mode,
+    /// It, and the loops that its first index depends on.
+    depths: Depths,
     /// The iterations that run together, as lanes or as jammed copies.
     group: f64,
     /// How many such groups there are.
@@ -248,8 +251,8 @@ impl Walk<'_> {
         let (first, together) = (self.sample.of(inner.var) as f64, group.min(trips));
         let in_one_pass = Span::new(first, first + (together - 1.0) * inner.step as f64, together);
         let spans = (0..=depth).map(over).chain([in_one_pass]).collect();
-        let footprint = Footprint::default();
-        self.frames.push(Frame { var: inner.var, mode: inner.mode, group, passes, spans, footprint });
+        let (depths, footprint) = (bit(depth) | self.depths_of(&inner.lower), Footprint::default());
+        self.frames.push(Frame { var: inner.var, mode: inner.mode, depths, group, passes, spans, footprint });
         inner.locals.iter().for_each(|local| self.owners[local.0 as usize] = depth + 1);
         passes
     }

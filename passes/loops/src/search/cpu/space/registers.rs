@@ -61,6 +61,19 @@ fn is_free(around: &Around) -> bool {
     matches!(around.inner.mode, Mode::Serial | Mode::Independent)
 }
 
+/// Whether neighbouring iterations of a loop can run in step: they have the same inner loops, and no arrays of their own.
+fn is_uniform(program: &Program, around: &Around) -> bool {
+    fn holds(program: &Program, node: &Node, var: Var) -> bool {
+        let is_plain = |inner: &Loop| {
+            let has_arrays = inner.locals.iter().any(|&local| !program.buffer(local).sizes.is_empty());
+            let is_shared = !inner.lower.uses(var) && !inner.upper.uses(var) && inner.mode != Mode::Cores;
+            !has_arrays && (is_shared || inner.var == var)
+        };
+        node.as_loop().is_none_or(is_plain) && node.bodies().iter().flatten().all(|inner| holds(program, inner, var))
+    }
+    holds(program, program.node(&around.path), around.inner.var)
+}
+
 fn accesses<'a>(statement: &&'a Statement) -> impl Iterator<Item = &'a Access> + use<'a> {
     statement.loads().chain(statement.target())
 }
@@ -104,8 +117,11 @@ fn vectorizing(cpu: Cpu, statement: Name) -> Decision {
         if around.iter().any(|each| matches!(each.inner.mode, Mode::Vector(_) | Mode::Contraction)) {
             return Vec::new();
         }
-        let candidates =
-            around.iter().take(MOST_DEPTH).enumerate().filter(|(_, each)| is_free(each) && each.trips >= 2.0);
+        let candidates = around
+            .iter()
+            .take(MOST_DEPTH)
+            .enumerate()
+            .filter(|(_, each)| is_free(each) && each.trips >= 2.0 && is_uniform(draft.program(), each));
         let mut ranked: Vec<_> = candidates
             .map(|(depth, each)| {
                 let statements = draft.program().node(&around[0].path).statements();
@@ -176,9 +192,7 @@ fn jamming(statement: Name) -> Decision {
             return choices;
         }
         let outer = around.iter().skip(1).filter(|each| is_free(each) || each.inner.mode == Mode::Cores);
-        for each in
-            outer.filter(|each| each.inner.locals.iter().all(|&id| draft.program().buffer(id).sizes.is_empty())).take(2)
-        {
+        for each in outer.filter(|each| is_uniform(draft.program(), each)).take(2) {
             let size = terms(draft.program().node(&each.path));
             for factor in [2, 4]
                 .into_iter()
