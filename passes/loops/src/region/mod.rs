@@ -12,6 +12,8 @@
 //! need not be empty when a loop is.
 
 mod scope;
+#[cfg(test)]
+mod tests;
 
 use tegula_sets::{Atom, Index, Var};
 

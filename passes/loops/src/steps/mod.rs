@@ -20,6 +20,8 @@ mod slide;
 pub(crate) mod split;
 pub(crate) mod split_reduction;
 mod stage;
+#[cfg(test)]
+mod storage_tests;
 pub(crate) mod store_at;
 #[cfg(test)]
 mod tests;
