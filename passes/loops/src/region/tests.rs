@@ -25,7 +25,17 @@ fn nest(ranges: &[(Index, Index, i64)]) -> Scope {
     let mut scope = Scope::around(&program, &Path::default());
     for (number, (lower, upper, step)) in ranges.iter().cloned().enumerate() {
         let (var, location) = (Var(number as u32 + 1), Location::Unknown);
-        scope.enter(&Loop { name: "i".into(), var, lower, upper, step, mode: Mode::Serial, locals: vec![], body: vec![], location });
+        scope.enter(&Loop {
+            name: "i".into(),
+            var,
+            lower,
+            upper,
+            step,
+            mode: Mode::Serial,
+            locals: vec![],
+            body: vec![],
+            location,
+        });
     }
     scope
 }
@@ -35,7 +45,8 @@ fn bounds_hold_at_every_point() {
     let mut bounded = 0;
     for seed in 0..1500 {
         let random = &mut Rng::with_seed(seed);
-        let ranges = [1, 2].map(|vars| (expression(random, vars, 1), expression(random, vars, 1) + 4, random.i64(1..4)));
+        let ranges =
+            [1, 2].map(|vars| (expression(random, vars, 1), expression(random, vars, 1) + 4, random.i64(1..4)));
         let (scope, index) = (nest(&ranges), expression(random, 3, 3));
         let (most, simple) = (scope.most(&index), scope.simplify(&index));
         let [low, high] = [false, true].map(|greatest| scope.extreme(&index, 0, greatest));
@@ -50,7 +61,8 @@ fn bounds_hold_at_every_point() {
             points = points.into_iter().flat_map(deeper).collect();
         }
         for point in points {
-            let [value, simple, low, high] = [&index, &simple, &low, &high].map(|each| each.evaluate(&|var| point[var.0 as usize]));
+            let [value, simple, low, high] =
+                [&index, &simple, &low, &high].map(|each| each.evaluate(&|var| point[var.0 as usize]));
             assert!(value == simple && (low..=high).contains(&value), "seed {seed} at {point:?}");
             assert!(most.is_none_or(|most| value <= most) && (value < 0 || !is_negative), "seed {seed} at {point:?}");
         }

@@ -23,6 +23,9 @@ use super::copy::Copier;
 use crate::region::{Scope, Span};
 use crate::tree::{Condition, Loop, Mode, Node, Path, Program, Term};
 
+/// In a loop of unknown length, what holds for no more iterations than this is taken to be an edge.
+const LONGEST_EDGE: i64 = 16;
+
 pub(crate) fn partition(program: &mut Program, at: &Path) -> Result {
     let whole = program.loop_at(at).clone();
     let outside = Scope::around(program, at);
@@ -114,24 +117,16 @@ impl Steady<'_> {
         let mut left = Vec::new();
         for each in conditions {
             let index = self.index(&each.index);
+            let below = -index.clone() - 1;
             let outcome = match each.is_equality {
-                // It fails on both sides of one iteration, and the steady part is the longer side.
-                true => self
-                    .decide(&index, true)
-                    .map(|is_above| if is_above { index.clone() - 1 } else { -index.clone() - 1 }),
-                false => None,
+                // It fails on both sides of one iteration, and the steady part is on one of them.
+                true => self.decide([below, index.clone() - 1], true).map(|_| false),
+                false => self.decide([below, index.clone()], true),
             };
-            match outcome.and_then(|nonzero| self.where_holds(&nonzero)) {
-                Some(cut) => {
-                    self.cuts.borrow_mut().push(cut);
-                    return None;
-                }
-                None if each.is_equality => left.push(Condition { index, is_equality: true }),
-                None => match self.decide(&index, true) {
-                    Some(true) => {}
-                    Some(false) => return None,
-                    None => left.push(Condition { index, is_equality: false }),
-                },
+            match outcome {
+                Some(true) => {}
+                Some(false) => return None,
+                None => left.push(Condition { index, ..*each }),
             }
         }
         Some(left)
@@ -157,7 +152,8 @@ impl Steady<'_> {
         for choice in choices {
             // With nothing else to go by, a clamp is idle: the choice that rises with the loop is taken.
             let contest = |old: &Index| {
-                self.decide(&((choice.clone() - old.clone()) * sign), self.slope(old) >= self.slope(&choice))
+                let excess = (choice.clone() - old.clone()) * sign;
+                self.decide([-excess.clone(), excess], self.slope(old) >= self.slope(&choice))
             };
             match kept.iter().enumerate().find_map(|(position, old)| Some((position, contest(old)?))) {
                 Some((_, true)) => {}
@@ -175,7 +171,7 @@ impl Steady<'_> {
         let inside = [dividend.clone(), dividend.clone() - divisor].into_iter().find_map(|value| {
             let cut =
                 self.outside.overlap(self.where_holds(&value)?, self.where_holds(&(-value.clone() + (divisor - 1)))?);
-            let count = self.outside.overlap(cut.clone(), self.range.clone()).extent().as_constant()?;
+            let count = self.outside.most(&cut.extent())?;
             (count > whole? / 2).then_some((value, cut))
         });
         let Some((value, cut)) = inside else { return dividend.modulo(divisor) };
@@ -190,12 +186,15 @@ impl Steady<'_> {
         if start.uses(self.var) { 1 + u8::from(self.scope.is_at_most(&start, &next)) } else { 0 }
     }
 
-    /// Whether `index` is at least zero in the steady part, which is cut to make that so.
-    fn decide(&self, index: &Index, expected: bool) -> Option<bool> {
-        let cuts = [self.where_holds(&(-index.clone() - 1))?, self.where_holds(index)?];
-        let count = |cut: &Span| self.outside.most(&self.outside.overlap(cut.clone(), self.range.clone()).extent());
-        let [fails, holds] = cuts.each_ref().map(|cut| count(cut).map_or(i64::MAX, |count| count.max(0)));
-        let outcome = if holds == fails { expected } else { holds > fails };
+    /// Cuts the steady part so that one of two expressions is at least zero in it, and says whether that is the second.
+    fn decide(&self, sides: [Index; 2], expected: bool) -> Option<bool> {
+        let cuts = [self.where_holds(&sides[0])?, self.where_holds(&sides[1])?];
+        let count = |side: bool| self.outside.most(&cuts[usize::from(side)].extent());
+        let is_edge = match (count(expected), count(!expected)) {
+            (Some(usual), Some(other)) => usual < other,
+            (usual, _) => usual.is_some_and(|usual| usual <= LONGEST_EDGE),
+        };
+        let outcome = expected != is_edge;
         self.cuts.borrow_mut().push(cuts[usize::from(outcome)].clone());
         Some(outcome)
     }

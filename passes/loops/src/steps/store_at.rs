@@ -115,7 +115,10 @@ fn last_iterations(program: &Program, buffer: BufferId, at: &Path, written: &[Sp
         && (path == *at || require_subscripts(program, program.node(&path), buffer).is_ok())
     {
         conditions.push(Condition::non_negative(Index::from(inner.var) + inner.step - inner.upper.clone()));
-        ranges.push(Span { start: inner.lower.clone(), end: inner.upper.clone() });
+        // The last iteration of a loop around must run this one if any does, as it will if this one is never empty.
+        if !Scope::around(program, &path).is_at_most(&(inner.lower.clone() + 1), &inner.upper) {
+            ranges.push(Span { start: inner.lower.clone(), end: inner.upper.clone() });
+        }
         path = path.parent();
     }
     conditions

@@ -8,7 +8,9 @@ use tegula_ir::OpDef;
 use tegula_sets::Index;
 
 use crate::region::{Span, Usage};
-use crate::tree::{Access, Action, BufferId, Condition, Loop, Node, Path, Program, Statement, Storage, Subscript, Term};
+use crate::tree::{
+    Access, Action, BufferId, Condition, Loop, Node, Path, Program, Statement, Storage, Subscript, Term,
+};
 
 /// The elements of a buffer. One that was never written, or that comes from one such, is `None`.
 type Contents = Vec<Option<i64>>;
@@ -20,29 +22,21 @@ struct Machine<'a> {
     regions: BTreeMap<Path, Vec<Option<Vec<Span>>>>,
     /// For each loop that is running and each buffer, the bounds of its region.
     boxes: Vec<Vec<Option<Vec<[i64; 2]>>>>,
-    /// How often each statement has run.
-    counts: BTreeMap<&'static str, usize>,
 }
 
-/// What a run leaves behind.
-pub(super) struct Outcome {
-    pub(super) outputs: Vec<Contents>,
-    pub(super) counts: BTreeMap<&'static str, usize>,
-}
-
-/// Runs `program`, whose first variables are `symbols`.
-pub(super) fn run(program: &Program, symbols: &[i64]) -> Outcome {
+/// Runs `program`, whose first variables are `symbols`, and gives what its outer buffers then hold.
+pub(super) fn run(program: &Program, symbols: &[i64]) -> Vec<Contents> {
     let values = (0..program.variables.len()).map(|var| symbols.get(var).copied()).collect();
     let memory = vec![None; program.buffers.len()];
-    let mut machine = Machine { program, values, memory, regions: BTreeMap::new(), boxes: Vec::new(), counts: BTreeMap::new() };
-    let outer: Vec<_> = buffers(program).filter(|&id| matches!(program.buffer(id).storage, Storage::Outer(_))).collect();
+    let mut machine = Machine { program, values, memory, regions: BTreeMap::new(), boxes: Vec::new() };
+    let outer: Vec<_> =
+        buffers(program).filter(|&id| matches!(program.buffer(id).storage, Storage::Outer(_))).collect();
     for &id in &outer {
         machine.allocate(id, |position| Some((position as i64 + 3) * (i64::from(id.0) + 7) % 23));
     }
     program.locals.iter().for_each(|&id| machine.allocate(id, |_| None));
     machine.nodes(&program.body, &Path::default(), 0);
-    let outputs = outer.iter().map(|id| machine.memory[id.0 as usize].take().unwrap().1).collect();
-    Outcome { outputs, counts: machine.counts }
+    outer.iter().map(|id| machine.memory[id.0 as usize].take().unwrap().1).collect()
 }
 
 fn buffers(program: &Program) -> impl Iterator<Item = BufferId> {
@@ -55,7 +49,9 @@ impl Machine<'_> {
     }
 
     fn hold(&self, conditions: &[Condition]) -> bool {
-        conditions.iter().all(|each| if each.is_equality { self.evaluate(&each.index) == 0 } else { self.evaluate(&each.index) >= 0 })
+        conditions.iter().all(|each| {
+            if each.is_equality { self.evaluate(&each.index) == 0 } else { self.evaluate(&each.index) >= 0 }
+        })
     }
 
     fn allocate(&mut self, id: BufferId, element: impl Fn(usize) -> Option<i64>) {
@@ -83,8 +79,12 @@ impl Machine<'_> {
 
     fn repeat(&mut self, inner: &Loop, path: &Path) {
         let program = self.program;
-        self.regions.entry(path.clone()).or_insert_with(|| buffers(program).map(|id| program.region(path, id, Usage::Any)).collect());
-        let bounds = |region: &Vec<Span>| region.iter().map(|span| [self.evaluate(&span.start), self.evaluate(&span.end)]).collect();
+        self.regions
+            .entry(path.clone())
+            .or_insert_with(|| buffers(program).map(|id| program.region(path, id, Usage::Any)).collect());
+        let bounds = |region: &Vec<Span>| {
+            region.iter().map(|span| [self.evaluate(&span.start), self.evaluate(&span.end)]).collect()
+        };
         let boxes = self.regions[path].iter().map(|region| region.as_ref().map(bounds)).collect();
         self.boxes.push(boxes);
         assert!(self.values[inner.var.0 as usize].is_none(), "no loop is inside another with its variable");
@@ -99,7 +99,6 @@ impl Machine<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) {
-        *self.counts.entry(statement.name.as_str()).or_default() += 1;
         let mut terms: Vec<Option<i64>> = Vec::new();
         for term in &statement.terms {
             terms.push(match term {
@@ -113,7 +112,9 @@ impl Machine<'_> {
                     match operation.info {
                         info if info == AddI::INFO => pair.map(|(a, b)| a.wrapping_add(b)),
                         info if info == MulI::INFO => pair.map(|(a, b)| a.wrapping_mul(b)),
-                        info if info == Select::INFO => operand(0).and_then(|is_first| operand(if is_first != 0 { 1 } else { 2 })),
+                        info if info == Select::INFO => {
+                            operand(0).and_then(|is_first| operand(if is_first != 0 { 1 } else { 2 }))
+                        }
                         info => panic!("`{}` is not generated", info.name()),
                     }
                 }
@@ -136,8 +137,10 @@ impl Machine<'_> {
             let is_inside = indices.iter().zip(bounds).all(|(index, [start, end])| (start..end).contains(&index));
             assert!(is_inside, "{name}{indices:?} is outside the region {bounds:?}");
         }
-        let (sizes, contents) = self.memory[id].as_mut().unwrap_or_else(|| panic!("`{name}` is used outside its owner"));
-        let is_inside = indices.len() == sizes.len() && indices.iter().zip(&*sizes).all(|(index, &size)| (0..size).contains(index));
+        let (sizes, contents) =
+            self.memory[id].as_mut().unwrap_or_else(|| panic!("`{name}` is used outside its owner"));
+        let is_inside =
+            indices.len() == sizes.len() && indices.iter().zip(&*sizes).all(|(index, &size)| (0..size).contains(index));
         assert!(is_inside, "{name}{indices:?} is outside {sizes:?}");
         &mut contents[indices.iter().zip(&*sizes).fold(0, |offset, (index, size)| offset * size + index) as usize]
     }

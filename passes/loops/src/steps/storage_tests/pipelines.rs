@@ -98,7 +98,9 @@ impl Generator<'_> {
                 vec![this.statement(own(&at), Some(before), &at, margin)]
             })),
             3 | 4 => nests.push(self.image(margin, |this, at| {
-                let bin = own(&at.clone().map(|index| [index.clone(), index.floor_div(3), 0.into()][this.random.usize(..3)].clone()));
+                let bin = own(&at
+                    .clone()
+                    .map(|index| [index.clone(), index.floor_div(3), 0.into()][this.random.usize(..3)].clone()));
                 vec![this.statement(bin.clone(), Some(bin), &at, margin)]
             })),
             5 => nests.push(self.image(margin, |this, at| {
@@ -123,8 +125,10 @@ impl Generator<'_> {
 
     fn condition(&mut self, at: &[Index; 2], margin: i64) -> Condition {
         let dimension = self.random.usize(..2);
-        let (index, size, offset) = (at[dimension].clone(), self.base[dimension].clone() + margin, self.random.i64(0..3));
-        let index = [index.clone() - offset, size - index.clone() - offset - 1, -index + offset, at[0].clone() - at[1].clone()];
+        let (index, size, offset) =
+            (at[dimension].clone(), self.base[dimension].clone() + margin, self.random.i64(0..3));
+        let index =
+            [index.clone() - offset, size - index.clone() - offset - 1, -index + offset, at[0].clone() - at[1].clone()];
         Condition { index: index[self.random.usize(..4)].clone(), is_equality: self.one_in(4) }
     }
 
@@ -132,8 +136,10 @@ impl Generator<'_> {
     fn statement(&mut self, target: Access, old: Option<Access>, at: &[Index; 2], margin: i64) -> Node {
         self.statements += 1;
         let name = Name::new(&format!("S{}", self.statements));
-        let mut statement = Statement { name, terms: Vec::new(), action: Action::Store(target.clone(), TermId(0)), location: HERE };
-        let mut sum = statement.push(old.map_or(Term::Index(at[0].clone() * 5 + at[1].clone()), |old| Term::Load(old, HERE)));
+        let mut statement =
+            Statement { name, terms: Vec::new(), action: Action::Store(target.clone(), TermId(0)), location: HERE };
+        let mut sum =
+            statement.push(old.map_or(Term::Index(at[0].clone() * 5 + at[1].clone()), |old| Term::Load(old, HERE)));
         for _ in 0..self.random.usize(1..4) {
             let source = if self.one_in(4) { self.random.usize(..self.ready.len()) } else { self.ready.len() - 1 };
             let mut read = self.read(&mut statement, self.ready[source], at, margin);
@@ -148,14 +154,23 @@ impl Generator<'_> {
         Statement { action: Action::Store(target, sum), ..statement }.into()
     }
 
-    fn read(&mut self, statement: &mut Statement, (source, wider): (BufferId, i64), at: &[Index; 2], margin: i64) -> TermId {
+    fn read(
+        &mut self,
+        statement: &mut Statement,
+        (source, wider): (BufferId, i64),
+        at: &[Index; 2],
+        margin: i64,
+    ) -> TermId {
         let subscript = |dimension: usize| {
             let (index, last) = (at[dimension].clone(), self.base[dimension].clone() + (wider - 1));
             let clamp = |index: Index| Index::greatest([Index::least([index, last.clone()]), 0.into()]);
             let shifted = index.clone() + self.random.i64(-2..3);
             Subscript::Affine(match self.random.u32(..24) {
                 0..6 => clamp(shifted),
-                6 => clamp(Index::least([Index::greatest([shifted.clone(), -shifted.clone()]), last.clone() * 2 - shifted])),
+                6 => clamp(Index::least([
+                    Index::greatest([shifted.clone(), -shifted.clone()]),
+                    last.clone() * 2 - shifted,
+                ])),
                 7 => last.as_constant().map_or(index, |last| shifted.modulo(last + 1)),
                 8 => (index + 1).floor_div(2),
                 9 => clamp(index * 2),

@@ -25,15 +25,15 @@ fn propose(random: &mut Rng, program: &Program, number: usize) -> Option<(&'stat
     if owner != *path && path.contains(&owner) {
         return Some(("slide", Step::StoreAt { buffer, at }));
     }
-    Some(match random.u32(..16) {
-        0..3 => ("split", Step::Split { at, factor: random.u32(2..5), outer: name }),
-        3 => ("reorder", Step::Reorder { statement: at.statement, order: vec![around.last()?.1.name, at.name] }),
-        4 => ("inline", Step::Inline { buffer }),
-        5..10 => ("compute-at", Step::ComputeAt { buffer, at }),
-        10 => ("store-at", Step::StoreAt { buffer, at }),
-        11 => ("expand", Step::Expand { buffer, at }),
-        12 => ("pack", Step::Pack { buffer, at, packed: name, order }),
-        13 | 14 => ("split-reduction", Step::SplitReduction { at, partial: name }),
+    Some(match random.u32(..24) {
+        0..5 => ("split", Step::Split { at, factor: random.u32(2..5), outer: name }),
+        5 => ("reorder", Step::Reorder { statement: at.statement, order: vec![around.last()?.1.name, at.name] }),
+        6 if number.is_multiple_of(2) => ("inline", Step::Inline { buffer }),
+        6..13 => ("compute-at", Step::ComputeAt { buffer, at }),
+        13 => ("store-at", Step::StoreAt { buffer, at }),
+        14 => ("expand", Step::Expand { buffer, at }),
+        15 | 16 => ("pack", Step::Pack { buffer, at, packed: name, order }),
+        17..20 => ("split-reduction", Step::SplitReduction { at, partial: name }),
         _ => ("partition", Step::Partition { at }),
     })
 }
@@ -42,7 +42,9 @@ fn check_names(program: &Program) {
     let mut statements = BTreeSet::new();
     for (_, node) in program.walk() {
         match node {
-            Node::Statement(statement) => assert!(statements.insert(statement.name), "`{}` is repeated", statement.name),
+            Node::Statement(statement) => {
+                assert!(statements.insert(statement.name), "`{}` is repeated", statement.name)
+            }
             Node::Loop(outer) => assert!(loops_in(node)[1..].iter().all(|inner| inner.name != outer.name)),
             Node::Guard(_) => {}
         }
@@ -52,7 +54,7 @@ fn check_names(program: &Program) {
 
 #[test]
 fn random_pipelines_keep_their_results() {
-    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..150, |range| {
+    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..100, |range| {
         let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });
@@ -61,23 +63,28 @@ fn random_pipelines_keep_their_results() {
         let mut random = Rng::with_seed(seed);
         let mut program = generate(&mut random);
         let sizes = [[random.i64(0..3), random.i64(0..3)], [random.i64(3..8), random.i64(3..8)]];
-        let expected = sizes.map(|sizes| run(&program, &sizes).outputs);
+        let expected = sizes.map(|sizes| run(&program, &sizes));
         let mut steps = Vec::new();
-        for number in 0..24 {
+        for number in 0..60 {
             let Some((kind, step)) = propose(&mut random, &program, number) else { continue };
             let before = program.clone();
-            if steps.len() == 6 || program.apply(&step).is_err() {
+            // The steps that are nearly always legal would crowd out the others.
+            let is_spent = ["split", "pack", "partition", "reorder", "expand"].contains(&kind) && number % 6 != 0;
+            if steps.len() == 7 || is_spent || program.apply(&step).is_err() {
                 continue;
             }
             steps.push(step);
             *taken.entry(kind).or_default() += 1;
             let outputs = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 check_names(&program);
-                sizes.map(|sizes| run(&program, &sizes).outputs)
+                sizes.map(|sizes| run(&program, &sizes))
             }));
-            assert!(outputs.is_ok_and(|outputs| outputs == expected), "seed {seed}, {sizes:?}: {steps:?}\n{before}\n{program}");
+            assert!(
+                outputs.is_ok_and(|outputs| outputs == expected),
+                "seed {seed}, {sizes:?}: {steps:?}\n{before}\n{program}"
+            );
         }
     }
-    println!("{taken:?}");
+    println!("steps taken: {taken:?}");
     assert!(seeds.count() < 100 || taken.len() == 10, "some kind of step was never legal: {taken:?}");
 }
