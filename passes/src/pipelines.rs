@@ -52,7 +52,7 @@ pub(crate) fn cpu(
     let stages = [
         format!(
             "graph-optimize{{target=cpu egraph={egraph}}},graph-to-affine,\
-             contractions-to-tile{{vector-bits={vector_bits}}},\
+             contractions-to-tile{{vector-bits={vector_bits}}},expand-schedule,\
              tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"
         ),

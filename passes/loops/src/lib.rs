@@ -3,6 +3,7 @@
 //! All of them work on a [`tree::Program`]: the loops of one block, lifted out of the IR into a small value that is
 //! cheap to copy. A [`steps::Step`] proves itself legal and changes the tree, and the tree is then written back.
 
+mod cleanup;
 pub mod contraction;
 pub mod dependence;
 mod emit;
@@ -28,4 +29,5 @@ pub fn register(registry: &mut Registry) {
     registry.survey::<lift::CallSites>();
     passes::register(registry);
     registry.pass(&schedule::passes::APPLY_SCHEDULE).pass(&schedule::passes::AUTOSCHEDULE);
+    cleanup::register(registry);
 }

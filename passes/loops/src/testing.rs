@@ -44,13 +44,11 @@ pub(crate) fn program(text: &str) -> Program {
 #[track_caller]
 pub(crate) fn check(text: &str, mut change: impl FnMut(&mut Program)) -> String {
     let mut module = parse(text);
-    let context = Function::in_module(&module, function(&module));
+    let context = Function { writes_unchanged: true, ..Function::in_module(&module, function(&module)) };
     let is_it = |&op: &_| module.nested(op).is_some_and(|function| function.function_body().is_some());
     let op = module.walk(module.root()).find(is_it).expect("the text has a function");
     let written = context.rewrite(module.nested_mut(op).expect("a function is isolated"), &mut |program| {
         change(program);
-        // A variable more has the program written back even if that is the only change.
-        program.new_var();
         Ok(())
     });
     written.expect("the change cannot fail");

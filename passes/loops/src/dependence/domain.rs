@@ -21,7 +21,7 @@ impl Condition {
     }
 
     /// The ways for it to fail, each as an expression that is then not negative.
-    fn failures(&self) -> impl Iterator<Item = Index> {
+    pub(crate) fn failures(&self) -> impl Iterator<Item = Index> {
         [-self.index.clone() - 1].into_iter().chain(self.is_equality.then(|| self.index.clone() - 1))
     }
 }

@@ -46,7 +46,7 @@ pub(crate) fn emit(ir: &mut Ir, function: &Function, stretch: &Stretch, mut prog
     bounds::make_affine(&mut program, &symbols);
     symbols.resize(program.variables.len(), false);
 
-    let mut emitter = Emitter::new(&program, symbols, start, stretch.end, function.writes_names);
+    let mut emitter = Emitter::new(&program, symbols, start, stretch.end, function);
     for &op in stretch.fixed.iter().rev() {
         emitter.constants.extend(ir.get::<Constant>(op).map(|constant| (constant.value, ir.result(op))));
     }
@@ -77,7 +77,7 @@ struct Emitter<'a> {
     start: Op,
     /// The op after the program.
     end: Op,
-    writes_names: bool,
+    function: &'a Function,
     constants: FxHashMap<Attr, Value>,
     /// The sizes, and the `min`s and `max`s of symbols, that are worked out before the start.
     fixed: FxHashMap<Atom, Value>,
@@ -95,7 +95,7 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(program: &'a Program, symbols: Vec<bool>, start: Op, end: Op, writes_names: bool) -> Self {
+    fn new(program: &'a Program, symbols: Vec<bool>, start: Op, end: Op, function: &'a Function) -> Self {
         let (constants, fixed, counters, contents, computed, loaded, depth, statements, allocations) =
             Default::default();
         let carried = Carried::new(program);
@@ -105,7 +105,7 @@ impl<'a> Emitter<'a> {
             symbols,
             start,
             end,
-            writes_names,
+            function,
             constants,
             fixed,
             counters,
@@ -125,7 +125,7 @@ impl<'a> Emitter<'a> {
 
     /// Marks the op with a name, unless it would get that one anyway.
     fn name(&self, ir: &mut Ir, op: Op, name: Name, default: Name) {
-        if self.writes_names && name != default {
+        if self.function.writes_names && name != default {
             ir.set_attr(op, marks::NAME, Attr::string(&name));
         }
     }

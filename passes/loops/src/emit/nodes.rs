@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tegula_dialects::affine::{For, If, Span, Yield};
 use tegula_dialects::memref::{Alloc, Alloca, Dealloc};
-use tegula_ir::{Builder, DYNAMIC, IntegerSet, Op, Region, Type, Value};
+use tegula_ir::{Builder, DYNAMIC, IntegerSet, Op, Point, Region, Type, Value};
 use tegula_sets::Index;
 
 use super::bounds::{binds, choices, constraints};
@@ -65,9 +65,11 @@ impl Emitter<'_> {
         let lanes = buffer.element.element_count().unwrap_or(1);
         let element = buffer.element.element().bytes().unwrap_or(8).saturating_mul(lanes) as i64;
         let result = Type::memref(&shape, buffer.element);
-        let op = match sizes.is_empty()
-            && shape.iter().fold(element, |bytes, &size| bytes.saturating_mul(size)) <= MOST_ON_STACK
-        {
+        // The stack grows with each `memref.alloca` that is run, unless a later pass takes it out of its loop.
+        let is_once = matches!(b.point(), Point::Before(op) if b.parent_op(op) == Some(b.root()));
+        let room = if is_once || self.function.is_scheduled { MOST_ON_STACK } else { element };
+        let bytes = shape.iter().fold(element, |bytes, &size| bytes.saturating_mul(size));
+        let op = match sizes.is_empty() && bytes <= room {
             true => b.build(Alloca::new(result)),
             false => b.build(Alloc { sizes, ..Alloc::new(result) }),
         };

@@ -31,7 +31,7 @@ use tegula_sets::{Index, Var};
 
 pub(crate) use self::aliasing::{Aliasing, CallSites};
 use self::buffers::View;
-pub(crate) use self::stretch::{Scope, Stretch};
+pub(crate) use self::stretch::{Scope, Stretch, is_harmless};
 use self::stretch::{blocks_of, is_structure, symbolic_values};
 use self::terms::Source;
 use crate::emit::emit;
@@ -64,7 +64,7 @@ pub fn rewrite(ir: &mut Ir, context: &PassContext, mut change: impl FnMut(&mut P
 
 /// Like [`rewrite`], but the IR keeps the names of loops, statements and buffers, for a later schedule to use.
 pub fn reschedule(ir: &mut Ir, context: &PassContext, mut change: impl FnMut(&mut Program) -> Result) -> Result {
-    Function { writes_names: true, ..Function::in_pass(ir, context) }.rewrite(ir, &mut change)
+    Function { writes_names: true, is_scheduled: true, ..Function::in_pass(ir, context) }.rewrite(ir, &mut change)
 }
 
 /// What the programs of one function have in common.
@@ -72,12 +72,16 @@ pub(crate) struct Function {
     pub aliasing: Aliasing,
     pub scope: Scope,
     pub writes_names: bool,
+    pub writes_unchanged: bool,
+    /// Whether a schedule has left any mark on it.
+    pub is_scheduled: bool,
 }
 
 impl Function {
     fn new(ir: &Ir, aliasing: Aliasing) -> Self {
         let writes_names = ir.walk(ir.root()).any(|op| ir.attr(op, marks::NAME).is_some());
-        Self { aliasing, scope: Scope::new(ir), writes_names }
+        let is_scheduled = writes_names || ir.walk(ir.root()).any(|op| ir.attr(op, marks::MODE).is_some());
+        Self { aliasing, scope: Scope::new(ir), writes_names, writes_unchanged: false, is_scheduled }
     }
 
     pub(crate) fn in_pass(ir: &Ir, context: &PassContext) -> Self {
@@ -130,7 +134,7 @@ impl Function {
                 let Some(before) = program else { continue };
                 let mut after = before.clone();
                 change(&mut after)?;
-                if after != before {
+                if self.writes_unchanged || after != before {
                     emit(ir, self, &stretch, after);
                 }
             }
