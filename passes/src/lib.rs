@@ -72,3 +72,7 @@ struct Rules;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/egraph.md")]
 struct EqualitySaturation;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/schedules.md")]
+struct Schedules;

@@ -137,7 +137,7 @@ impl Schedule {
 
 /// The error of a step, moved to its line in the schedule. What it pointed at in the program becomes notes.
 fn refusal(step: &Step, at: &Location, error: &Diagnostic) -> Diagnostic {
-    let moved = Diagnostic::new(format!("cannot `{step}`: {}", error.message())).at(at);
+    let moved = Diagnostic::new(format!("in `{step}`: {}", error.message())).at(at);
     let own = (error.location().position().is_some()).then(|| (error.location().clone(), "at this op".to_owned()));
     let noted = own.iter().chain(error.notes()).fold(moved, |moved, (location, note)| moved.note(location, note));
     error.advice().into_iter().fold(noted, Diagnostic::help)

@@ -91,14 +91,14 @@ fn a_name_that_the_program_lacks_is_refused() {
     assert_eq!(error("function @f 2"), "s:1:1: error: `@f` has loops in 1 block, not in 2");
     assert_eq!(
         error("unroll S0.k 2"),
-        "s:1:1: error: cannot `unroll S0.k 2`: there is no loop `k` around `S0` (its loops are: i, j)"
+        "s:1:1: error: in `unroll S0.k 2`: there is no loop `k` around `S0` (its loops are: i, j)"
     );
 }
 
 #[test]
 fn an_illegal_step_names_its_dependence() {
     let message = error("vectorize S0.j 8\nparallelize S0.i");
-    assert!(message.starts_with("s:2:1: error: cannot `parallelize S0.i`"), "{message}");
+    assert!(message.starts_with("s:2:1: error: in `parallelize S0.i`"), "{message}");
     assert!(message.contains("flow dependence on `arg0` from `S0` to `S0`, carried by `i`"), "{message}");
 }
 
