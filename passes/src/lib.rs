@@ -1,5 +1,6 @@
 //! Tegula's analyses, transforms, conversions and pipelines.
 
+mod affine_to_gpu;
 pub mod analysis;
 pub mod cleanup;
 mod contractions;
@@ -24,6 +25,7 @@ pub fn register(registry: &mut Registry) {
     gpu::register(registry);
     tegula_loops::register(registry);
     registry.pass(&contractions::CONTRACTIONS_TO_TILE);
+    registry.pass(&affine_to_gpu::AFFINE_TO_GPU);
     registry.pass(&convert::lower_affine::LOWER_AFFINE);
     registry.pass(&convert::ptx_to_llvm::CONVERT_PTX_TO_LLVM);
     registry.pass(&cpu::buffers::LOWER_BUFFERS);

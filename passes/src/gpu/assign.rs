@@ -21,7 +21,7 @@ pub(super) fn assign_layouts(
     /// The warps in a block: a power of two up to 32. By default 4, or more if a tile or the sums of tensor cores are large.
     num_warps: Option<u32>,
 ) -> Result {
-    let is_due = ir.is::<func::Func>(ir.root()) && Resources::of(ir).is_none();
+    let is_due = ir.is::<func::Func>(ir.root()) && Resources::of(ir).is_none() && !super::is_host(ir);
     let Some(body) = ir.function_body().filter(|_| is_due) else { return Ok(()) };
     check_tiles(ir)?;
     let warps = warps::choose(ir, num_warps)?;

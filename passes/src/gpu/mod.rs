@@ -46,7 +46,20 @@ mod warps;
 
 use tegula_dialects::ptx;
 use tegula_dialects::tile::RmwKind;
-use tegula_ir::{Diagnostic, OptionValue, Registry, Result, Type};
+use tegula_ir::{Diagnostic, Ir, OptionValue, Registry, Result, Type};
+
+/// The name of the `gpu.module` that holds the kernels.
+pub(crate) const KERNELS: &str = "kernels";
+
+/// On a function: it launches kernels, and is none itself.
+pub(crate) const HOST: &str = "tile.host";
+
+/// On a kernel: the warps of its blocks, unless the pipeline says otherwise.
+pub(crate) const NUM_WARPS: &str = "tile.num_warps";
+
+pub(crate) fn is_host(function: &Ir) -> bool {
+    function.attr(function.root(), HOST).is_some()
+}
 
 /// Adds the passes of this module.
 pub(crate) fn register(registry: &mut Registry) {

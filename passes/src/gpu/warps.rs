@@ -37,7 +37,8 @@ const USUAL_OTHERS: u32 = 80;
 pub(super) fn choose(ir: &Ir, asked: Option<u32>) -> Result<u32> {
     let largest = tiles(ir).max_by_key(|&(value, _)| padded(ir, value));
     let elements = largest.map_or(0, |(value, _)| padded(ir, value));
-    let warps = asked.unwrap_or_else(|| suited(ir, elements));
+    let own = || ir.attr(ir.root(), super::NUM_WARPS)?.as_int()?.try_into().ok();
+    let warps = asked.or_else(own).unwrap_or_else(|| suited(ir, elements));
     if !warps.is_power_of_two() || warps > Resources::WARP_LIMIT {
         return Err(ir.error(ir.root(), format!("the number of warps must be 1, 2, 4, 8, 16 or 32, not {warps}")));
     }

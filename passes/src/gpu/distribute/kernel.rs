@@ -1,17 +1,18 @@
 //! Turning the functions of a module into the kernels of a `gpu.module`.
 
+use tegula_dialects::arith::Build as _;
 use tegula_dialects::gpu::{self, Resources, TensorMap};
 use tegula_dialects::{func, llvm, tile};
-use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Type, pass};
+use tegula_ir::{Attr, Builder, Ir, Name, Op, Point, Result, Symbol, Type, pass};
 
-use super::super::Target;
 use super::super::buffers::SWIZZLE_ALIGNMENT;
 use super::super::encoding::laid_out;
+use super::super::{KERNELS, Target, is_host};
 use super::thread::{SHARED_MEMORY, Thread};
 use super::{Distributor, plain, scalar_type};
 
 /// Replaces the public functions of a module, whose layouts have been assigned, with a `gpu.module` of kernels that say
-/// what one thread does.
+/// what one thread does. Host functions stay, and launch those.
 #[pass("convert-tile-to-gpu", module)]
 pub(in crate::gpu) fn convert_tile_to_gpu(
     ir: &mut Ir,
@@ -19,10 +20,20 @@ pub(in crate::gpu) fn convert_tile_to_gpu(
     #[default("sm_80")]
     target: Target,
 ) -> Result {
-    let functions: Vec<Op> = ir.walk(ir.root()).filter(|&op| ir.is::<func::Func>(op)).collect();
-    let public = functions.iter().filter(|&&op| !ir.is_private(op)).filter_map(|&op| ir.nested(op));
+    let is_kernel = |ir: &Ir| ir.is::<func::Func>(ir.root()) && !is_host(ir);
+    let holds_kernels = |ir: &Ir| ir.is::<gpu::Module>(ir.root()) && ir.children().any(is_kernel);
+    // A host function may call a declaration.
+    let has_host = ir.children().any(is_host);
+    let is_replaced = |ir: &Ir| holds_kernels(ir) || (is_kernel(ir) && !(has_host && ir.function_body().is_none()));
+    let replaced: Vec<Op> = ir.walk(ir.root()).filter(|&op| ir.nested(op).is_some_and(is_replaced)).collect();
+    let Some(&first) = replaced.first() else { return Ok(()) };
+    let functions = replaced.iter().filter_map(|&op| ir.nested(op)).flat_map(|ir| ir.children().chain([ir]));
+    let public = functions.filter(|function| is_kernel(function) && !function.is_private(function.root()));
     let kernels: Vec<Ir> = public.map(|function| distribute(function, target)).collect::<Result<_>>()?;
-    let Some(&first) = functions.first() else { return Ok(()) };
+    ir.for_each_child(false, |host| {
+        size_blocks(host, &kernels);
+        Ok(())
+    })?;
     let module = Ir::build(ir.location(first).clone(), |b| {
         let body = b.region(&[], |b, _| {
             if kernels.iter().filter_map(Resources::of).any(|resources| resources.shared_bytes > 0) {
@@ -30,11 +41,27 @@ pub(in crate::gpu) fn convert_tile_to_gpu(
             }
             kernels.into_iter().for_each(|kernel| _ = b.insert(kernel));
         });
-        gpu::Module { sym_name: Name::new("kernels"), targets: None, handler: None, body }
+        gpu::Module { sym_name: Name::new(KERNELS), targets: None, handler: None, body }
     });
     Builder::before(ir, first).insert(module);
-    functions.into_iter().for_each(|op| ir.erase(op));
+    replaced.into_iter().for_each(|op| ir.erase(op));
     Ok(())
+}
+
+/// Gives each launch of one of `kernels` the threads and the shared memory that it needs.
+fn size_blocks(host: &mut Ir, kernels: &[Ir]) {
+    for op in host.all::<gpu::LaunchFunc>() {
+        let Some(gpu::LaunchFunc { kernel: symbol, block_x, .. }) = host.get(op) else { continue };
+        let kernel = kernels.iter().find(|kernel| kernel.symbol_name(kernel.root()) == Some(symbol.path()[1]));
+        let Some(Resources { warps, shared_bytes }) = kernel.and_then(Resources::of) else { continue };
+        let mut b = Builder::before(host, op);
+        let threads = b.int(b.ty(block_x), (warps * gpu::WARP_SIZE).into());
+        let shared_bytes = (shared_bytes > 0).then(|| b.int(Type::I32, shared_bytes.into()));
+        b.update(op, |launch: &mut gpu::LaunchFunc| {
+            (launch.block_x, launch.shared_bytes) = (threads, shared_bytes);
+            launch.kernel = Symbol::nested(KERNELS, symbol.path()[1]);
+        });
+    }
 }
 
 /// An external array of no length is how PTX names the shared memory that a launch provides.
