@@ -6,7 +6,7 @@ use tegula_ir::{
     Diagnostic, Ir, Location, Name, PassManager, Pipeline, Position, PrintOptions, Registry, Result, ensure, limits,
 };
 use tegula_passes::loops::schedule::Schedule;
-use tegula_passes::loops::search::{Autoscheduler, Search};
+use tegula_passes::loops::search::{Autoscheduler, Gpu, Search};
 use tegula_runtime::cpu::{Kernel, Kind};
 use tegula_runtime::gpu::{self as device, Device};
 use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
@@ -71,7 +71,8 @@ impl<'r> Compiler<'r> {
     pub fn autoschedule(&self, module: &mut Ir, search: &dyn Search, others: usize) -> Result<Vec<Schedule>> {
         self.expose_loops(module)?;
         let Some(mut cpu) = self.target.processor() else {
-            return Err(diagnostic("there is no autoscheduler for a GPU"));
+            let gpu = Gpu::default();
+            return Autoscheduler { space: &gpu, model: &gpu, search }.schedule(module, others);
         };
         cpu.cores = self.cores.map_or(cpu.cores, |cores| cores.get().try_into().unwrap_or(u32::MAX));
         Autoscheduler { space: &cpu, model: &cpu, search }.schedule(module, others)
@@ -95,19 +96,24 @@ impl<'r> Compiler<'r> {
     /// The text of `module` at `stage`. For a CPU, code from the back end has only what `entry` reaches, if given.
     /// PTX starts with the [launch record](device::Record) of each kernel.
     pub fn emit(&mut self, mut module: Ir, stage: Stage, entry: Option<&Entry>) -> Result<String> {
+        self.emit_in_place(&mut module, stage, entry)
+    }
+
+    /// As [`emit`](Self::emit), but leaves the caller the lowered module.
+    pub(crate) fn emit_in_place(&mut self, module: &mut Ir, stage: Stage, entry: Option<&Entry>) -> Result<String> {
         let emit = match stage {
             Stage::Llvm => Emit::LlvmIr,
             Stage::Assembly => Emit::Assembly,
-            _ => return self.lower(&mut module, stage).map(|()| module.to_string()),
+            _ => return self.lower(module, stage).map(|()| module.to_string()),
         };
-        let code = self.generate(&mut module, emit, entry)?;
-        let records = if self.target.is_gpu() && emit == Emit::Assembly { gpu::records(&module)? } else { Vec::new() };
+        let code = self.generate(module, emit, entry)?;
+        let records = if self.target.is_gpu() && emit == Emit::Assembly { gpu::records(module)? } else { Vec::new() };
         Ok(records.iter().map(device::Record::comment).collect::<String>() + &String::from_utf8_lossy(&code))
     }
 
     /// Compiles `entry` to PTX, and loads it onto a GPU or the simulator. [`Target::best_for`] suits any device.
-    pub fn load_on(&mut self, device: &Device, module: Ir, entry: &Entry) -> Result<device::Kernel> {
-        gpu::Ptx::compile(self, module, entry)?.load(device, Some(&entry.signature().name))
+    pub fn load_on(&mut self, device: &Device, mut module: Ir, entry: &Entry) -> Result<device::Kernel> {
+        gpu::Ptx::compile(self, &mut module, entry)?.load(device, Some(&entry.signature().name))
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -154,7 +160,8 @@ impl<'r> Compiler<'r> {
             leave_to_runtime(function);
             Ok(())
         })?;
-        let mlir = module.print(&PrintOptions { generic: false, locations: true });
+        let kernels = gpu::without_host(module).filter(|_| self.target.is_gpu());
+        let mlir = kernels.as_ref().unwrap_or(module).print(&PrintOptions { generic: false, locations: true });
         let entry = entry.map(|entry| entry.signature().name.clone());
         let mut backend = backend.map_err(diagnostic)?;
         let reply =

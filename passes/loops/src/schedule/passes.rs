@@ -5,7 +5,7 @@ use std::fs;
 use tegula_ir::{Diagnostic, Ir, PassContext, Result, ensure, pass};
 
 use super::Schedule;
-use crate::search::{Autoscheduler, Cpu, Strategy};
+use crate::search::{Autoscheduler, CostModel, Cpu, Gpu, Space, Strategy};
 
 /// Searches for the fastest schedule of each function's affine loops, and applies it.
 #[pass("autoschedule", module)]
@@ -15,6 +15,8 @@ pub(crate) fn autoschedule(
     context: &PassContext,
     /// Which choices to try.
     search: Strategy,
+    /// Schedules for a GPU, and not for a CPU.
+    gpu: bool,
     /// The width of a CPU's vector registers.
     #[default(256)]
     vector_bits: u32,
@@ -42,7 +44,9 @@ pub(crate) fn autoschedule(
         }
         Some(_) => return Err(Diagnostic::new("`caches` must be three sizes, none of them zero")),
     }
-    let found = Autoscheduler { space: &cpu, model: &cpu, search: &*search.search() }.schedule(ir, 0)?;
+    let device = Gpu::default();
+    let (space, model): (&dyn Space, &dyn CostModel) = if gpu { (&device, &device) } else { (&cpu, &cpu) };
+    let found = Autoscheduler { space, model, search: &*search.search() }.schedule(ir, 0)?;
     for schedule in found.iter().filter(|_| print) {
         context.report(ir, Diagnostic::remark(format!("the schedule is:\n{}", schedule.to_string().trim_end())));
     }

@@ -3,6 +3,8 @@
 mod cost;
 mod space;
 
+pub(super) use self::space::{give_each_iteration, make_private, merit, scratch};
+
 /// A processor, as the autoscheduler sees it. It is both a [`Space`](super::Space) and a
 /// [`CostModel`](super::CostModel).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

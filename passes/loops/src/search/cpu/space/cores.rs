@@ -94,7 +94,7 @@ fn uses(access: &Access, var: tegula_sets::Var) -> bool {
 }
 
 /// The buffers that every iteration of the band's loop at `position` sets afresh, in the same places.
-pub(super) fn scratch(program: &Program, band: &Band, position: usize) -> Vec<Name> {
+pub(in crate::search) fn scratch(program: &Program, band: &Band, position: usize) -> Vec<Name> {
     let statements = band.statements();
     let overwritten = statements.iter().filter_map(|statement| {
         statement.target().filter(|target| statement.loads().all(|load| load.buffer != target.buffer))
@@ -113,7 +113,7 @@ pub(super) fn scratch(program: &Program, band: &Band, position: usize) -> Vec<Na
 }
 
 /// Gives each iteration of each of `loops`, outermost first, a copy of `buffer`, and names the innermost copy.
-pub(super) fn make_private(draft: &mut Draft, buffer: Name, loops: &[LoopName]) -> Result<Name> {
+pub(in crate::search) fn make_private(draft: &mut Draft, buffer: Name, loops: &[LoopName]) -> Result<Name> {
     loops.iter().try_fold(buffer, |buffer, &at| {
         draft.apply(Step::StoreAt { buffer, at })?;
         let program = draft.program();

@@ -79,7 +79,7 @@ fn accesses<'a>(statement: &&'a Statement) -> impl Iterator<Item = &'a Access> +
 }
 
 /// How well a loop over `var` suits the lanes of a vector: above zero if it mostly moves along memory.
-pub(super) fn merit(statements: &[&Statement], var: Var, trips: f64) -> f64 {
+pub(in crate::search) fn merit(statements: &[&Statement], var: Var, trips: f64) -> f64 {
     let moves = |subscript: &Subscript| subscript.as_affine().is_some_and(|index| index.uses(var));
     let of = |access: &Access| match access.subscripts.iter().position(moves) {
         None => 0.1,

@@ -76,7 +76,12 @@ fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_til
 }
 
 /// Gives each iteration of `loops` a copy of `buffer`, and keeps those of the loops from `position` inwards together.
-fn give_each_iteration(draft: &mut Draft, buffer: Name, loops: &[LoopName], position: usize) -> Result {
+pub(in crate::search) fn give_each_iteration(
+    draft: &mut Draft,
+    buffer: Name,
+    loops: &[LoopName],
+    position: usize,
+) -> Result {
     let buffer = cores::make_private(draft, buffer, loops)?;
     loops[position..].iter().rev().try_for_each(|&at| draft.apply(Step::Expand { buffer, at }))
 }
