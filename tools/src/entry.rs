@@ -166,7 +166,8 @@ fn choose(module: &Ir, name: Option<&str>) -> Result<Name> {
     if let Some(name) = name {
         return Ok(Name::new(name.trim_start_matches('@')));
     }
-    let all: Vec<_> = functions(module).collect();
+    let has_host = module.children().any(crate::gpu::is_host);
+    let all: Vec<_> = functions(module).filter(|(_, function)| !has_host || crate::gpu::is_host(function)).collect();
     let public: Vec<_> = all.iter().filter(|(_, function)| !function.is_private(function.root())).collect();
     match (all.iter().find(|(name, _)| name.as_str() == "main"), &all[..], &public[..]) {
         (Some((name, _)), ..) | (_, [(name, _)], _) | (.., &[(name, _)]) => Ok(*name),

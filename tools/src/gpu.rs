@@ -42,6 +42,19 @@ impl fmt::Display for GpuOptions {
     }
 }
 
+/// Whether `affine-to-gpu` has left the function on the host.
+pub(crate) fn is_host(function: &Ir) -> bool {
+    function.attr(function.root(), "tile.host").is_some()
+}
+
+/// A copy of `module` with just its kernels, if it has host functions besides.
+pub(crate) fn without_host(module: &Ir) -> Option<Ir> {
+    let mut kernels = module.children().any(is_host).then(|| module.clone())?;
+    let others = kernels.symbols().map(|(_, op)| op).filter(|&op| !kernels.is::<gpu::Module>(op));
+    others.collect::<Vec<_>>().into_iter().for_each(|op| kernels.erase(op));
+    Some(kernels)
+}
+
 /// The record of each kernel of a lowered module. One that was written by hand may take what no record can describe,
 /// and is then launched as another compiler's is.
 pub(crate) fn records(module: &Ir) -> Result<Vec<Record>> {
@@ -105,15 +118,21 @@ impl Ptx {
         Self { name: source.name.clone(), text: source.text.clone(), is_given: true }
     }
 
-    pub(crate) fn compile(compiler: &mut Compiler, module: Ir, entry: &Entry) -> Result<Self> {
+    pub(crate) fn compile(compiler: &mut Compiler, module: &mut Ir, entry: &Entry) -> Result<Self> {
         ensure!(compiler.target().is_gpu(), "a GPU cannot run code for {}", compiler.target());
-        let text = compiler.emit(module, Stage::Assembly, Some(entry))?;
+        let text = compiler.emit_in_place(module, Stage::Assembly, Some(entry))?;
         Ok(Self { name: format!("{}.ptx", entry.signature().name), text, is_given: false })
     }
 
     pub(crate) fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {
         let loaded = device.load(&self.text, &self.name).and_then(|module| module.kernel(kernel));
         loaded.map_err(|error| self.explain(&error))
+    }
+
+    pub(crate) fn load_all(&self, device: &Device) -> Result<Vec<Kernel>> {
+        let module = device.load(&self.text, &self.name).map_err(|error| self.explain(&error))?;
+        let kernels = module.records().iter().map(|record| module.kernel(Some(&record.name)));
+        kernels.map(|kernel| kernel.map_err(|error| self.explain(&error))).collect()
     }
 
     /// Shows each part of `error` at its source line, and then at its instruction.

@@ -28,18 +28,35 @@ pub fn interpret(
 
     let results = launch(&mut machine, function, &data, grid, output)?;
 
+    let results = if count == 1 { results } else { Vec::new() };
+    export(&mut machine, entry, arguments, addresses, results)
+}
+
+/// Copies the buffers out of the machine, and gives the entry's results as numbers.
+pub(crate) fn export(
+    machine: &mut Machine,
+    entry: &Entry,
+    arguments: &mut [Argument],
+    addresses: Vec<Option<u64>>,
+    results: Vec<Datum>,
+) -> Result<Vec<Scalar>> {
+    let function = entry.function(machine.module)?;
     for (argument, address) in arguments.iter_mut().zip(addresses) {
         if let (Argument::Buffer(buffer), Some(address)) = (argument, address) {
             buffer.bytes_mut().copy_from_slice(&machine.memory.free(address)?);
         }
     }
-    let results = entry.signature().results.iter().zip(results).filter(|_| count == 1);
+    let results = entry.signature().results.iter().zip(results);
     let result = |(&dtype, datum): (_, Datum)| Ok(Scalar::from_bits(dtype, datum.lane(0).defined("a result")?));
     results.map(result).collect::<Result<_>>().map_err(|error| error.at(function.location(function.root())))
 }
 
 /// Copies the buffers into the machine, and gives each argument's value and each buffer's address.
-fn import(machine: &mut Machine, entry: &Entry, arguments: &[Argument]) -> Result<(Vec<Datum>, Vec<Option<u64>>)> {
+pub(crate) fn import(
+    machine: &mut Machine,
+    entry: &Entry,
+    arguments: &[Argument],
+) -> Result<(Vec<Datum>, Vec<Option<u64>>)> {
     let import = |(position, (parameter, argument))| match argument {
         &Argument::Scalar(number) => Ok((number.bits().into(), None)),
         Argument::Buffer(buffer) => {

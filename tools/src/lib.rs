@@ -46,6 +46,7 @@ mod entry;
 mod explore;
 mod gpu;
 mod interpret;
+mod launcher;
 pub mod lit;
 pub mod opt;
 pub mod reduce;

@@ -4,15 +4,15 @@ use std::io;
 use std::time::Instant;
 
 use serde_json::json;
-use tegula_ir::{Diagnostic, Registry, Result};
+use tegula_ir::{Diagnostic, Ir, Registry, Result};
 use tegula_runtime::Argument;
 use tegula_runtime::gpu::{
     self, Allocation, Architecture, Device, Kernel, Launch, Parameter, Profile, Properties, Stream, Value,
 };
 
-use super::{Flags, Outcome, Report};
+use super::{Flags, Outcome, Report, launches};
 use crate::console::Source;
-use crate::gpu::Ptx;
+use crate::gpu::{Ptx, is_host};
 use crate::{Entry, Target};
 
 /// The simulator's GPU, unless `--target` or the PTX asks for a later one.
@@ -29,11 +29,29 @@ struct Program {
     compile_seconds: f64,
 }
 
+/// A lowered module, the PTX of its kernels, and the arguments of its entry.
+pub(super) struct Compiled {
+    pub(super) module: Ir,
+    pub(super) entry: Entry,
+    pub(super) ptx: Ptx,
+    pub(super) arguments: Vec<Argument>,
+    pub(super) compile_seconds: f64,
+}
+
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
     let given = Ptx::given(source);
     let device = open(flags, source).map_err(|error| given.explain(&error))?;
-    let Program { ptx, kernel, mut arguments, compile_seconds } =
-        if source.is_ptx() { load(&device, flags, given)? } else { compile(&device, registry, flags, source)? };
+    let Program { ptx, kernel, mut arguments, compile_seconds } = if source.is_ptx() {
+        load(&device, flags, given)?
+    } else {
+        let compiled = compile(&device, registry, flags, source)?;
+        if is_host(compiled.entry.function(&compiled.module)?) {
+            return launches::run(&device, compiled, flags);
+        }
+        let (start, Compiled { ptx, entry, arguments, compile_seconds, .. }) = (Instant::now(), compiled);
+        let kernel = ptx.load(&device, Some(&entry.signature().name))?;
+        Program { ptx, kernel, arguments, compile_seconds: compile_seconds + start.elapsed().as_secs_f64() }
+    };
     let (run_seconds, profile) = time(&device, &kernel, &mut arguments, flags).map_err(|error| ptx.explain(&error))?;
 
     let mut report = Report::new(compile_seconds, run_seconds);
@@ -68,7 +86,7 @@ fn load(device: &Device, flags: &Flags, ptx: Ptx) -> Result<Program> {
     Ok(Program { ptx, kernel, arguments, compile_seconds })
 }
 
-fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source) -> Result<Program> {
+fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source) -> Result<Compiled> {
     let target = choose_target(device, flags.target)?;
     let start = Instant::now();
     let mut module = flags.program.parse(registry, source)?;
@@ -79,9 +97,8 @@ fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source)
     let start = Instant::now();
     let mut compiler = flags.compiler(registry, target);
     flags.schedule(&compiler, &mut module, &entry, &arguments)?;
-    let ptx = Ptx::compile(&mut compiler, module, &entry)?;
-    let kernel = ptx.load(device, Some(&entry.signature().name))?;
-    Ok(Program { ptx, kernel, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
+    let ptx = Ptx::compile(&mut compiler, &mut module, &entry)?;
+    Ok(Compiled { module, entry, ptx, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
 }
 
 /// What the flags' device is compiled for.
@@ -111,8 +128,7 @@ fn time(
     let (stream, parameters) = (device.stream()?, &kernel.record().parameters);
     let buffers = upload(&stream, parameters, arguments)?;
     let inputs = if flags.repeat.get() > 1 { upload(&stream, parameters, arguments)? } else { Vec::new() };
-    let sweep = flags.cold.then(|| device.allocate("`--cold`", CACHE_SIZES * device.properties().cache_bytes));
-    let sweep = sweep.transpose()?;
+    let sweep = sweep(device, flags)?;
     let values: Vec<_> = (0..arguments.len()).map(|at| value(parameters[at], &arguments[at], &buffers[at])).collect();
     let mut launch = Launch::new(flags.grid);
     (launch.block, launch.shared_bytes, launch.host_threads) = (flags.block, flags.shared_bytes, flags.threads);
@@ -135,6 +151,11 @@ fn time(
         }
     }
     Ok((seconds, profile))
+}
+
+/// For `--cold`, the memory whose filling clears the cache.
+pub(super) fn sweep(device: &Device, flags: &Flags) -> gpu::Result<Option<Allocation>> {
+    flags.cold.then(|| device.allocate("`--cold`", CACHE_SIZES * device.properties().cache_bytes)).transpose()
 }
 
 /// A copy on the device of each argument that is passed by its address.

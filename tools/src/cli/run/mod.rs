@@ -2,6 +2,7 @@
 
 mod gpu;
 mod host;
+mod launches;
 pub(super) mod tune;
 
 use std::ffi::OsString;
