@@ -141,7 +141,7 @@ impl Outliner {
         let (name, location) = (self.fresh_name(ir), ir.location(op).clone());
         let b = &mut Builder::before(ir, op);
         let is_product = Mode::of(b, op) == Mode::Contraction;
-        let product = is_product.then(|| Product::new(nest, &Path::default().child(0, 0), Machine::Gpu).ok());
+        let product = is_product.then(|| Product::new(b, nest, &Path::default().child(0, 0), Machine::Gpu).ok());
         let mut kernel = match product.flatten() {
             Some(product) => launch_product(b, name, nest, &product),
             None => launch_nest(b, name, &Plan::new(nest)),

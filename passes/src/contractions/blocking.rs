@@ -6,8 +6,10 @@
 //! A CPU takes any size. Its blocks are made equal, and the last is *shifted* back over the one before it rather than
 //! hang over the edge, so that reading needs no guards. A GPU takes powers of two, and the last block is *clipped*.
 
+use tegula_ir::Ir;
 use tegula_loops::contraction::{Axis, Contraction, Matrix, Role};
-use tegula_loops::sets::Index;
+use tegula_loops::search::Estimates;
+use tegula_loops::sets::{Index, Var};
 use tegula_loops::tree::{Access, Program, Subscript};
 
 use super::Machine;
@@ -22,7 +24,7 @@ const CPU_RESULT_BYTES: i64 = 256 << 10;
 const CPU_DEPTH: i64 = 128;
 
 /// The most that is spent on an axis whose extent may turn out to be much less than a block.
-const UNKNOWN_BUDGET: i64 = 96;
+const UNKNOWN_BUDGET: i64 = 64;
 
 /// The extent that an unknown one is taken to have.
 const UNKNOWN_EXTENT: i64 = 1024;
@@ -78,8 +80,9 @@ pub(super) struct Blocking {
 }
 
 impl Blocking {
-    pub(super) fn new(program: &Program, contraction: &Contraction, machine: Machine) -> Self {
-        let chooser = Chooser { program, contraction, machine };
+    pub(super) fn new(ir: &Ir, program: &Program, contraction: &Contraction, machine: Machine) -> Self {
+        let extents = contraction.axes.iter().map(|axis| expected_extent(ir, program, axis)).collect();
+        let chooser = Chooser { program, contraction, extents, machine };
         let [rows, columns, depth] = [Role::Row, Role::Column, Role::Depth].map(|role| chooser.order(role));
         let bytes = program.buffer(contraction.target.buffer).element.bytes().unwrap_or(8) as i64;
         let chosen = match machine {
@@ -115,6 +118,8 @@ type Sizes = Vec<(usize, i64)>;
 struct Chooser<'a> {
     program: &'a Program,
     contraction: &'a Contraction,
+    /// What each axis's extent is expected to be, at most.
+    extents: Vec<Option<i64>>,
     machine: Machine,
 }
 
@@ -128,7 +133,7 @@ impl Chooser<'_> {
         let mut order: Vec<usize> = (0..axes.len()).rev().filter(|&axis| axes[axis].role == role).collect();
         order.sort_by_key(|&axis| {
             let distances = accesses.iter().filter_map(|access| self.distance(access, &axes[axis]));
-            (self.is_short(&axes[axis]), distances.min().unwrap_or(i64::MAX))
+            (self.is_short(axis), distances.min().unwrap_or(i64::MAX))
         });
         order
     }
@@ -144,13 +149,14 @@ impl Chooser<'_> {
         (distance != 0).then_some(distance)
     }
 
-    /// Whether a tile along `axis` would be mostly padding. One of unknown extent would if it is a filter's window.
-    fn is_short(&self, axis: &Axis) -> bool {
+    /// Whether a tile along an axis would be mostly padding. One of unknown extent would if it is a filter's window.
+    fn is_short(&self, position: usize) -> bool {
+        let axis = &self.contraction.axes[position];
         let is_slid = |index: &Index| {
             index.uses(axis.var) && self.contraction.axes.iter().any(|by| by.role != axis.role && index.uses(by.var))
         };
         let mut subscripts = self.contraction.statement.loads().flat_map(|access| &access.subscripts);
-        match axis.most_extent() {
+        match self.extents[position] {
             Some(extent) => extent < if self.machine == Machine::Gpu { SQUARE } else { 2 },
             None => axis.role == Role::Depth && subscripts.any(|each| each.as_affine().is_some_and(is_slid)),
         }
@@ -161,7 +167,7 @@ impl Chooser<'_> {
         let (mut sizes, mut spent) = (Sizes::new(), 1);
         for &axis in axes {
             let (room, granule) = (budget / spent, if sizes.is_empty() { granule } else { 1 });
-            let size = match (self.contraction.axes[axis].most_extent(), self.machine) {
+            let size = match (self.extents[axis], self.machine) {
                 (Some(extent), Machine::Gpu) => (extent.clamp(1, room) as u64).next_power_of_two() as i64,
                 (Some(extent), _) => equal_blocks(extent, room, granule, spent),
                 (None, Machine::Gpu) => room,
@@ -189,11 +195,17 @@ impl Chooser<'_> {
 
     fn blocks(&self, role: Role, sizes: &[(usize, i64)]) -> i64 {
         let axes = self.contraction.axes.iter().enumerate().filter(|(_, axis)| axis.role == role);
-        axes.fold(1, |blocks, (position, axis)| {
+        axes.fold(1, |blocks, (position, _)| {
             let size = sizes.iter().find(|(tiled, _)| *tiled == position).map_or(1, |(_, size)| *size);
-            blocks.saturating_mul(divide_up(axis.most_extent().unwrap_or(UNKNOWN_EXTENT).max(1), size))
+            blocks.saturating_mul(divide_up(self.extents[position].unwrap_or(UNKNOWN_EXTENT).max(1), size))
         })
     }
+}
+
+/// The least of the bounds on an axis's extent that constants, or the estimates of the function's parameters, decide.
+fn expected_extent(ir: &Ir, program: &Program, axis: &Axis) -> Option<i64> {
+    let given = |var: Var| Estimates::given(ir, &program.variables[var.0 as usize]).map(Index::from);
+    axis.extent.substitute(&given).min_choices().iter().filter_map(Index::as_constant).filter(|&most| most > 0).min()
 }
 
 /// The size, at most `room`, that covers `extent` with the least work, if each position stands for `weight` elements.
@@ -201,7 +213,9 @@ fn equal_blocks(extent: i64, room: i64, granule: i64, weight: i64) -> i64 {
     if extent <= room {
         return extent.max(1);
     }
-    let work = |size: &i64| i128::from(divide_up(extent, *size)) * i128::from(size * weight + PACKING);
+    // Blocks that overlap need masks, which are slow in a tile whose rows are short.
+    let masking = |size: i64| if weight > 1 && extent % size != 0 { size * weight / 4 } else { 0 };
+    let work = |&size: &i64| i128::from(divide_up(extent, size)) * i128::from(size * weight + PACKING + masking(size));
     (1..=room / granule).rev().map(|granules| granules * granule).min_by_key(work).unwrap_or(room)
 }
 

@@ -56,7 +56,7 @@ fn rewrite(ir: &mut Ir, context: &PassContext, op: Op, machine: Machine) -> Resu
     ensure!(ir.results(op).len() == 0, "it has results");
     let program = tegula_loops::lift_op(ir, context, op).filter(|program| matches!(program.body[..], [Node::Loop(_)]));
     let Some(program) = program else { bail!("it is not one affine loop") };
-    let kernel = Kernel::new(&program, &Path::default().child(0, 0), machine)?;
+    let kernel = Kernel::new(ir, &program, &Path::default().child(0, 0), machine)?;
     let memrefs = memrefs(ir, &program)?;
     let mut b = Builder::before(ir, op);
     let inputs = inputs(&mut b, &program, &memrefs);

@@ -15,7 +15,7 @@
 use tegula_dialects::arith::{self, Build as _, FloatPredicate, IntPredicate};
 use tegula_dialects::scf::Build as _;
 use tegula_dialects::{llvm, tile};
-use tegula_ir::{Builder, Result, Type, Value};
+use tegula_ir::{Builder, Ir, Result, Type, Value};
 use tegula_loops::contraction::{Contraction, Matrix, Product, Role};
 use tegula_loops::sets::Index;
 use tegula_loops::tree::{Action, Path, Program, Statement, Term, TermId};
@@ -38,12 +38,12 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    /// The kernel for the nest from the loop at `path` inwards.
-    pub(crate) fn new(program: &Program, path: &Path, machine: Machine) -> Result<Self> {
+    /// The kernel for the nest from the loop at `path` inwards, in a program that was lifted from the function `ir`.
+    pub(crate) fn new(ir: &Ir, program: &Program, path: &Path, machine: Machine) -> Result<Self> {
         let mut contraction = Contraction::find(program, path)?;
         contraction.require_separate(program)?;
         contraction.products.iter_mut().for_each(|product| narrow(program, &contraction.statement, product));
-        let blocking = Blocking::new(program, &contraction, machine);
+        let blocking = Blocking::new(ir, program, &contraction, machine);
         let depth_conditions = [Matrix::Left, Matrix::Right].map(|side| contraction.conditions(side)).concat();
         Ok(Self { contraction, blocking, depth_conditions })
     }
@@ -173,7 +173,8 @@ impl Kernel {
     fn zero_unused(&self, b: &mut Builder, frame: &Frame, tile: Value) -> Value {
         let is_depth = |axis: usize| self.contraction.axes[axis].role == Role::Depth;
         let is_shifted = self.tiled(Role::Depth).any(|axis| self.blocking.cuts[axis].is_shifted);
-        let is_padded = b.def::<tile::Read>(tile).is_some() && !is_shifted;
+        let source = b.def::<tile::Reshape>(tile).map_or(tile, |reshape| reshape.source);
+        let is_padded = b.def::<tile::Read>(source).is_some() && !is_shifted;
         let Some(mask) = frame.owned(b, &|axis| is_depth(axis) && !is_padded) else { return tile };
         let zero = b.zero(b.ty(tile));
         b.select(mask, tile, zero)

@@ -6,11 +6,12 @@
 
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::tile;
-use tegula_ir::{Builder, Type, Value};
+use tegula_ir::{Builder, Ir, Type, Value};
+use tegula_loops::contraction::Role;
 use tegula_loops::tree::{Access, Subscript};
 
 use super::arithmetic::{alike, combine, evaluate, number, scale, spread};
-use super::frame::Frame;
+use super::frame::{Frame, reshape};
 use super::place::Span;
 
 impl Frame<'_> {
@@ -19,9 +20,9 @@ impl Frame<'_> {
         let is_safe = self.place.contraction.stays_in_bounds(access);
         if is_safe
             && self.is_varying(access)
-            && let Some((view, offsets)) = self.view(b, access, |span| span.start)
+            && let Some(window) = self.window(b, access, |span| span.start)
         {
-            return self.read(b, view, offsets);
+            return self.read(b, window);
         }
         let pointer = self.pointers(b, access);
         if is_safe && !b.ty(pointer).is_tensor() {
@@ -35,7 +36,7 @@ impl Frame<'_> {
     /// The elements of the result that this block owns, with zero for the others, which other cores may be writing.
     pub(super) fn load_target(&mut self, b: &mut Builder) -> Value {
         match self.target(b) {
-            Target::View(view, offsets) => self.read(b, view, offsets),
+            Target::Window(window) => self.read(b, window),
             Target::Pointers(pointer, mask) => b.value(tile::Load::new(pointer, mask, None)),
         }
     }
@@ -43,7 +44,10 @@ impl Frame<'_> {
     /// Writes the elements of the result that this block owns.
     pub(super) fn store_target(&mut self, b: &mut Builder, value: Value) {
         match self.target(b) {
-            Target::View(view, offsets) => b.build(tile::Write { view, offsets, value }),
+            Target::Window(Window { view, offsets, shape }) => {
+                let value = reshape(b, value, &shape);
+                b.build(tile::Write { view, offsets, value })
+            }
             Target::Pointers(pointer, mask) => b.build(tile::Store::new(pointer, value, mask)),
         };
     }
@@ -51,17 +55,18 @@ impl Frame<'_> {
     fn target(&mut self, b: &mut Builder) -> Target {
         let target = &self.place.contraction.target;
         if self.conditions.is_empty()
-            && let Some((view, offsets)) = self.view(b, target, |span| span.first)
+            && let Some(window) = self.window(b, target, |span| span.first)
         {
-            return Target::View(view, offsets);
+            return Target::Window(window);
         }
         let pointer = self.pointers(b, target);
         Target::Pointers(spread(b, pointer, &self.shape), self.owned(b, &|_| true))
     }
 
-    fn read(&self, b: &mut Builder, view: Value, offsets: Vec<Value>) -> Value {
+    fn read(&self, b: &mut Builder, Window { view, offsets, shape }: Window) -> Value {
         let (element, _) = tile::viewed(b.ty(view)).expect("it is a view");
-        b.value(tile::Read { view, offsets, padding: None, result: Type::tensor(&self.shape, element) })
+        let tile = b.value(tile::Read { view, offsets, padding: None, result: Type::tensor(&shape, element) });
+        reshape(b, tile, &self.shape)
     }
 
     fn is_varying(&self, access: &Access) -> bool {
@@ -69,30 +74,28 @@ impl Frame<'_> {
         indices.any(|index| self.axes.iter().any(|&axis| index.uses(self.place.contraction.axes[axis].var)))
     }
 
-    /// A view that begins at the position that `origin` takes from each block, and the tile's offsets in it.
-    fn view(&self, b: &mut Builder, access: &Access, origin: fn(Span) -> Value) -> Option<(Value, Vec<Value>)> {
+    /// The tile in a view that begins at the position that `origin` takes from each block, if `access` is linear.
+    fn window(&self, b: &mut Builder, access: &Access, origin: fn(Span) -> Value) -> Option<Window> {
         let (indices, memory) = (access.indices()?, &self.place.inputs.buffers[&access.buffer]);
-        let slopes = |&axis: &usize| {
-            let axis = &self.place.contraction.axes[axis];
-            indices.iter().map(|index| Some(index.stride(axis.var)?.wrapping_mul(axis.step))).collect()
-        };
-        let slopes: Vec<Vec<i64>> = self.axes.iter().map(slopes).collect::<Option<_>>()?;
-        let (mut sizes, mut strides, mut offsets) = (Vec::new(), Vec::new(), Vec::new());
-        for (&axis, slopes) in self.axes.iter().zip(slopes) {
-            let span = self.place.span(axis);
-            // What is plain from constants needs no guard at run time.
-            let is_at_start = span.start == origin(span);
-            let is_whole = is_at_start && !span.cut.is_clipped;
-            sizes.push(if is_whole { number(b, span.cut.size) } else { b.subi(span.extent, origin(span)) });
-            offsets.push(if is_at_start { number(b, 0) } else { b.subi(span.start, origin(span)) });
-            let moves: Vec<Value> = memory.strides.iter().zip(slopes).map(|(&by, slope)| scale(b, by, slope)).collect();
-            strides.push(moves.into_iter().reduce(|sum, next| b.addi(sum, next))?);
+        let mut dimensions: Vec<Dimension> = Vec::new();
+        for &position in &self.axes {
+            let axis = &self.place.contraction.axes[position];
+            let slopes = indices.iter().map(|index| Some(index.stride(axis.var)?.wrapping_mul(axis.step)));
+            let stride = weigh(b, &slopes.collect::<Option<Vec<i64>>>()?, &memory.strides);
+            let span = self.place.span(position);
+            let inner = Dimension::new(b, axis.role, span, origin(span), stride);
+            match dimensions.last_mut() {
+                Some(outer) if outer.runs_on_from(b, &inner) => outer.absorb(b, &inner),
+                _ => dimensions.push(inner),
+            }
         }
         let corner = indices.iter().map(|index| evaluate(b, index, &|b, var| self.place.variable(b, var, origin)));
         let corner: Vec<Value> = corner.collect();
         let base = self.address(b, access, &corner);
-        let view = tile::View::new(b, base, sizes, strides);
-        Some((b.value(view), offsets))
+        let each = |field: fn(&Dimension) -> Value| dimensions.iter().map(field).collect();
+        let view = tile::View::new(b, base, each(|it| it.room), each(|it| it.stride));
+        let shape = dimensions.iter().map(|dimension| dimension.length).collect();
+        Some(Window { view: b.value(view), offsets: each(|it| it.offset), shape })
     }
 
     fn pointers(&mut self, b: &mut Builder, access: &Access) -> Value {
@@ -118,6 +121,58 @@ impl Frame<'_> {
 
 /// How a block reaches its part of the result.
 enum Target {
-    View(Value, Vec<Value>),
+    Window(Window),
     Pointers(Value, Option<Value>),
+}
+
+/// A tile in a view.
+struct Window {
+    view: Value,
+    offsets: Vec<Value>,
+    shape: Vec<i64>,
+}
+
+/// One dimension of a [`Window`].
+struct Dimension {
+    role: Role,
+    /// The tile's size.
+    length: i64,
+    /// The view's size.
+    room: Value,
+    offset: Value,
+    stride: Value,
+}
+
+impl Dimension {
+    /// Its numbers are constants where they can be, since what constants decide needs no guard at run time.
+    fn new(b: &mut Builder, role: Role, span: Span, origin: Value, stride: Value) -> Self {
+        let (length, is_at_start) = (span.cut.size, span.start == origin);
+        let room = if is_at_start && !span.cut.is_clipped { number(b, length) } else { b.subi(span.extent, origin) };
+        let offset = if is_at_start { number(b, 0) } else { b.subi(span.start, origin) };
+        Self { role, length, room, offset, stride }
+    }
+
+    /// Whether each step along it starts where `inner` ends, so that the two can be read as one long row.
+    fn runs_on_from(&self, ir: &Ir, inner: &Self) -> bool {
+        let reach = ir.constant_int(inner.stride).and_then(|stride| stride.checked_mul(inner.length));
+        let is_whole = ir.constant_int(inner.room) == Some(inner.length);
+        self.role == inner.role && is_whole && reach.is_some() && reach == ir.constant_int(self.stride)
+    }
+
+    fn absorb(&mut self, b: &mut Builder, inner: &Self) {
+        [self.room, self.offset] = [self.room, self.offset].map(|value| weigh(b, &[inner.length], &[value]));
+        (self.length, self.stride) = (self.length * inner.length, inner.stride);
+    }
+}
+
+/// The sum of each value times its weight, as a constant if it is one.
+fn weigh(b: &mut Builder, weights: &[i64], values: &[Value]) -> Value {
+    let (mut known, mut parts) = (0_i64, Vec::new());
+    for (&weight, &value) in weights.iter().zip(values).filter(|(weight, _)| **weight != 0) {
+        match b.constant_int(value) {
+            Some(constant) => known = known.wrapping_add(constant.wrapping_mul(weight)),
+            None => parts.push(scale(b, value, weight)),
+        }
+    }
+    parts.into_iter().fold(number(b, known), |sum, part| b.addi(sum, part))
 }

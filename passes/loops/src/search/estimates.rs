@@ -38,6 +38,15 @@ impl Estimates {
         Self(program.variables.iter().enumerate().map(estimate).collect())
     }
 
+    /// What the parameters of the function `ir` say of a variable, if anything.
+    pub fn given(ir: &Ir, variable: &Variable) -> Option<i64> {
+        match *variable {
+            Variable::Loop => None,
+            Variable::Size(buffer, dimension) => size(ir, buffer, dimension),
+            Variable::Symbol(value) => number_of(ir, value, MOST_OPS),
+        }
+    }
+
     /// The estimate of a symbol.
     pub fn of(&self, symbol: Var) -> i64 {
         self.0.get(symbol.0 as usize).copied().unwrap_or(UNKNOWN_SIZE)

@@ -88,8 +88,10 @@ impl Lowering {
 
     fn pack_lhs(&self, b: &mut Builder, lhs: Value, working: Type) -> Buffer {
         let ty = b.ty(lhs).with_element(working);
-        if let Some(&buffer) = self.buffers.get(&lhs).filter(|buffer| buffer.tile == ty) {
-            return buffer;
+        // A buffer is flat, so a reshape of a stored tile is packed already.
+        let source = self.plan.fused_op(b, lhs).and_then(|op| b.get::<tile::Reshape>(op)).map_or(lhs, |op| op.source);
+        if let Some(&buffer) = self.buffers.get(&source).filter(|buffer| buffer.tile.element() == working) {
+            return Buffer { tile: ty, ..buffer };
         }
         let packed = self.allocate(b, ty);
         self.nest(b, &Scope::default(), ty.shape(), &[lhs], &|b, scope, index| {
