@@ -55,6 +55,27 @@ func.func @reductions(%a: !row, %b: !row, %lower: index, %upper: index) {
   return
 }
 
+// The outer loop only passes on the sum and the greatest, so they stay in lanes. It reads the parity, which cannot.
+func.func @nested(%a: !row, %b: !row, %lower: index, %upper: index) {
+  %five = arith.constant 5 : i32
+  %all:3 = affine.for %row = %lower to 3 iter_args(%p0 = %five, %s0 = %five, %g0 = %five) -> (i32, i32, i32) {
+    %sum, %greatest, %parity = affine.for %i = 0 to affine_map<()[n] -> (n * 2 + 3)>()[%upper]
+        iter_args(%s = %s0, %g = %g0, %p = %p0) -> (i32, i32, i32) {
+      %x = affine.load %a[%i + %row + 8] : !row
+      %more = arith.addi %s, %x : i32
+      %greater = arith.maxsi %g, %x : i32
+      %flipped = arith.xori %p, %x : i32
+      affine.yield %more, %greater, %flipped : i32, i32, i32
+    } {schedule.mode = "vector", schedule.factor = 64}
+    affine.store %parity, %b[%row + 20] : !row
+    affine.yield %parity, %sum, %greatest : i32, i32, i32
+  }
+  affine.store %all#0, %b[0] : !row
+  affine.store %all#1, %b[1] : !row
+  affine.store %all#2, %b[2] : !row
+  return
+}
+
 // The inner loop's bounds differ between lanes, and the branch reads only where it is in bounds.
 func.func @ragged(%a: !row, %b: !row, %lower: index, %upper: index) {
   %one = arith.constant 1 : i32
@@ -182,12 +203,14 @@ func.func private @digest(%kernel: (!row, !row, index, index) -> ()) {
 func.func @main() {
   %spaced = func.constant @spaced : (!row, !row, index, index) -> ()
   %reductions = func.constant @reductions : (!row, !row, index, index) -> ()
+  %nested = func.constant @nested : (!row, !row, index, index) -> ()
   %ragged = func.constant @ragged : (!row, !row, index, index) -> ()
   %edges = func.constant @edges : (!row, !row, index, index) -> ()
   %scalar = func.constant @scalar : (!row, !row, index, index) -> ()
   %cores = func.constant @cores : (!row, !row, index, index) -> ()
   call @digest(%spaced) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%reductions) : ((!row, !row, index, index) -> ()) -> ()
+  call @digest(%nested) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%ragged) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%edges) : ((!row, !row, index, index) -> ()) -> ()
   call @digest(%scalar) : ((!row, !row, index, index) -> ()) -> ()

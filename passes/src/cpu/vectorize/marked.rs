@@ -1,14 +1,14 @@
 //! The loops that a schedule has marked `vector`, which it has proved may run in step.
 //!
-//! Their bounds may be anything, and they may hold loops. Only the last vector is masked:
+//! Their bounds may be anything, and they may hold loops. The lanes may fill several registers, which makes a block of
+//! registers out of what an inner loop carries. Without one, what is left over runs a register at a time. Only the last
+//! vector is masked:
 //!
 //! ```text
-//! affine.for %j = 0 to %n iter_args(%sum = %start) {      %sums = scf.for %j = 0 to %whole step 32 { unmasked }
-//!   ...                                             =>    %sums = scf.if (%whole < %n) { masked }
-//! } {schedule.mode = "vector", schedule.factor = 32}      %start + the lanes of %sums
+//! affine.for %j = 0 to %n {                               scf.for %j = 0 to %blocks step 32 { 32 lanes }
+//!   ...                                             =>    scf.for %j = %blocks to %whole step 8 { 8 lanes }
+//! } {schedule.mode = "vector", schedule.factor = 32}      scf.if (%whole < %n) { 8 lanes, masked }
 //! ```
-//!
-//! The lanes may fill several registers, which makes a block of registers out of what an inner loop carries.
 
 use rustc_hash::FxHashSet;
 use tegula_dialects::arith::{self, Build as _, IntPredicate};
@@ -19,15 +19,16 @@ use tegula_ir::{Attr, Block, Builder, Ir, Mapping, Op, Result, Type, Value};
 use super::reductions::Reduction;
 use super::strides::Strides;
 use super::widen::Widener;
-use super::{has_vector_form, reduce_lanes};
+use super::{fold_lanes, has_vector_form, lanes_in_register};
 use crate::convert::lower_affine::lower_affine_where;
+use crate::cpu::Vectors;
 use crate::cpu::marks::{Iterations, index_at, most_trips, vector_lanes};
 
 /// More lanes than this fill all the registers of any machine.
 const MOST_LANES: i64 = 256;
 
 /// Vectorises each marked loop that has no other inside it, and gives those that it cannot, with the reasons.
-pub(super) fn vectorize_marked(ir: &mut Ir) -> Result<Vec<(Op, String)>> {
+pub(super) fn vectorize_marked(ir: &mut Ir, vectors: Vectors) -> Result<Vec<(Op, String)>> {
     let is_marked = |op| vector_lanes(ir, op).is_some();
     let mut loops = ir.all::<affine::For>();
     loops.retain(|&op| is_marked(op) && !ir.walk(op).any(is_marked));
@@ -42,11 +43,8 @@ pub(super) fn vectorize_marked(ir: &mut Ir) -> Result<Vec<(Op, String)>> {
     lower_affine_where(ir, |op| inside.contains(&op))?;
     let mut declined = Vec::new();
     for op in loops {
-        match MarkedLoop::new(ir, op) {
-            Ok(marked) => {
-                let results = marked.emit(&mut Builder::before(ir, op));
-                ir.replace(op, &results);
-            }
+        match MarkedLoop::new(ir, op, vectors) {
+            Ok(marked) => marked.replace(ir),
             Err(reason) => declined.push((op, reason)),
         }
     }
@@ -54,15 +52,17 @@ pub(super) fn vectorize_marked(ir: &mut Ir) -> Result<Vec<(Op, String)>> {
 }
 
 struct MarkedLoop {
-    fields: affine::For,
+    op: Op,
     body: Block,
     lanes: i64,
+    /// The lanes in which the iterations that are left over run.
+    tail_lanes: i64,
     reductions: Vec<Reduction>,
     strides: Strides,
 }
 
 impl MarkedLoop {
-    fn new(ir: &Ir, op: Op) -> Result<Self, String> {
+    fn new(ir: &Ir, op: Op, vectors: Vectors) -> Result<Self, String> {
         let fields: affine::For = ir.get(op).expect("only these are marked");
         // Fewer lanes than the schedule asks for are always legal, and LLVM makes scalars of odd numbers of them.
         let enough = most_trips(ir, &fields.span()).map_or(MOST_LANES, |trips| trips.min(MOST_LANES));
@@ -85,72 +85,88 @@ impl MarkedLoop {
                 .ok_or_else(|| format!("its result {slot} is no reduction that may be reordered"))
         };
         let reductions = (0..fields.inits.len()).map(reduction).collect::<Result<_, _>>()?;
-        Ok(Self { fields, body, lanes, reductions, strides })
+        // An inner loop is bound by the latency of what it carries, so it is no faster in fewer registers.
+        let has_inner_loop = ir.walk(op).any(|inner| ir.is::<scf::For>(inner));
+        let tail_lanes = if has_inner_loop { lanes } else { lanes.min(lanes_in_register(ir, op, vectors).max(2)) };
+        Ok(Self { op, body, lanes, tail_lanes, reductions, strides })
     }
 
-    /// Emits the vector loop and its tail, and gives the results of the reductions.
-    fn emit(&self, b: &mut Builder) -> Vec<Value> {
-        // A partial sum may overflow where no running total does.
-        for &op in self.reductions.iter().flat_map(|reduction| &reduction.combiners) {
-            b.set_attr(op, "overflowFlags", None);
+    fn replace(&self, ir: &mut Ir) {
+        for (slot, reduction) in self.reductions.iter().enumerate() {
+            reduction.carry_in_lanes(ir, self.op, slot, self.tail_lanes);
         }
-        let iterations = Iterations::new(b, &self.fields.span());
-        let (zero, step, round_down) = (b.index(0), b.index(self.lanes), b.index(-self.lanes));
-        let whole = b.andi(iterations.count, round_down);
-        let starts = self.reductions.iter().zip(&self.fields.inits);
-        let partials: Vec<Value> = starts.map(|(reduction, &init)| self.first_partial(b, reduction, init)).collect();
-        let partials = b.for_loop(zero, whole, step, &partials, |b, number, partials| {
-            self.one_vector(b, iterations, number, partials, None)
-        });
-        let (has_tail, types) = (b.cmpi(IntPredicate::Ne, whole, iterations.count), b.types(&partials));
-        let tail = |b: &mut Builder| {
-            let left = b.subi(iterations.count, whole);
-            let mask = self.first_lanes(b, left);
-            let updated = self.one_vector(b, iterations, whole, &partials, Some(mask));
-            updated.into_iter().zip(&partials).map(|(updated, &before)| b.select(mask, updated, before)).collect()
-        };
-        let partials = b.if_else(has_tail, &types, tail, |_| partials.clone());
-        let finish = |((reduction, partial), &init): ((&Reduction, Value), &Value)| {
-            let total = reduce_lanes(b, reduction.kind, partial);
-            if reduction.is_idempotent() { total } else { reduction.kind.combine(b, init, total) }
-        };
-        self.reductions.iter().zip(partials).zip(&self.fields.inits).map(finish).collect()
-    }
-
-    /// What the lanes of a reduction start from. The identity of a maximum would be poison under `nnan` or `ninf`.
-    fn first_partial(&self, b: &mut Builder, reduction: &Reduction, init: Value) -> Value {
-        let result = Type::vector(&[self.lanes], b.ty(init));
-        if reduction.is_idempotent() {
-            return b.value(vector::Broadcast { source: init, result });
+        let fields: affine::For = ir.get(self.op).expect("only these are marked");
+        let b = &mut Builder::before(ir, self.op);
+        let (iterations, start) = (Iterations::new(b, &fields.span()), b.index(0));
+        let spread = |(reduction, &init): (&Reduction, _)| reduction.spread(b, init, self.lanes);
+        let partials: Vec<Value> = self.reductions.iter().zip(&fields.inits).map(spread).collect();
+        let (mut done, mut partials) = self.whole_vectors(b, iterations, start, self.lanes, &partials);
+        if self.tail_lanes < self.lanes {
+            for (partial, reduction) in partials.iter_mut().zip(&self.reductions) {
+                *partial = fold_lanes(b, reduction.kind, *partial, self.tail_lanes);
+            }
+            (done, partials) = self.whole_vectors(b, iterations, done, self.tail_lanes, &partials);
         }
-        b.value(arith::Constant { value: reduction.kind.identity(result) })
+        let results = self.last_vector(b, iterations, done, &partials);
+        ir.replace(self.op, &results);
     }
 
-    /// The mask of the first `count` lanes.
-    fn first_lanes(&self, b: &mut Builder, count: Value) -> Value {
-        let result = Type::vector(&[self.lanes], Type::I32);
-        let numbers = b.value(arith::Constant { value: Attr::dense(result, &Vec::from_iter(0..self.lanes as u64)) });
-        let source = b.cast_int(count, Type::I32);
-        let count = b.value(vector::Broadcast { source, result });
-        b.cmpi(IntPredicate::Slt, numbers, count)
-    }
-
-    /// Emits the iterations from the one with this number, and gives the partial results after them.
-    fn one_vector(
+    /// Emits a loop over all the whole vectors after the first `done` iterations. It gives how many are done then, and
+    /// the partial results.
+    fn whole_vectors(
         &self,
         b: &mut Builder,
         iterations: Iterations,
-        number: Value,
+        done: Value,
+        lanes: i64,
+        partials: &[Value],
+    ) -> (Value, Vec<Value>) {
+        let (step, round_down) = (b.index(lanes), b.index(-lanes));
+        let end = b.andi(iterations.count, round_down);
+        let body = |b: &mut Builder, number, partials: &[Value]| {
+            let index = index_at(b, iterations.lower, iterations.step, number);
+            self.one_vector(b, index, lanes, partials, None)
+        };
+        (end, b.for_loop(done, end, step, partials, body))
+    }
+
+    /// Emits the iterations after the first `done`, if there are any, as one masked vector.
+    fn last_vector(&self, b: &mut Builder, iterations: Iterations, done: Value, partials: &[Value]) -> Vec<Value> {
+        let (is_needed, types) = (b.cmpi(IntPredicate::Ne, done, iterations.count), b.types(partials));
+        let masked = |b: &mut Builder| {
+            let (index, left) = (index_at(b, iterations.lower, iterations.step, done), b.subi(iterations.count, done));
+            let mask = first_lanes(b, left, self.tail_lanes);
+            let updated = self.one_vector(b, index, self.tail_lanes, partials, Some(mask));
+            updated.into_iter().zip(partials).map(|(updated, &before)| b.select(mask, updated, before)).collect()
+        };
+        b.if_else(is_needed, &types, masked, |_| partials.to_vec())
+    }
+
+    /// Emits the iterations from the one at `index`, and gives the partial results after them.
+    fn one_vector(
+        &self,
+        b: &mut Builder,
+        index: Value,
+        lanes: i64,
         partials: &[Value],
         mask: Option<Value>,
     ) -> Vec<Value> {
         let (arguments, mut scalars) = (b.arguments(self.body).to_vec(), Mapping::default());
-        scalars.insert(arguments[0], index_at(b, iterations.lower, iterations.step, number));
-        let mut widener = Widener::new(b, &self.strides, self.lanes, scalars, &[]);
+        scalars.insert(arguments[0], index);
+        let mut widener = Widener::new(b, &self.strides, lanes, scalars, &[]);
         widener.vectors.extend(arguments[1..].iter().copied().zip(partials.iter().copied()));
         let yielded = widener.block(b, self.body, mask);
         yielded.into_iter().map(|value| widener.vector(b, value)).collect()
     }
+}
+
+/// The mask of the first `count` of so many lanes.
+fn first_lanes(b: &mut Builder, count: Value, lanes: i64) -> Value {
+    let result = Type::vector(&[lanes], Type::I32);
+    let numbers = b.value(arith::Constant { value: Attr::dense(result, &Vec::from_iter(0..lanes as u64)) });
+    let source = b.cast_int(count, Type::I32);
+    let count = b.value(vector::Broadcast { source, result });
+    b.cmpi(IntPredicate::Slt, numbers, count)
 }
 
 /// Whether the lanes' copies of an inner loop all take their indices from one sequence.

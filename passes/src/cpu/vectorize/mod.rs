@@ -58,7 +58,7 @@ pub(crate) fn vectorize(
             ir.replace(op, &results);
         }
     }
-    for (op, reason) in marked::vectorize_marked(ir)?.into_iter().filter(|_| remarks) {
+    for (op, reason) in marked::vectorize_marked(ir, vectors)?.into_iter().filter(|_| remarks) {
         context.report(ir, Diagnostic::remark(format!("this loop stays scalar: {reason}")).at(ir.location(op)));
     }
     Ok(())
@@ -89,12 +89,9 @@ impl Loop {
         ir.walk(op).all(|inner| has_vector_form(ir, inner)).then(|| Self::new(ir, op))?
     }
 
-    /// As many lanes as fill a register with the widest data, where positions and addresses do not count as data.
+    /// A register of lanes, or several for a long reduction.
     fn lanes(&self, ir: &Ir, vectors: Vectors) -> i64 {
-        let is_access = |op| ir.is::<llvm::Load>(op) || ir.is::<llvm::Store>(op);
-        let moved = |op| ir.results(op).next().or_else(|| ir.operands(op).first().copied()).map(|value| ir.ty(value));
-        let data = ir.walk(self.op).filter_map(|op| moved(op).filter(|ty| is_access(op) || ty.is_float()));
-        let lanes = data.chain([Type::I32]).map(|ty| vectors.lanes(ty)).min().expect("there is at least i32");
+        let lanes = lanes_in_register(ir, self.op, vectors);
         let is_long_reduction = !self.reductions.is_empty() && self.trips >= lanes * ACCUMULATORS * SHORT_LOOP;
         (if is_long_reduction { lanes * ACCUMULATORS } else { lanes })
             .min((self.trips as u64).next_power_of_two() as i64)
@@ -140,6 +137,14 @@ impl Loop {
     }
 }
 
+/// As many lanes as fill a register with a loop's widest data, where positions and addresses do not count as data.
+fn lanes_in_register(ir: &Ir, holder: Op, vectors: Vectors) -> i64 {
+    let is_access = |op| ir.is::<llvm::Load>(op) || ir.is::<llvm::Store>(op);
+    let moved = |op| ir.results(op).next().or_else(|| ir.operands(op).first().copied()).map(|value| ir.ty(value));
+    let data = ir.walk(holder).filter_map(|op| moved(op).filter(|ty| is_access(op) || ty.is_float()));
+    data.chain([Type::I32]).map(|ty| vectors.lanes(ty)).min().expect("there is at least i32")
+}
+
 /// Whether [`Widener`] can emit the op for a vector of iterations. Inner loops are apart.
 fn has_vector_form(ir: &Ir, op: Op) -> bool {
     let is_plain = |volatile: bool, ordering: Option<llvm::Ordering>| !volatile && ordering.is_none();
@@ -159,15 +164,21 @@ fn is_elementwise(ir: &Ir, op: Op) -> bool {
     (ir.has(op, Traits::Elementwise) && ir.has(op, Traits::NoEffects)) || ir.is::<llvm::GetElementPtr>(op)
 }
 
-/// Combines the lanes of a vector by halves.
-fn reduce_lanes(b: &mut Builder, kind: AtomicKind, mut value: Value) -> Value {
-    while let &[lanes @ (2..)] = b.ty(value).shape() {
+/// Combines the halves of a vector until it has so many lanes.
+fn fold_lanes(b: &mut Builder, kind: AtomicKind, mut value: Value, wanted: i64) -> Value {
+    while let Some(lanes) = Some(b.ty(value).shape()[0]).filter(|&lanes| lanes > wanted) {
         let [low, high] = [0..lanes / 2, lanes / 2..lanes].map(|half| {
             let shuffle = vector::Shuffle::new(b, value, value, half.collect());
             b.value(shuffle)
         });
         value = kind.combine(b, low, high);
     }
+    value
+}
+
+/// Combines all the lanes of a vector.
+fn reduce_lanes(b: &mut Builder, kind: AtomicKind, value: Value) -> Value {
+    let value = fold_lanes(b, kind, value, 1);
     let only = vector::Extract::at(b, value, &[0]);
     b.value(only)
 }

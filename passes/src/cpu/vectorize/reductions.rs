@@ -10,11 +10,14 @@
 //! affine.yield %c
 //! ```
 
+use std::iter::successors;
+
 use indexmap::IndexSet;
 use tegula_dialects::arith::{self, AtomicKind, FastMath};
-use tegula_dialects::{math, scf};
-use tegula_ir::{Ir, Op, Use, Value};
+use tegula_dialects::{affine, math, scf, vector};
+use tegula_ir::{Builder, Ir, Op, Type, Use, Value};
 
+use super::reduce_lanes;
 use crate::fast_math;
 
 /// A value that a loop carries, and which can be split among lanes.
@@ -22,7 +25,7 @@ pub(super) struct Reduction {
     /// What combines partial results.
     pub(super) kind: AtomicKind,
     /// The ops that the accumulator goes through.
-    pub(super) combiners: Vec<Op>,
+    combiners: Vec<Op>,
 }
 
 impl Reduction {
@@ -55,11 +58,60 @@ impl Reduction {
             .then_some(Self { kind, combiners })
     }
 
+    /// Makes the loop `holder` take and give this reduction as a vector of partial results. So do the loops around it
+    /// that only pass it on, and its lanes are then combined once, after them all.
+    pub(super) fn carry_in_lanes(&self, ir: &mut Ir, holder: Op, slot: usize, lanes: i64) {
+        // A partial sum may overflow where no running total does.
+        self.combiners.iter().for_each(|&op| ir.set_attr(op, "overflowFlags", None));
+        let carriers: Vec<_> = successors(Some((holder, slot)), |&(op, slot)| passed_on_by(ir, op, slot)).collect();
+        let ty = Type::vector(&[lanes], ir.result_types(holder)[slot]);
+        for &(op, slot) in &carriers {
+            ir.set_type(ir.results(op).to_vec()[slot], ty);
+            if op != holder {
+                ir.set_type(ir.arguments(ir.entry(ir.regions(op)[0]))[1 + slot], ty);
+            }
+        }
+        let &(outermost, slot) = carriers.last().expect("there is the loop itself");
+        let position = ir.operands(outermost).len() - ir.results(outermost).len() + slot;
+        let (init, result) = (ir.operands(outermost)[position], ir.results(outermost).to_vec()[slot]);
+        let first = self.neutral(&mut Builder::before(ir, outermost), init, ty);
+        ir.set_operand(outermost, position, first);
+        let (uses, b): (Vec<Use>, _) = (ir.uses(result).collect(), &mut Builder::after(ir, outermost));
+        let total = reduce_lanes(b, self.kind, result);
+        let total = if self.is_idempotent() { total } else { self.kind.combine(b, init, total) };
+        uses.into_iter().for_each(|Use { op, position }| b.set_operand(op, position, total));
+    }
+
+    /// The same partial results in more lanes.
+    pub(super) fn spread(&self, b: &mut Builder, partials: Value, lanes: i64) -> Value {
+        let ty = b.ty(partials);
+        let (filler, present) = (self.neutral(b, partials, ty), ty.shape()[0]);
+        let picks = (0..lanes).map(|lane| if lane < present { lane } else { present + lane % present });
+        if lanes == present { partials } else { b.value(vector::Shuffle::new(b, partials, filler, picks.collect())) }
+    }
+
+    /// A vector that adds nothing to `so_far`. The identity of a maximum would be poison under `nnan` or `ninf`.
+    fn neutral(&self, b: &mut Builder, so_far: Value, ty: Type) -> Value {
+        match self.is_idempotent() {
+            true => b.value(vector::Broadcast { source: so_far, result: ty }),
+            false => b.value(arith::Constant { value: self.kind.identity(ty) }),
+        }
+    }
+
     /// Whether combining a value twice is the same as combining it once.
-    pub(super) fn is_idempotent(&self) -> bool {
+    fn is_idempotent(&self) -> bool {
         use AtomicKind::{AddF, AddI, MulF, MulI, XOrI};
         !matches!(self.kind, AddF | AddI | MulF | MulI | XOrI)
     }
+}
+
+/// The loop around `op`, and its slot, if all that it does with that slot is to pass it through `op`.
+fn passed_on_by(ir: &Ir, op: Op, slot: usize) -> Option<(Op, usize)> {
+    let (init, result) = (ir.get::<affine::For>(op)?.inits[slot], ir.results(op).get(slot)?);
+    let parent = ir.parent_op(op)?;
+    let body = ir.get::<affine::For>(parent)?.body;
+    let slot = ir.arguments(ir.entry(body))[1..].iter().position(|&carried| carried == init)?;
+    (ir.has_one_use(init) && ir.has_one_use(result) && ir.yielded(body)[slot] == result).then_some((parent, slot))
 }
 
 /// If the use only passes a value on: all the values that may take its place, and those that they become.
