@@ -19,7 +19,7 @@ pub struct Beam {
 
 impl Default for Beam {
     fn default() -> Self {
-        Self { width: 4, work: 12_000_000 }
+        Self { width: 8, work: 12_000_000 }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use tegula_ir::{Attr, Location, Name, Op, OpInfo, Type, Value};
-use tegula_sets::Index;
+use tegula_sets::{Index, Var};
 
 use super::{BufferId, Condition};
 
@@ -148,6 +148,11 @@ impl Access {
     /// The element of `buffer` at affine subscripts.
     pub fn new(buffer: BufferId, indices: impl IntoIterator<Item = Index>) -> Self {
         Self { buffer, subscripts: indices.into_iter().map(Subscript::Affine).collect() }
+    }
+
+    /// Whether the element may change with `var`.
+    pub fn uses(&self, var: Var) -> bool {
+        self.subscripts.iter().any(|subscript| subscript.as_affine().is_none_or(|index| index.uses(var)))
     }
 
     /// The subscripts, if all are affine.

@@ -15,6 +15,9 @@ const SET_PERIOD: u64 = 4096;
 /// The runs that fit in a cache however they are placed.
 const WAYS: f64 = 8.0;
 
+/// The runs that a prefetcher can follow at once.
+const STREAMS: f64 = 12.0;
+
 /// The most boxes that are kept apart in one buffer.
 const MOST_BOXES: usize = 4;
 
@@ -96,6 +99,8 @@ pub(super) struct Touch {
     pub(super) buffer: BufferId,
     pub(super) spans: SmallVec<[Span; 4]>,
     pub(super) is_written: bool,
+    /// The most bytes that are reached in one run, in the order of the loops.
+    pub(super) longest_run: f64,
 }
 
 /// The size of a [`Footprint`].
@@ -127,12 +132,14 @@ impl Touch {
         let lines = run + LINE - shape.element.min(LINE);
         let period = pitch.filter(|_| runs > WAYS).map_or(0, |pitch| 1 << (pitch | SET_PERIOD).trailing_zeros());
         let traffic = runs * lines * if self.is_written { 2.0 } else { 1.0 };
-        Volume { traffic, runs, pressure: runs * lines.max(f64::from(period)) }
+        let broken = (runs * lines / self.longest_run).max(runs);
+        Volume { traffic, runs: broken, pressure: runs * lines.max(f64::from(period)) }
     }
 
     fn hull(&self, other: &Self) -> Self {
         let spans = self.spans.iter().zip(&other.spans).map(|(a, b)| a.hull(*b)).collect();
-        Self { buffer: self.buffer, spans, is_written: self.is_written || other.is_written }
+        let (is_written, longest_run) = (self.is_written || other.is_written, self.longest_run.min(other.longest_run));
+        Self { buffer: self.buffer, spans, is_written, longest_run }
     }
 
     fn elements(&self) -> f64 {
@@ -162,6 +169,19 @@ impl Footprint {
         other.0.into_iter().for_each(|touch| self.add(touch));
     }
 
+    /// Takes note that it is reached through iterations like `one`. If that has too many runs to follow, the next
+    /// iteration starts each of them anew, even where the two adjoin.
+    pub(super) fn reach_through(&mut self, one: &Self, shapes: &[Shape]) {
+        for part in &one.0 {
+            let Volume { traffic, runs, .. } = part.volume(&shapes[part.buffer.0 as usize]);
+            let bytes = if part.is_written { traffic / 2.0 } else { traffic };
+            let longest = if runs > STREAMS { bytes / runs } else { part.longest_run };
+            for touch in self.0.iter_mut().filter(|touch| touch.buffer == part.buffer) {
+                touch.longest_run = touch.longest_run.min(longest);
+            }
+        }
+    }
+
     pub(super) fn volume(&self, shapes: &[Shape]) -> Volume {
         self.0.iter().map(|touch| touch.volume(&shapes[touch.buffer.0 as usize])).fold(Volume::default(), |a, b| {
             Volume { traffic: a.traffic + b.traffic, runs: a.runs + b.runs, pressure: a.pressure + b.pressure }
@@ -176,7 +196,7 @@ mod tests {
     use super::*;
 
     fn volume(sizes: [f64; 2], spans: [Span; 2]) -> Volume {
-        let touch = Touch { buffer: BufferId(0), spans: spans.into_iter().collect(), is_written: false };
+        let touch = Touch { buffer: BufferId(0), spans: spans.into_iter().collect(), is_written: false, longest_run: f64::MAX };
         touch.volume(&Shape { sizes: sizes.into_iter().collect(), element: 4.0 })
     }
 

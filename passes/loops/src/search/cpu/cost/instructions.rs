@@ -3,6 +3,9 @@
 //! A term is charged as often as the loops that it depends on run, so what a compiler hoists is nearly free, and what
 //! jammed copies share is charged once.
 
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
 use tegula_dialects::{arith, math};
 use tegula_ir::{OpDef, OpInfo, Type};
 use tegula_sets::{Atom, Index, Var};
@@ -11,8 +14,8 @@ use super::{Frame, Walk};
 use crate::tree::{Access, Action, Mode, Operation, Statement, Storage, Subscript, Term};
 
 /// The cycles of an add, a load and a store, on a scalar or on 256 bits.
-const ARITHMETIC: f64 = 0.35;
-const LOAD: f64 = 0.55;
+const ARITHMETIC: f64 = 0.5;
+const LOAD: f64 = 0.65;
 const STORE: f64 = 1.0;
 
 /// The cycles before a float sum can be added to again.
@@ -47,6 +50,9 @@ fn weight(operation: &Operation) -> f64 {
         20.0
     } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
         1.0
+    } else if is(&[arith::MulF::INFO]) {
+        // It has a unit of its own, or joins the add that follows.
+        0.1
     } else if operation.info.dialect() == math::Fma::INFO.dialect() {
         30.0
     } else {
@@ -76,7 +82,7 @@ impl Walk<'_> {
     pub(super) fn issue(&self, statement: &Statement) -> Issue {
         let (mut computing, mut moving) = (0.0, 0.0);
         let mut depths: Vec<Depths> = Vec::with_capacity(statement.terms.len());
-        for term in &statement.terms {
+        for (term, part) in statement.terms.iter().zip(self.unshared(statement)) {
             let (own, adds, ty) = match term {
                 Term::Constant(_) | Term::Outer(..) => (0, 0.0, Type::I32),
                 Term::Index(index) => (self.depths_of(index), 1.0 + index_weight(index), Type::I32),
@@ -85,7 +91,7 @@ impl Walk<'_> {
                     (own, 2.0 * conditions.len() as f64, Type::I32)
                 }
                 Term::Load(access, _) => {
-                    moving += self.transfer(access, &depths, LOAD);
+                    moving += part * self.transfer(access, &depths, LOAD);
                     let is_accumulator = statement.target() == Some(access);
                     let own = self.depths_of_access(access, &depths);
                     (if is_accumulator { own | self.innermost() } else { own }, 0.0, Type::I32)
@@ -95,16 +101,76 @@ impl Walk<'_> {
                     (own, weight(operation), operation.result)
                 }
             };
-            computing += adds * ARITHMETIC * self.frequency(own) * self.vector_work(own, ty);
+            computing += part * adds * ARITHMETIC * self.frequency(own) * self.vector_work(own, ty);
             depths.push(own);
         }
         let Action::Store(target, _) = &statement.action else {
             return Issue { throughput: computing + moving + OPAQUE, ..Issue::default() };
         };
         moving += self.transfer(target, &depths, STORE);
-        let throughput = computing.max(moving) + 0.3 * computing.min(moving);
+        moving += self.spills(statement, &depths);
+        let throughput = computing.max(moving) + 0.25 * computing.min(moving);
         let issue = Issue { throughput, ..Issue::default() };
         if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
+    }
+
+    /// The cycles spent on values that are held in memory between their uses, for want of registers.
+    fn spills(&self, statement: &Statement, depths: &[Depths]) -> f64 {
+        let operands = |term| if let &Term::Apply(_, ref operands) = term { &operands[..] } else { &[][..] };
+        let mut last_uses: Vec<usize> = (0..statement.terms.len()).collect();
+        for (position, term) in statement.terms.iter().enumerate() {
+            operands(term).iter().for_each(|operand| last_uses[operand.0 as usize] = position);
+        }
+        // A value takes up registers from the op that first needs it.
+        let (mut changes, mut is_live) = (vec![0.0; last_uses.len()], vec![false; last_uses.len()]);
+        for (position, term) in statement.terms.iter().enumerate() {
+            let Term::Apply(operation, _) = term else { continue };
+            for value in operands(term).iter().map(|operand| operand.0 as usize).chain([position]) {
+                if !std::mem::replace(&mut is_live[value], true) {
+                    let varies = self.vector().is_some_and(|(depth, _)| depths[value] & bit(depth) != 0);
+                    let registers = if varies { self.registers(operation.result).ceil() } else { 1.0 };
+                    changes[position] += registers;
+                    changes[last_uses[value]] -= registers;
+                }
+            }
+        }
+        let excess = |live: &mut f64, change: &f64| {
+            *live += change;
+            Some(change.max(0.0).min(*live - f64::from(self.cpu.vector_registers)).max(0.0))
+        };
+        let spilled: f64 = changes.iter().scan(0.0, excess).sum();
+        spilled * (STORE + LOAD) * (f64::from(self.cpu.vector_bits) / 256.0).max(1.0) * self.copies(Depths::MAX)
+    }
+
+    /// For each term, the part of its jammed copies that are not also a term of the next copy, as in a stencil.
+    fn unshared(&self, statement: &Statement) -> Vec<f64> {
+        let Some(jammed) = self.frames.iter().rfind(|frame| matches!(frame.mode, Mode::Jammed(_))) else {
+            return vec![1.0; statement.terms.len()];
+        };
+        // Terms are taken to be equal if they are at the typical iteration.
+        let fingerprints = |ahead: i64| {
+            let value = |index: &Index| index.evaluate(&|var| self.sample.of(var) + if var == jammed.var { ahead } else { 0 });
+            let mut all: Vec<u64> = Vec::with_capacity(statement.terms.len());
+            for term in &statement.terms {
+                let mut hasher = FxHasher::default();
+                match term {
+                    Term::Load(access, _) if let Some(indices) = access.indices() => {
+                        access.buffer.hash(&mut hasher);
+                        indices.into_iter().for_each(|index| value(index).hash(&mut hasher));
+                    }
+                    Term::Apply(operation, operands) => {
+                        operation.info.name().hash(&mut hasher);
+                        operands.iter().for_each(|operand| all[operand.0 as usize].hash(&mut hasher));
+                    }
+                    _ => term.hash(&mut hasher),
+                }
+                all.push(hasher.finish());
+            }
+            all
+        };
+        let (own, next) = (fingerprints(0), fingerprints(1));
+        let part = |(now, then)| if now != then && own.contains(then) { 1.0 / jammed.group } else { 1.0 };
+        own.iter().zip(&next).map(part).collect()
     }
 
     /// Adds what it costs to update the same element in one iteration after another.

@@ -22,9 +22,31 @@ use crate::tree::{Access, Loop, Mode, Node, Program, Statement, Subscript};
 
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 
-/// For a miss in each cache: the bytes that one core gets in a cycle, and the cycles lost at the start of a run.
-const BANDWIDTHS: [f64; 3] = [32.0, 24.0, 7.0];
-const RUN_CYCLES: [f64; 3] = [1.0, 12.0, 50.0];
+/// What lies behind a cache.
+struct Level {
+    /// The bytes that one core gets from it in a cycle.
+    bandwidth: f64,
+    /// The cycles lost at the start of a run: of a short one, which overlaps with the next, and of a long one.
+    start: [f64; 2],
+}
+
+const LEVELS: [Level; 3] = [
+    Level { bandwidth: 32.0, start: [1.0, 4.0] },
+    Level { bandwidth: 24.0, start: [10.0, 60.0] },
+    Level { bandwidth: 7.0, start: [35.0, 350.0] },
+];
+
+/// The bytes from which a run counts as long.
+const LONG_RUN: f64 = 3000.0;
+
+/// A cache has no cliff, so the cost is the mean over several ideal caches, of these parts of its size.
+const FILLS: [f64; 3] = [0.55, 0.8, 1.1];
+
+/// The part of the shared cache that a program can count on.
+const SHARE: f64 = 0.6;
+
+/// A number for each ideal cache.
+type Waits = [f64; LEVELS.len() * FILLS.len()];
 
 /// How many cores it takes to use all the bandwidth of memory.
 const MEMORY_CORES: f64 = 4.0;
@@ -37,7 +59,7 @@ const ITERATION_CYCLES: f64 = 0.4;
 
 /// For `tile.dot`: the rows of its register block, and the bits that it multiplies and adds in a cycle.
 const BLOCK_ROWS: f64 = 6.0;
-const PRODUCT_BITS: f64 = 440.0;
+const PRODUCT_BITS: f64 = 370.0;
 
 /// Its cycles for packing an element and for starting a product, and those of the task that one core takes.
 const PACKING_CYCLES: f64 = 0.5;
@@ -55,18 +77,21 @@ struct Usage {
     /// The same, if it had one core.
     work: f64,
     /// The cycles that the misses of each cache take, if it starts with all of them cold.
-    waits: [f64; 3],
+    waits: Waits,
+    /// The cycles of waking the cores, which nothing hides.
+    launches: f64,
 }
 
 impl Usage {
     fn serial(cycles: f64) -> Self {
-        Self { cycles, work: cycles, waits: [0.0; 3] }
+        Self { cycles, work: cycles, ..Self::default() }
     }
 
     fn add(&mut self, other: Self, times: f64) {
         self.cycles += other.cycles * times;
         self.work += other.work * times;
-        self.waits = array::from_fn(|level| self.waits[level] + other.waits[level] * times);
+        self.launches += other.launches * times;
+        self.waits = array::from_fn(|cache| self.waits[cache] + other.waits[cache] * times);
     }
 
     /// How many cores it keeps busy.
@@ -116,9 +141,9 @@ impl CostModel for Cpu {
         // A program whose data all fits in a cache is taken to find it there.
         let volume = all.volume(&walk.shapes);
         let time = |nest: &Usage| {
-            let missed = |level| nest.waits[level] * (1.0 - walk.hits(volume, level, nest.cores()));
-            let waiting: f64 = (0..3).map(missed).sum();
-            nest.cycles.max(waiting) + UNHIDDEN * nest.cycles.min(waiting)
+            let missed = (0..nest.waits.len()).filter(|&cache| !walk.fits(volume, cache, nest.cores()));
+            let waiting = missed.map(|cache| nest.waits[cache]).sum::<f64>() / FILLS.len() as f64;
+            nest.cycles.max(waiting) + UNHIDDEN * nest.cycles.min(waiting) + nest.launches
         };
         nests.iter().map(time).sum::<f64>() / CYCLES_PER_SECOND
     }
@@ -128,20 +153,26 @@ fn is_loop(node: &Node, wanted: &Loop) -> bool {
     node.as_loop().is_some_and(|inner| std::ptr::eq(inner, wanted))
 }
 
-/// How much faster `cores` cores take the misses of a cache than one does.
-fn sharing(level: usize, cores: f64) -> f64 {
-    if level == 2 { cores.min(MEMORY_CORES) } else { cores }
+fn is_shared(cache: usize) -> bool {
+    cache / FILLS.len() + 1 == LEVELS.len()
 }
 
-fn misses(volume: Volume, level: usize) -> f64 {
-    volume.traffic / BANDWIDTHS[level] + volume.runs * RUN_CYCLES[level]
+/// How much faster `cores` cores take the misses of a cache than one does.
+fn sharing(cache: usize, cores: f64) -> f64 {
+    if is_shared(cache) { cores.min(MEMORY_CORES) } else { cores }
+}
+
+/// The cycles that it takes to bring `volume` into a cache.
+fn misses(volume: Volume, cache: usize) -> f64 {
+    let Level { bandwidth, start: [short, long] } = LEVELS[cache / FILLS.len()];
+    volume.traffic / bandwidth + volume.runs * short + (long - short) * volume.runs.min(volume.traffic / LONG_RUN)
 }
 
 impl Walk<'_> {
-    /// The part of `volume` that stays in a cache until it is used again. There is no cliff, as caches have none.
-    fn hits(&self, volume: Volume, level: usize, cores: f64) -> f64 {
-        let capacity = self.cpu.caches[level] as f64 * if level == 2 { 0.6 } else { cores };
-        ((1.25 - volume.pressure / capacity) / 0.75).clamp(0.0, 1.0)
+    /// Whether `volume`, which so many cores share out, stays in a cache until it is used again.
+    fn fits(&self, volume: Volume, cache: usize, cores: f64) -> bool {
+        let bytes = self.cpu.caches[cache / FILLS.len()] as f64 * FILLS[cache % FILLS.len()];
+        volume.pressure <= bytes * if is_shared(cache) { SHARE } else { cores }
     }
 
     /// One pass through `nodes`, whose accesses are added to `footprint`.
@@ -162,7 +193,7 @@ impl Walk<'_> {
                     accumulators += issue.accumulators;
                     let touched = self.touch(statement);
                     let volume = touched.volume(&self.shapes);
-                    usage.add(Usage { waits: array::from_fn(|level| misses(volume, level)), ..Usage::default() }, 1.0);
+                    usage.add(Usage { waits: array::from_fn(|cache| misses(volume, cache)), ..Usage::default() }, 1.0);
                     footprint.extend(touched);
                 }
             }
@@ -177,7 +208,8 @@ impl Walk<'_> {
         let passes = self.enter(inner);
         let mut touched = Footprint::default();
         let body = self.body(&inner.body, &mut touched);
-        let whole = self.frames.pop().expect("the loop was entered").footprint;
+        let mut whole = self.frames.pop().expect("the loop was entered").footprint;
+        whole.reach_through(&touched, &self.shapes);
         let (one, all) = (touched.volume(&self.shapes), whole.volume(&self.shapes));
         footprint.extend(whole);
         if inner.mode == Mode::Contraction
@@ -187,22 +219,21 @@ impl Walk<'_> {
             return self.contraction(&found, all);
         }
 
-        let (entry, iteration, cores) = match inner.mode {
-            Mode::Cores if !self.is_parallel() => (LAUNCH_CYCLES, ITERATION_CYCLES, self.busy_cores(passes)),
-            Mode::Cores => (LAUNCH_CYCLES / 20.0, ITERATION_CYCLES, 1.0),
-            Mode::Vector(_) => (VECTOR_ENTRY_CYCLES, ITERATION_CYCLES, 1.0),
-            Mode::Unrolled(factor) if f64::from(factor) >= passes => (0.0, 0.0, 1.0),
-            Mode::Unrolled(factor) => (ENTRY_CYCLES, ITERATION_CYCLES / f64::from(factor), 1.0),
-            _ => (ENTRY_CYCLES, ITERATION_CYCLES, 1.0),
+        let is_launch = inner.mode == Mode::Cores && !self.is_parallel();
+        let (launch, cores) = if is_launch { (LAUNCH_CYCLES, self.busy_cores(passes)) } else { (0.0, 1.0) };
+        let (entry, iteration) = match inner.mode {
+            Mode::Vector(_) => (VECTOR_ENTRY_CYCLES, ITERATION_CYCLES),
+            Mode::Unrolled(factor) if f64::from(factor) >= passes => (0.0, 0.0),
+            Mode::Unrolled(factor) => (ENTRY_CYCLES, ITERATION_CYCLES / f64::from(factor)),
+            _ => (ENTRY_CYCLES, ITERATION_CYCLES),
         };
-        let waits = array::from_fn(|level| {
-            let afresh = passes * body.waits[level];
-            let once = (misses(all, level) / sharing(level, body.cores())).min(afresh);
-            let hits = self.hits(one, level, body.cores());
-            (hits * once + (1.0 - hits) * afresh) / sharing(level, cores)
+        let waits = array::from_fn(|cache| {
+            let (afresh, once) = (passes * body.waits[cache], misses(all, cache) / sharing(cache, body.cores()));
+            let least = if self.fits(one, cache, body.cores()) { once.min(afresh) } else { afresh };
+            least / sharing(cache, cores)
         });
-        let cycles = entry + passes * (body.cycles + iteration) / cores;
-        Usage { cycles, work: entry + passes * (body.work + iteration), waits }
+        let (cycles, work) = (passes * (body.cycles + iteration) / cores, passes * (body.work + iteration));
+        Usage { cycles: entry + cycles, work: entry + work, waits, launches: launch + passes * body.launches / cores }
     }
 
     fn is_parallel(&self) -> bool {
@@ -227,8 +258,8 @@ impl Walk<'_> {
         let packed = depth * (rows + columns) + rows * columns;
         let work = batches * (products * bits / PRODUCT_BITS + PACKING_CYCLES * packed + BLOCK_CYCLES);
         let cores = if self.is_parallel() { 1.0 } else { self.busy_cores(work / TASK_CYCLES) };
-        let waits = array::from_fn(|level| misses(volume, level) / sharing(level, cores));
-        Usage { cycles: work / cores, work, waits }
+        let waits = array::from_fn(|cache| misses(volume, cache) / sharing(cache, cores));
+        Usage { cycles: work / cores, work, waits, launches: LAUNCH_CYCLES / 5.0 }
     }
 
     /// Opens a frame for `inner`, and gives its passes.
@@ -292,6 +323,6 @@ impl Walk<'_> {
             }
         };
         let spans = access.subscripts.iter().zip(&self.shapes[access.buffer.0 as usize].sizes).map(span).collect();
-        Touch { buffer: access.buffer, spans, is_written }
+        Touch { buffer: access.buffer, spans, is_written, longest_run: f64::MAX }
     }
 }

@@ -8,7 +8,7 @@ use super::Cpu;
 use crate::search::nest::{Band, Nest};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
-use crate::tree::{Access, LoopName, Mode, Node, Program, Statement, Storage};
+use crate::tree::{LoopName, Mode, Node, Program, Statement, Storage};
 
 /// A loop whose statements run fewer times than this is guessed not to repay waking the cores.
 const GUESSED_WORK: f64 = 30_000.0;
@@ -76,7 +76,7 @@ fn ways(cpu: Cpu, draft: &Draft, band: &Band, position: usize) -> Vec<Choice> {
     }
     let var = band.loops[position].var;
     let sums_over = |statement: &&Statement| {
-        statement.target().is_some_and(|target| !uses(target, var))
+        statement.target().is_some_and(|target| !target.uses(var))
             && statement.reduction().is_some_and(|sum| sum.may_reorder)
     };
     if band.statements().iter().any(sums_over) {
@@ -89,17 +89,13 @@ fn ways(cpu: Cpu, draft: &Draft, band: &Band, position: usize) -> Vec<Choice> {
     ways
 }
 
-fn uses(access: &Access, var: tegula_sets::Var) -> bool {
-    access.indices().is_none_or(|indices| indices.iter().any(|index| index.uses(var)))
-}
-
 /// The buffers that every iteration of the band's loop at `position` sets afresh, in the same places.
 pub(in crate::search) fn scratch(program: &Program, band: &Band, position: usize) -> Vec<Name> {
     let statements = band.statements();
     let overwritten = statements.iter().filter_map(|statement| {
         statement.target().filter(|target| statement.loads().all(|load| load.buffer != target.buffer))
     });
-    let in_place = overwritten.filter(|target| !uses(target, band.loops[position].var));
+    let in_place = overwritten.filter(|target| !target.uses(band.loops[position].var));
     let buffers: BTreeSet<_> = in_place.map(|target| target.buffer).collect();
     let owned = program.walk().into_iter().filter(|(path, _)| band.path_of(position).contains(path));
     let private: Vec<_> = owned.filter_map(|(_, node)| node.as_loop()).flat_map(|inner| &inner.locals).collect();

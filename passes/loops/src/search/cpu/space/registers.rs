@@ -14,6 +14,9 @@ const MOST_DEPTH: usize = 4;
 /// The most copies of terms that unrolling or jamming may make of one loop's body.
 const MOST_TERMS: usize = 600;
 
+/// The copies that jamming makes, the most usual first.
+const JAM_FACTORS: [u32; 3] = [4, 2, 6];
+
 /// The longest loop that is unrolled whole inside a vector loop.
 const MOST_UNROLLED: i64 = 9;
 
@@ -149,13 +152,9 @@ fn widths(cpu: Cpu, draft: &Draft, loops: &[Around]) -> Vec<Choice> {
     let widest = statements.iter().flat_map(accesses).map(bits).max().unwrap_or(32);
     let native = (cpu.vector_bits / widest).max(2);
 
-    let innermost = loops[0].inner.var;
-    let accumulates = |statement: &&Statement| {
-        let stays =
-            |target: &Access| target.indices().is_some_and(|all| all.iter().all(|index| !index.uses(innermost)));
-        statement.target().is_some_and(|target| stays(target) && statement.loads().any(|load| load == target))
-    };
-    let registers = if statements.iter().any(accumulates) { [4, 2, 1] } else { [1, 2, 4] };
+    let has_sums = statements.iter().any(|statement| accumulates(statement, loops[0].inner.var));
+    let registers = if has_sums { [cpu.vector_registers / 8, 1, 2, 4] } else { [1, 2, 4, 4] };
+    let registers: indexmap::IndexSet<u32> = registers.into_iter().map(|count| count.clamp(1, 4)).collect();
     let fits = |&count: &u32| {
         count == 1 || (f64::from(count * native) <= chosen.trips && terms(node) * count as usize <= MOST_TERMS)
     };
@@ -192,18 +191,35 @@ fn jamming(statement: Name) -> Decision {
             return choices;
         }
         let outer = around.iter().skip(1).filter(|each| is_free(each) || each.inner.mode == Mode::Cores);
-        for each in outer.filter(|each| is_uniform(draft.program(), each)).take(2) {
+        let mut has_guess = false;
+        for each in outer.filter(|each| is_uniform(draft.program(), each)).take(MOST_DEPTH) {
             let size = terms(draft.program().node(&each.path));
-            for factor in [2, 4]
-                .into_iter()
-                .filter(|&factor| each.trips >= f64::from(factor) && size * 4 * factor as usize <= MOST_TERMS)
-            {
+            let fits = |&factor: &u32| each.trips >= f64::from(factor) && size * 4 * factor as usize <= MOST_TERMS;
+            for factor in JAM_FACTORS.into_iter().filter(fits) {
                 // The cores move out to the new loop.
                 let outer = || draft.fresh_name(&each.path, &format!("{}o", each.name.name));
                 let split = (!is_free(each)).then(|| Step::Split { at: each.name, factor, outer: outer() });
-                choices.push(Choice::steps(split.into_iter().chain([Step::UnrollJam { at: each.name, factor }])));
+                let choice = Choice::steps(split.into_iter().chain([Step::UnrollJam { at: each.name, factor }]));
+                let is_guess = !has_guess && factor == JAM_FACTORS[0] && blocks_a_sum(draft.program(), &around[0], each);
+                choices.insert(if is_guess { 0 } else { choices.len() }, choice);
+                has_guess |= is_guess;
             }
         }
         choices
     })
+}
+
+/// Whether jamming `outer` gives a sum in `innermost` more accumulators, which then share a load.
+fn blocks_a_sum(program: &Program, innermost: &Around, outer: &Around) -> bool {
+    program.node(&innermost.path).statements().into_iter().any(|statement| {
+        let is_shared = |load: &Access| load.uses(innermost.inner.var) && !load.uses(outer.inner.var);
+        accumulates(statement, innermost.inner.var)
+            && statement.target().is_some_and(|target| target.uses(outer.inner.var))
+            && statement.loads().any(is_shared)
+    })
+}
+
+/// Whether `statement` updates the same element in every iteration of the loop over `var`.
+fn accumulates(statement: &Statement, var: Var) -> bool {
+    statement.target().is_some_and(|target| !target.uses(var) && statement.loads().any(|load| load == target))
 }

@@ -11,7 +11,7 @@ use crate::search::cpu::cost::arithmetic;
 use crate::search::nest::Nest;
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
-use crate::tree::{BufferId, LoopName, Mode, Node, Path, Program, Statement, Storage};
+use crate::tree::{BufferId, Loop, LoopName, Mode, Node, Path, Program, Statement, Storage};
 
 /// Nodes of a program's body that share a stage's buffer or may be merged, and so are scheduled together.
 struct Part {
@@ -23,6 +23,9 @@ struct Part {
 
 /// A stage with no more arithmetic than this is guessed to be cheaper to repeat than to store.
 const TRIVIAL: f64 = 2.0;
+
+/// The fewest iterations that a window slides through.
+const LEAST_SLIDE: i64 = 32;
 
 fn is_stage(program: &Program, buffer: BufferId) -> bool {
     let is_array = program.buffer(buffer).storage == Storage::Local && !program.buffer(buffer).sizes.is_empty();
@@ -171,16 +174,23 @@ fn placing(cpu: Cpu, stage: Option<BufferId>, heads: Vec<Name>, reads_stage: boo
         let mut choices = vec![Choice::steps([]).then(shapes(0))];
         let Some(stage) = stage else { return choices };
         let buffer = draft.program().buffer(stage).name;
-        for (depth, (at, is_tile)) in hosts(draft.program(), stage).into_iter().enumerate() {
-            let choice = Choice::steps([Step::ComputeAt { buffer, at }]).then(shapes(depth + 1));
-            choices.insert(if is_tile { 0 } else { choices.len() }, choice);
+        let hosts = hosts(draft.program(), stage);
+        for (depth, &(at, host)) in hosts.iter().enumerate() {
+            let computed = Step::ComputeAt { buffer, at };
+            let choice = Choice::steps([computed.clone()]).then(shapes(depth + 1));
+            choices.insert(if host.step > 1 { 0 } else { choices.len() }, choice);
+            // The model does not see a window being filled, so it must slide far enough for that not to matter.
+            if depth > 0 && host.step == 1 && host.most_trips().is_some_and(|trips| trips >= LEAST_SLIDE) {
+                let stored = Step::StoreAt { buffer, at: hosts[depth - 1].0 };
+                choices.push(Choice::steps([computed, stored]).then(shapes(depth + 1)));
+            }
         }
         choices
     })
 }
 
-/// The loops around every other statement that reads `stage`, outermost first, and whether each runs through tiles.
-fn hosts(program: &Program, stage: BufferId) -> Vec<(LoopName, bool)> {
+/// The loops around every other statement that reads `stage`, outermost first.
+fn hosts(program: &Program, stage: BufferId) -> Vec<(LoopName, &Loop)> {
     let is_reader = |each: &Statement| !writes(each, stage) && each.loads().any(|load| load.buffer == stage);
     let readers: Vec<_> = statements(program).filter(|(_, statement)| is_reader(statement)).collect();
     let Some((first, statement)) = readers.first() else { return Vec::new() };
@@ -191,5 +201,5 @@ fn hosts(program: &Program, stage: BufferId) -> Vec<(LoopName, bool)> {
     let usable = around.iter().take_while(|(_, host)| host.mode != Mode::Contraction);
     let tiles = usable.clone().filter(|(_, host)| host.step > 1).count();
     let name = |name| LoopName { statement: statement.name, name };
-    usable.take(tiles + 2).map(|(_, host)| (name(host.name), host.step > 1)).collect()
+    usable.take(tiles + 2).map(|(_, host)| (name(host.name), *host)).collect()
 }
