@@ -38,7 +38,7 @@ impl Search for Beam {
         };
 
         let mut found = vec![finish(&start)];
-        let (mut beam, mut spent) = (vec![(start, found[0].1)], 0);
+        let (mut beam, mut spent) = (vec![(start.clone(), found[0].1)], 0);
         while !beam.is_empty() && spent < allowed {
             let (mut next, mut fresh) = (Vec::new(), Vec::new());
             for (draft, cost) in &beam {
@@ -59,6 +59,37 @@ impl Search for Beam {
             next.retain(|(draft, _)| !draft.is_complete());
             beam = next;
         }
+        let best = found.iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("the best guesses were tried");
+        let pruned = prune(&start.restarted(), best, cost, allowed / 4);
+        found.extend(pruned);
         found
+    }
+}
+
+/// The longest run of steps that is dropped at once.
+const MOST_DROPPED: usize = 3;
+
+/// A cheaper schedule that is `best` without some of its steps, if `allowed` steps are enough to find one.
+///
+/// An early choice may have won only because of guesses that later choices then overruled.
+fn prune(start: &Draft, best: &(Draft, f64), cost: &(dyn Fn(&Draft) -> f64 + Sync), mut allowed: u64) -> Option<(Draft, f64)> {
+    let (mut pruned, mut kept) = (None, start.clone());
+    loop {
+        let (current, least) = pruned.as_ref().unwrap_or(best);
+        let rest = &current.steps()[kept.steps().len()..];
+        let Some(left) = allowed.checked_sub((MOST_DROPPED * rest.len()) as u64).filter(|_| !rest.is_empty()) else {
+            return pruned;
+        };
+        allowed = left;
+        let without = |count: usize| {
+            let mut shorter = kept.clone();
+            rest.get(count..)?.iter().try_for_each(|step| shorter.apply(step.clone())).ok()?;
+            let cost = cost(&shorter);
+            (cost < *least).then_some((shorter, cost))
+        };
+        match (1..MOST_DROPPED + 1).into_par_iter().filter_map(without).min_by(|a, b| a.1.total_cmp(&b.1)) {
+            Some(better) => pruned = Some(better),
+            None => kept.apply(rest[0].clone()).ok()?,
+        }
     }
 }

@@ -201,7 +201,7 @@ impl Walk<'_> {
             let each = match self.vector().filter(|(depth, _)| own & bit(*depth) != 0) {
                 None => cycles * 0.7,
                 Some((depth, frame)) => match self.lane_stride(access, depths, depth, frame.var) {
-                    Some(1) => cycles * self.vector_work(own, buffer.element),
+                    Some(1) => cycles * self.vector_work(own, buffer.element) * self.straddling(access),
                     Some(stride @ -4..=4) => {
                         (cycles + 0.5) * stride.abs() as f64 * self.vector_work(own, buffer.element)
                     }
@@ -212,6 +212,12 @@ impl Walk<'_> {
         } else {
             0.0
         }
+    }
+
+    /// The cache lines that a register's worth of `access` lies in, on average. Rows are taken to start on one.
+    fn straddling(&self, access: &Access) -> f64 {
+        let offset = access.subscripts.last().and_then(Subscript::as_affine).map_or(0, Index::offset);
+        if offset % 8 == 0 { 1.0 } else { 1.0 + f64::from(self.cpu.vector_bits.min(512)) / 1024.0 }
     }
 
     /// The elements between the addresses of neighbouring lanes, if that is a constant.

@@ -8,6 +8,7 @@ mod footprint;
 mod instructions;
 
 use std::array;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 use tegula_sets::Var;
@@ -66,8 +67,9 @@ const PACKING_CYCLES: f64 = 0.5;
 const BLOCK_CYCLES: f64 = 1000.0;
 const TASK_CYCLES: f64 = 400_000.0;
 
-/// The part of the lesser of instructions and misses that the greater does not hide.
-const UNHIDDEN: f64 = 0.4;
+/// How well instructions [overlap](overlapped) with the misses of the first cache, and with those of the others.
+const NEAR_OVERLAP: u32 = 2;
+const FAR_OVERLAP: u32 = 1;
 
 /// What a node costs each time that it runs.
 #[derive(Clone, Copy, Default)]
@@ -141,9 +143,11 @@ impl CostModel for Cpu {
         // A program whose data all fits in a cache is taken to find it there.
         let volume = all.volume(&walk.shapes);
         let time = |nest: &Usage| {
-            let missed = (0..nest.waits.len()).filter(|&cache| !walk.fits(volume, cache, nest.cores()));
-            let waiting = missed.map(|cache| nest.waits[cache]).sum::<f64>() / FILLS.len() as f64;
-            nest.cycles.max(waiting) + UNHIDDEN * nest.cycles.min(waiting) + nest.launches
+            let missed = |cache: &usize| !walk.fits(volume, *cache, nest.cores());
+            let waiting = |caches: Range<usize>| caches.filter(missed).map(|cache| nest.waits[cache]).sum::<f64>();
+            let [near, far] = [0..FILLS.len(), FILLS.len()..nest.waits.len()].map(waiting);
+            let busy = overlapped(nest.cycles, near / FILLS.len() as f64, NEAR_OVERLAP);
+            overlapped(busy, far / FILLS.len() as f64, FAR_OVERLAP) + nest.launches
         };
         nests.iter().map(time).sum::<f64>() / CYCLES_PER_SECOND
     }
@@ -151,6 +155,11 @@ impl CostModel for Cpu {
 
 fn is_loop(node: &Node, wanted: &Loop) -> bool {
     node.as_loop().is_some_and(|inner| std::ptr::eq(inner, wanted))
+}
+
+/// The time of two things at once: their sum if `degree` is 0, and ever nearer to the longer as it grows.
+fn overlapped(first: f64, second: f64, degree: u32) -> f64 {
+    if degree == 0 { first + second } else { overlapped(first * first, second * second, degree - 1).sqrt() }
 }
 
 fn is_shared(cache: usize) -> bool {
