@@ -72,7 +72,12 @@ const MOST_DROPPED: usize = 3;
 /// A cheaper schedule that is `best` without some of its steps, if `allowed` steps are enough to find one.
 ///
 /// An early choice may have won only because of guesses that later choices then overruled.
-fn prune(start: &Draft, best: &(Draft, f64), cost: &(dyn Fn(&Draft) -> f64 + Sync), mut allowed: u64) -> Option<(Draft, f64)> {
+fn prune(
+    start: &Draft,
+    best: &(Draft, f64),
+    cost: &(dyn Fn(&Draft) -> f64 + Sync),
+    mut allowed: u64,
+) -> Option<(Draft, f64)> {
     let (mut pruned, mut kept) = (None, start.clone());
     loop {
         let (current, least) = pruned.as_ref().unwrap_or(best);

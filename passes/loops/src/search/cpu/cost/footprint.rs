@@ -9,8 +9,8 @@ use crate::tree::BufferId;
 
 const LINE: f64 = 64.0;
 
-/// Addresses that are a multiple of this apart compete for one set of a first-level cache.
-const SET_PERIOD: u64 = 4096;
+/// The bytes of a page. Addresses that are whole pages apart compete for one set of a first-level cache.
+const PAGE: u64 = 4096;
 
 /// The runs that fit in a cache however they are placed.
 const WAYS: f64 = 8.0;
@@ -130,7 +130,7 @@ impl Touch {
             stride *= size;
         }
         let lines = run + LINE - shape.element.min(LINE);
-        let period = pitch.filter(|_| runs > WAYS).map_or(0, |pitch| 1 << (pitch | SET_PERIOD).trailing_zeros());
+        let period = pitch.filter(|_| runs > WAYS).map_or(0, |pitch| 1 << (pitch | PAGE).trailing_zeros());
         let traffic = runs * lines * if self.is_written { 2.0 } else { 1.0 };
         let broken = (runs * lines / self.longest_run).max(runs);
         Volume { traffic, runs: broken, pressure: runs * lines.max(f64::from(period)) }
@@ -170,12 +170,17 @@ impl Footprint {
     }
 
     /// Takes note that it is reached through iterations like `one`. If that has too many runs to follow, the next
-    /// iteration starts each of them anew, even where the two adjoin.
-    pub(super) fn reach_through(&mut self, one: &Self, shapes: &[Shape]) {
+    /// iteration starts each of them anew, even where the two adjoin. Jammed copies that walk through one page together
+    /// also throw the prefetcher off, though by less.
+    pub(super) fn reach_through(&mut self, one: &Self, is_jammed: bool, shapes: &[Shape]) {
         for part in &one.0 {
             let Volume { traffic, runs, .. } = part.volume(&shapes[part.buffer.0 as usize]);
             let bytes = if part.is_written { traffic / 2.0 } else { traffic };
-            let longest = if runs > STREAMS { bytes / runs } else { part.longest_run };
+            let longest = match runs {
+                _ if runs > STREAMS => bytes / runs,
+                1.0 if is_jammed && bytes <= PAGE as f64 => part.longest_run.min(2.0 * bytes),
+                _ => part.longest_run,
+            };
             for touch in self.0.iter_mut().filter(|touch| touch.buffer == part.buffer) {
                 touch.longest_run = touch.longest_run.min(longest);
             }
@@ -196,7 +201,8 @@ mod tests {
     use super::*;
 
     fn volume(sizes: [f64; 2], spans: [Span; 2]) -> Volume {
-        let touch = Touch { buffer: BufferId(0), spans: spans.into_iter().collect(), is_written: false, longest_run: f64::MAX };
+        let touch =
+            Touch { buffer: BufferId(0), spans: spans.into_iter().collect(), is_written: false, longest_run: f64::MAX };
         touch.volume(&Shape { sizes: sizes.into_iter().collect(), element: 4.0 })
     }
 

@@ -149,7 +149,8 @@ impl Walk<'_> {
         };
         // Terms are taken to be equal if they are at the typical iteration.
         let fingerprints = |ahead: i64| {
-            let value = |index: &Index| index.evaluate(&|var| self.sample.of(var) + if var == jammed.var { ahead } else { 0 });
+            let value =
+                |index: &Index| index.evaluate(&|var| self.sample.of(var) + if var == jammed.var { ahead } else { 0 });
             let mut all: Vec<u64> = Vec::with_capacity(statement.terms.len());
             for term in &statement.terms {
                 let mut hasher = FxHasher::default();

@@ -218,7 +218,7 @@ impl Walk<'_> {
         let mut touched = Footprint::default();
         let body = self.body(&inner.body, &mut touched);
         let mut whole = self.frames.pop().expect("the loop was entered").footprint;
-        whole.reach_through(&touched, &self.shapes);
+        whole.reach_through(&touched, matches!(inner.mode, Mode::Jammed(_)), &self.shapes);
         let (one, all) = (touched.volume(&self.shapes), whole.volume(&self.shapes));
         footprint.extend(whole);
         if inner.mode == Mode::Contraction

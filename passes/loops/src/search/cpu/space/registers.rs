@@ -200,7 +200,8 @@ fn jamming(statement: Name) -> Decision {
                 let outer = || draft.fresh_name(&each.path, &format!("{}o", each.name.name));
                 let split = (!is_free(each)).then(|| Step::Split { at: each.name, factor, outer: outer() });
                 let choice = Choice::steps(split.into_iter().chain([Step::UnrollJam { at: each.name, factor }]));
-                let is_guess = !has_guess && factor == JAM_FACTORS[0] && blocks_a_sum(draft.program(), &around[0], each);
+                let is_guess =
+                    !has_guess && factor == JAM_FACTORS[0] && blocks_a_sum(draft.program(), &around[0], each);
                 choices.insert(if is_guess { 0 } else { choices.len() }, choice);
                 has_guess |= is_guess;
             }

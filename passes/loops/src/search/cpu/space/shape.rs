@@ -2,7 +2,7 @@
 
 use tegula_ir::{Name, Result, ensure};
 
-use super::{Cpu, cores, registers};
+use super::{Cpu, cores, registers, stages};
 use crate::contraction::{Contraction, Role};
 use crate::search::nest::{Band, Nest};
 use crate::search::{Choice, Decision, Draft};
@@ -93,7 +93,7 @@ fn contracting(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
             let inner = nest.path(program).map(|path| Nest::inside(program, &path)).unwrap_or_default();
             inner.into_iter().map(|inner| decision(cpu, inner, false)).collect()
         });
-        let order = [ordering(nest, End::Inner), ordering(nest, End::Outer)];
+        let order = [End::Inner, End::Outer].map(|end| ordering(nest, end, wants_tiles));
         let plain = order.into_iter().chain([tiling(nest, wants_tiles), cores::decision(cpu, nest), inside]);
         let mut choices = vec![Choice::steps([]).then(plain)];
         let starts = 0..band.loops.len().saturating_sub(2);
@@ -116,26 +116,27 @@ enum End {
 }
 
 /// Which loop of the band goes to one end of it. The others keep their order.
-fn ordering(nest: Nest, end: End) -> Decision {
-    nest.decide(move |_, band| {
-        let last = band.loops.len() - 1;
+fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
+    nest.decide(move |draft, band| {
+        let (last, statements) = (band.loops.len() - 1, band.statements());
         let moving = |position: usize| {
             let mut order: Vec<_> = band.loops.iter().map(|inner| inner.name).collect();
             let name = order.remove(position);
             order.insert(if end == End::Inner { last } else { 0 }, name);
-            Choice::steps([Step::Reorder { statement: nest.statement, order }])
+            let is_there = position == if end == End::Inner { last } else { 0 };
+            Choice::steps((!is_there).then_some(Step::Reorder { statement: nest.statement, order }))
         };
-        let mut choices = vec![Choice::steps([])];
-        choices.extend((if end == End::Inner { 0..last } else { 1..last }).map(moving));
-        if end == End::Inner {
-            let statements = band.statements();
-            let merit = |position: usize| registers::merit(&statements, band.loops[position].var, band.trips[position]);
-            let best = (0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(last);
-            if best != last {
-                choices[..best + 2].rotate_right(1);
-            }
-        }
-        choices
+        let merit = |position: usize| registers::merit(&statements, band.loops[position].var, band.trips[position]);
+        // A stage that is computed in a loop which it does not depend on is computed again in each iteration.
+        let moves_stages = |&position: &usize| {
+            let mut loads = statements.iter().flat_map(|statement| statement.loads());
+            loads.all(|load| !stages::is_stage(draft.program(), load.buffer) || load.uses(band.loops[position].var))
+        };
+        let (guess, all): (_, Vec<_>) = match end {
+            End::Inner => ((0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))), (0..=last).rev().collect()),
+            End::Outer => ((0..last).find(moves_stages).filter(|_| wants_tiles), (0..last.max(1)).collect()),
+        };
+        guess.into_iter().chain(all.into_iter().filter(|&position| Some(position) != guess)).map(moving).collect()
     })
 }
 

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tegula_ir::Name;
+use tegula_sets::Var;
 
 use super::{Cpu, registers, shape};
 use crate::search::cpu::cost::arithmetic;
 use crate::search::nest::Nest;
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
-use crate::tree::{BufferId, Loop, LoopName, Mode, Node, Path, Program, Statement, Storage};
+use crate::tree::{Access, BufferId, Loop, LoopName, Mode, Node, Path, Program, Statement, Storage};
 
 /// Nodes of a program's body that share a stage's buffer or may be merged, and so are scheduled together.
 struct Part {
@@ -27,7 +28,7 @@ const TRIVIAL: f64 = 2.0;
 /// The fewest iterations that a window slides through.
 const LEAST_SLIDE: i64 = 32;
 
-fn is_stage(program: &Program, buffer: BufferId) -> bool {
+pub(super) fn is_stage(program: &Program, buffer: BufferId) -> bool {
     let is_array = program.buffer(buffer).storage == Storage::Local && !program.buffer(buffer).sizes.is_empty();
     is_array && program.locals.contains(&buffer)
 }
@@ -175,18 +176,29 @@ fn placing(cpu: Cpu, stage: Option<BufferId>, heads: Vec<Name>, reads_stage: boo
         let Some(stage) = stage else { return choices };
         let buffer = draft.program().buffer(stage).name;
         let hosts = hosts(draft.program(), stage);
+        let loads = statements(draft.program()).flat_map(|(_, each)| each.loads()).filter(|load| load.buffer == stage);
+        let loads: Vec<_> = loads.collect();
         for (depth, &(at, host)) in hosts.iter().enumerate() {
             let computed = Step::ComputeAt { buffer, at };
-            let choice = Choice::steps([computed.clone()]).then(shapes(depth + 1));
-            choices.insert(if host.step > 1 { 0 } else { choices.len() }, choice);
             // The model does not see a window being filled, so it must slide far enough for that not to matter.
-            if depth > 0 && host.step == 1 && host.most_trips().is_some_and(|trips| trips >= LEAST_SLIDE) {
+            let is_row = depth > 0 && host.step == 1 && host.most_trips().is_some_and(|trips| trips >= LEAST_SLIDE);
+            let overlaps = loads.iter().any(|load| differ_along(load, loads[0], host.var))
+                || !loads.iter().all(|load| load.uses(host.var));
+            let choice = Choice::steps([computed.clone()]).then(shapes(depth + 1));
+            choices.insert(if host.step > 1 || (is_row && !overlaps) { 0 } else { choices.len() }, choice);
+            if is_row && overlaps {
                 let stored = Step::StoreAt { buffer, at: hosts[depth - 1].0 };
-                choices.push(Choice::steps([computed, stored]).then(shapes(depth + 1)));
+                choices.insert(0, Choice::steps([computed, stored]).then(shapes(depth + 1)));
             }
         }
         choices
     })
+}
+
+/// Whether neighbouring iterations of the loop over `var` may reach the same elements through these two accesses.
+fn differ_along(first: &Access, second: &Access, var: Var) -> bool {
+    let mut pairs = first.subscripts.iter().zip(&second.subscripts);
+    pairs.any(|(a, b)| a.as_affine().is_none_or(|index| index.uses(var) && (a != b || index.vars().len() > 1)))
 }
 
 /// The loops around every other statement that reads `stage`, outermost first.
