@@ -44,7 +44,8 @@ fn family(ir: &Ir, op: Op) -> Option<Family> {
     let (info, operands) = (ir.info(op), ir.operands(op));
     let first = ir.ty(*operands.first().filter(|_| ir.results(op).len() == 1 && ir.regions(op).is_empty())?);
     if first.element().is_float() {
-        return (moves(info) || (info.has(Traits::Total) && !flags(ir, op).is_empty())).then_some(Family::Floats);
+        return (moves(info) || (Domain::of(info) == Domain::Everywhere && !flags(ir, op).is_empty()))
+            .then_some(Family::Floats);
     }
     let ty = ir.ty(ir.result(op));
     // Changing what is poison anyway must not make a division trap.

@@ -3,7 +3,7 @@
 //! An op says that it always does with [`Traits::Total`]. Any other is *partial*, and the e-graph knows only that it
 //! gives equal results on equal operands. The exceptions are here: a division or a shift is total on some operands.
 
-use tegula_dialects::{arith, index, tile, vector};
+use tegula_dialects::{arith, graph, index, tile, vector};
 use tegula_ir::{OpDef, OpInfo, Traits, Type};
 
 use super::known::limits;
@@ -38,7 +38,7 @@ pub(super) fn spreads(info: &OpInfo) -> bool {
 pub(super) fn moves(info: &OpInfo) -> bool {
     spreads(info)
         || is!(info, tile::Reshape | tile::Transpose | tile::Slice | tile::Extract)
-        || is!(info, vector::ShapeCast | vector::Transpose)
+        || is!(info, vector::ShapeCast | vector::Transpose | graph::Transpose)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,8 @@ impl Domain {
             return Self::Everywhere;
         }
         match counterpart(info) {
+            // Like elementwise ops on tensors, these need only that sizes agree, and no rule makes them disagree.
+            op if is!(op, graph::Matmul | graph::Reshape | graph::Broadcast) => Self::Everywhere,
             op if is!(op, arith::ShLI | arith::ShRSI | arith::ShRUI) => Self::Shift,
             op if is!(op, arith::DivUI | arith::RemUI | arith::CeilDivUI) => Self::UnsignedDivision,
             op if is!(op, arith::DivSI | arith::RemSI | arith::CeilDivSI | arith::FloorDivSI) => Self::SignedDivision,

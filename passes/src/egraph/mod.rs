@@ -57,7 +57,7 @@ pub fn egraph(
     context: &PassContext,
     /// Files of rules to add to the shipped ones.
     rules: Vec<String>,
-    /// The shipped sets to use, of `integer`, `bits`, `index`, `floats`, `tiles` and `dots`. By default, all.
+    /// The shipped sets to use, of `integer`, `bits`, `index`, `floats`, `tiles`, `dots` and `graphs`. By default, all.
     sets: Option<Vec<String>>,
     /// Whose costs choose among equal forms.
     target: Target,

@@ -10,7 +10,7 @@ macro_rules! sets {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("rules/", $name, ".rules")))),*] };
 }
 
-const SETS: [(&str, &str); 6] = sets!["integer" "bits" "index" "floats" "tiles" "dots"];
+const SETS: [(&str, &str); 7] = sets!["integer" "bits" "index" "floats" "tiles" "dots" "graphs"];
 
 static READ: [OnceLock<RuleSet>; SETS.len()] = [const { OnceLock::new() }; SETS.len()];
 
@@ -26,7 +26,7 @@ impl RuleSet {
         Self::shipped_sets(SETS.map(|set| set.0)).expect("the shipped rules have distinct names")
     }
 
-    /// The shipped sets of these names: any of `integer`, `bits`, `index`, `floats`, `tiles` and `dots`.
+    /// The shipped sets of these names: any of `integer`, `bits`, `index`, `floats`, `tiles`, `dots` and `graphs`.
     pub fn shipped_sets<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         let (mut is_wanted, known) = ([false; SETS.len()], SETS.map(|set| set.0));
         for name in names {

@@ -7,7 +7,7 @@
 
 use fastrand::Rng;
 use tegula_dialects::arith::{AddF, DivF, MulF, NegF, SubF, TruncF};
-use tegula_dialects::{math, tile};
+use tegula_dialects::{graph, math, tile};
 use tegula_ir::interp::{Datum, Scalar};
 use tegula_ir::{FloatKind, OpDef, OpInfo, Type, ops};
 
@@ -92,6 +92,8 @@ impl Rounding {
             (DivF::INFO, Self::Quotient),
             (Fma::INFO, Self::Fused),
             (tile::Dot::INFO, Self::Dot),
+            (graph::Matmul::INFO, Self::Dot),
+            (graph::Sum::INFO, Self::Dot),
             (TruncF::INFO, Self::Narrowing),
             (Sqrt::INFO, Self::Root),
         ];

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 
 use fastrand::Rng;
 use rustc_hash::FxBuildHasher;
-use tegula_dialects::tile::Dot;
+use tegula_dialects::{graph, tile};
 use tegula_ir::{OpDef, Type, sign_extend, truncate};
 
 use super::CheckOptions;
@@ -68,8 +68,8 @@ impl<'a> Search<'a> {
     /// The search for `rule`, as if its guard also had the flags that are `granted`.
     pub(super) fn new(rule: &'a Rule, granted: Flags, catalogue: &'a Catalogue<'a>, options: &CheckOptions) -> Self {
         let mut random = Rng::with_seed(FxBuildHasher.hash_one((rule.text(), options.seed)));
-        let regroups_dots =
-            (rule.flags() | granted).contains(Flags::REASSOC) && named_ops(rule).any(|info| info == Dot::INFO);
+        let regroups_dots = (rule.flags() | granted).contains(Flags::REASSOC)
+            && named_ops(rule).any(|info| [tile::Dot::INFO, graph::Matmul::INFO].contains(&info));
         let shapes = Shapes::new(rule, granted, catalogue, random.fork());
         let sampler =
             Sampler { values: Values::new(rule, regroups_dots, random), met: Vec::new(), applied: 0, agreed: 0 };

@@ -5,6 +5,7 @@
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
+use tegula_dialects::graph;
 use tegula_dialects::tile::{Broadcast, Dot, Reshape, Splat, Transpose};
 use tegula_ir::{Attr, AttrValue, Name, OpDef, OpInfo, Traits, Type};
 
@@ -64,7 +65,7 @@ impl<'a> Shapes<'a> {
             self.palette.extend(written.filter(|size| (1..=256).contains(size)).map(|size| size as i64));
         }
         let has = |dialect| named_ops(self.rule).any(|info| info.dialect() == dialect);
-        self.is_vector = !has("tile") && (has("vector") || random.bool());
+        self.is_vector = !has("tile") && !has("graph") && (has("vector") || random.bool());
         self.shapes = vec![None; self.rule.sites().len()];
         self.shapes[0] = Some(self.any_shape());
         self.settle(outline, workspace)
@@ -77,7 +78,7 @@ impl<'a> Shapes<'a> {
             let Pattern::Op(head, operands) = &sites[site].pattern else { continue };
             let result = self.shapes[site].clone()?;
             let is_known =
-                |info| [Broadcast::INFO, Dot::INFO, Reshape::INFO, Splat::INFO, Transpose::INFO].contains(&info);
+                |info| [Broadcast::INFO, Dot::INFO, Reshape::INFO, Splat::INFO].contains(&info) || transposes(info);
             let is_open = operators[site].is_none() && !matches!(head, Head::Named(info, _) if is_known(*info));
             let (operator, shapes) = (0..if is_open { OFFERS } else { 3 }).find_map(|_| {
                 let (operator, mut shapes) = self.offer(site, head, operands, operators[site].as_ref(), &result)?;
@@ -128,11 +129,14 @@ impl<'a> Shapes<'a> {
         if let Some((_, offer)) = self.accepted.iter().find(is_alike).filter(|_| self.random.u8(..3) > 0) {
             return Some(offer.clone());
         }
-        let length =
-            if *info == Transpose::INFO { result.len() } else { (result.len() + self.random.usize(..2)).min(4) };
+        let length = match info {
+            _ if transposes(info) => result.len(),
+            _ if *info == graph::Broadcast::INFO => self.random.usize(..=result.len()),
+            _ => (result.len() + self.random.usize(..2)).min(4),
+        };
         let all = self.attributes.entry((site, length)).or_insert_with(|| {
             let mut all = self.catalogue.attributes(info, wanted, length);
-            all.retain(|attrs| *info != Transpose::INFO || transposed_back(attrs, result).is_some());
+            all.retain(|attrs| !transposes(info) || transposed_back(attrs, result).is_some());
             all
         });
         let attrs = self.random.choice(&*all)?.clone();
@@ -151,14 +155,19 @@ impl<'a> Shapes<'a> {
             _ if info.has(Traits::Elementwise) => vec![result.to_vec(); operands.len()],
             _ if info == Splat::INFO => vec![Shape::new()],
             _ if info == Broadcast::INFO => vec![self.narrowed(result)],
-            _ if info == Reshape::INFO => vec![self.regrouped(result)],
-            _ if info == Transpose::INFO => vec![transposed_back(attrs, result)?],
-            _ if info == Dot::INFO => {
+            _ if info == graph::Broadcast::INFO => {
+                let new = Vec::<usize>::from_attr(attribute(attrs, Name::new("axes"))?)?;
+                vec![(0..result.len()).filter(|axis| !new.contains(axis)).map(|axis| result[axis]).collect()]
+            }
+            _ if info == Reshape::INFO || info == graph::Reshape::INFO => vec![self.regrouped(result)],
+            _ if transposes(info) => vec![transposed_back(attrs, result)?],
+            _ if info == Dot::INFO || info == graph::Matmul::INFO => {
                 let (batch, &[rows, columns]) = result.split_last_chunk()?;
                 let settled =
                     |operand: usize, back| self.shapes[operands[operand]].as_ref()?.iter().nth_back(back).copied();
                 let depth = settled(0, 0).or(settled(1, 1)).unwrap_or_else(|| self.size());
-                vec![[batch, &[rows, depth]].concat(), [batch, &[depth, columns]].concat(), result.to_vec()]
+                let shapes = [[batch, &[rows, depth]].concat(), [batch, &[depth, columns]].concat(), result.to_vec()];
+                shapes.into_iter().take(operands.len()).collect()
             }
             _ => {
                 let common = self.random.bool().then(|| self.related(result));
@@ -215,6 +224,10 @@ impl<'a> Shapes<'a> {
         }
         other
     }
+}
+
+fn transposes(info: &OpInfo) -> bool {
+    info == Transpose::INFO || info == graph::Transpose::INFO
 }
 
 /// The shape that a transpose with these attributes takes to `result`, if its order is a permutation.

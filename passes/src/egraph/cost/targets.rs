@@ -82,7 +82,8 @@ impl Target {
     /// The multiply-adds, and bringing each factor into the order that they read it in.
     fn dot(self, op: &Operation, [lhs, rhs, sum]: [Type; 3]) -> u64 {
         let from_end = |ty: Type, axis| ty.shape().iter().rev().nth(axis).copied().map_or(1, length);
-        let (batch, rows, columns, depth) = (from_end(sum, 2), from_end(sum, 1), from_end(sum, 0), from_end(lhs, 0));
+        let batch = product(sum.shape().iter().rev().skip(2).copied().map(length));
+        let (rows, columns, depth) = (from_end(sum, 1), from_end(sum, 0), from_end(lhs, 0));
         let instructions = match self {
             Self::Gpu if has_tensor_cores(op, lhs.element(), sum.element()) => {
                 let step = u64::from(MMA_DEPTH_BYTES) / lhs.element().bytes().unwrap_or(1) as u64;
@@ -114,6 +115,7 @@ impl CostModel for Target {
             (Work::Nothing, _) => 0,
             (Work::Renaming, _) => 1,
             (Work::Dot, &[lhs, rhs, sum]) => self.dot(op, [lhs, rhs, sum]),
+            (Work::Dot, &[lhs, rhs]) => self.dot(op, [lhs, rhs, op.results[0]]),
             // An approximate division is a product with a reciprocal, which the assembler shares among its dividends.
             (Work::FloatDivision, &[ty, _]) if *self == Self::Gpu && Flags::of(op.attrs).contains(Flags::AFN) => {
                 self.pass_over(ty, Work::Product)

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use tegula_dialects::{arith, index, math, simt, tile, vector};
+use tegula_dialects::{arith, graph, index, math, simt, tile, vector};
 use tegula_ir::{OpInfo, Traits, Type, ops};
 
 use super::Operation;
@@ -33,6 +33,8 @@ impl Work {
         match *op.operands {
             _ if op.info.has(Traits::Constant) => Self::Nothing,
             [source] if op.is::<tile::Reshape>() && long_axes(source).eq(long_axes(op.results[0])) => Self::Renaming,
+            // It reads one element, however many its source has.
+            _ if op.is::<graph::Read>() => Self::Renaming,
             _ => TABLE.get(op.info).copied().unwrap_or(Self::Unknown),
         }
     }
@@ -60,8 +62,10 @@ static TABLE: LazyLock<FxHashMap<&OpInfo, Work>> = LazyLock::new(|| {
         (Work::Elementary, ops![arith::RemF]),
         (Work::Renaming, ops![tile::Splat, tile::Broadcast, tile::Cast, tile::View, simt::Hint, vector::Broadcast]),
         (Work::Shuffle, ops![tile::Transpose, tile::Reshape, tile::Slice, tile::Join, tile::Split, tile::Gather]),
-        (Work::Shuffle, ops![vector::Transpose]),
-        (Work::Dot, ops![tile::Dot]),
+        (Work::Shuffle, ops![vector::Transpose, graph::Transpose, graph::Reshape]),
+        (Work::Renaming, ops![graph::Broadcast, graph::Dim]),
+        (Work::Addition, ops![graph::Sum]),
+        (Work::Dot, ops![tile::Dot, graph::Matmul]),
     ];
     rows.into_iter().flat_map(|(work, ops)| ops.iter().map(move |&info| (info, work))).collect()
 });

@@ -8,7 +8,7 @@ use tegula_ir::{Attr, Builder, Ir, Name, Op, OpDef, OpInfo, OpState, Traits, Typ
 
 use super::levels::Levels;
 use crate::egraph::cost::{CostModel, Operation};
-use crate::egraph::domain::spreads;
+use crate::egraph::domain::{Domain, spreads};
 use crate::egraph::graph::Graph;
 use crate::egraph::node::{Head, KindId, Node};
 use crate::egraph::rule::Flags;
@@ -199,7 +199,9 @@ impl<'g> Forms<'g> {
     }
 }
 
-/// The one kind of op that is built though it is not pure is a division by a constant.
-fn cannot_trap(graph: &Graph, info: &OpInfo, node: &Node) -> bool {
-    info.has(Traits::Pure) || matches!(node.children[..], [_, divisor] if graph.constant(divisor).is_some())
+/// The ops that are built though they are not pure are divisions by constants, and those that need only that sizes agree.
+fn cannot_trap(graph: &Graph, info: &'static OpInfo, node: &Node) -> bool {
+    info.has(Traits::Pure)
+        || Domain::of(info) == Domain::Everywhere
+        || matches!(node.children[..], [_, divisor] if graph.constant(divisor).is_some())
 }

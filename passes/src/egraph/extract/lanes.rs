@@ -4,7 +4,7 @@
 //! `a + transpose(b)`, the root's element `[i, j]` is poison if `b[j, i]` is, and `b[i, j]` has nothing to do with it.
 
 use smallvec::SmallVec;
-use tegula_dialects::{arith, index, math, tile, vector};
+use tegula_dialects::{arith, graph, index, math, tile, vector};
 use tegula_ir::{AttrValue, Traits, Type};
 
 use crate::egraph::cost::Operation;
@@ -66,16 +66,23 @@ impl Lanes {
         let (operand, result) = (op.operands[position], op.results[0]);
         let unknown = if bound == Bound::Surely { Reach::Any } else { Reach::All };
         let mut reaches: SmallVec<[Reach; 4]>;
-        if is_strict_by_element(op) || op.is::<tile::Reshape>() || op.is::<vector::ShapeCast>() {
+        if is_strict_by_element(op) || op.is::<tile::Reshape>() || op.is::<vector::ShapeCast>() || is_static_reshape(op)
+        {
             let axes = if operand == operand.element() { SmallVec::new() } else { self.axes.clone() };
             return Some(Self { axes, ..*self });
         } else if op.is::<tile::Broadcast>() {
             reaches = self.in_shape(result, unknown);
-        } else if op.is::<tile::Transpose>() {
+        } else if op.is::<graph::Broadcast>() && position == 0 {
+            let (new, all) = (Vec::<usize>::from_attr(op.attr("axes")?)?, self.in_shape(result, unknown));
+            reaches = all.into_iter().enumerate().filter(|(axis, _)| !new.contains(axis)).map(|kept| kept.1).collect();
+        } else if op.is::<tile::Transpose>() || op.is::<graph::Transpose>() {
             let (order, moved) = (Vec::<usize>::from_attr(op.attr("order")?)?, self.in_shape(result, unknown));
             reaches = moved.clone();
             order.into_iter().zip(moved).for_each(|(axis, reach)| reaches[axis] = reach);
-        } else if op.is::<tile::Dot>() {
+        } else if op.is::<graph::Sum>() {
+            reaches = self.in_shape(result, unknown);
+            Vec::<usize>::from_attr(op.attr("axes")?)?.into_iter().for_each(|axis| reaches.insert(axis, Reach::All));
+        } else if op.is::<tile::Dot>() || op.is::<graph::Matmul>() {
             reaches = self.in_shape(result, unknown);
             // The left factor is summed along its last axis, and the right one along the axis before that.
             if position < 2 {
@@ -98,6 +105,11 @@ impl Lanes {
         let mut reaches = self.axes.iter().map(|&(_, reach)| reach);
         ty.shape().iter().map(|&size| if size == 1 { None } else { reaches.next() }.unwrap_or(Reach::All)).collect()
     }
+}
+
+/// Dynamic sizes that look alike may not be, so only static ones show where an element goes.
+fn is_static_reshape(op: &Operation) -> bool {
+    op.is::<graph::Reshape>() && op.operands.iter().chain(op.results).all(|ty| ty.element_count().is_some())
 }
 
 fn long_axes(ty: Type) -> impl Iterator<Item = i64> {

@@ -1,7 +1,7 @@
 //! Applies a rule to one match: checks it, works out the types, and builds the right side.
 
 use smallvec::SmallVec;
-use tegula_ir::{Attr, Name, OpInfo, Traits, Type, TypeKind};
+use tegula_ir::{Attr, DYNAMIC, Name, OpInfo, Traits, Type, TypeKind};
 
 use super::flags::Flags;
 use super::formula::{Attribute, Binding, Formula, Matched, Value};
@@ -130,8 +130,8 @@ impl Builder<'_> {
             Slot::Derived(rule, from) => rule(self.ty(*from)),
             Slot::Shaped(node, operands) => {
                 let (info, attrs) = self.op(&self.rule.part(*node)?.make)?;
-                let shape =
-                    |slot: &Option<usize>| slot.map_or(Some(&[][..]), |slot| functions::shape(self.types[slot]));
+                let sizes = |ty: Type| if ty.is_tensor() { Some(ty.shape()) } else { functions::shape(ty) };
+                let shape = |slot: &Option<usize>| slot.map_or(Some(&[][..]), |slot| sizes(self.types[slot]));
                 let shapes: SmallVec<[_; 3]> = operands.iter().map(shape).collect::<Option<_>>()?;
                 let like = operands.iter().flatten().next().map_or_else(root, |&slot| self.types[slot]);
                 with_shape(like, &result_shape(info, &attrs, &shapes)?)
@@ -199,7 +199,7 @@ fn constant(ty: Type, bits: u64) -> Option<Step> {
 /// gives nothing.
 fn with_shape(like: Type, shape: &[i64]) -> Option<Type> {
     match like.kind() {
-        _ if shape.iter().any(|&size| size <= 0) => None,
+        _ if shape.iter().any(|&size| size <= 0 && !(size == DYNAMIC && like.is_tensor())) => None,
         _ if shape.is_empty() => Some(like.element()),
         TypeKind::Tensor { encoding: Some(_), .. } => None,
         TypeKind::Vector { .. } => Some(Type::vector(shape, like.element())),

@@ -5,7 +5,7 @@
 
 use std::sync::{LazyLock, PoisonError, RwLock};
 
-use tegula_dialects::{tile, vector};
+use tegula_dialects::{graph, tile, vector};
 use tegula_ir::constraint::Constraint;
 use tegula_ir::support::{Arity, Field, Part};
 use tegula_ir::{Attr, AttrValue, Name, OpDef, OpInfo, Result, Traits, Type, bail, ensure};
@@ -44,6 +44,11 @@ static TYPINGS: LazyLock<RwLock<Vec<(&OpInfo, Typing)>>> = LazyLock::new(|| {
             tile::Dot::INFO,
             Typing::new().shape(|_, shapes| Some([shapes[0].split_last()?.1, &[*shapes[1].last()?]].concat())),
         ),
+        (graph::Broadcast::INFO, moves),
+        (graph::Reshape::INFO, moves),
+        (graph::Transpose::INFO, moves.shape(transposed)),
+        (graph::Sum::INFO, moves),
+        (graph::Matmul::INFO, moves.shape(|_, shapes| graph::Matmul::shape(shapes[0], shapes[1]))),
         (vector::Broadcast::INFO, moves),
         (vector::ShapeCast::INFO, moves),
         (vector::Transpose::INFO, moves.shape(transposed)),
