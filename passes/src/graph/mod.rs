@@ -19,6 +19,8 @@ mod memory;
 mod names;
 mod nests;
 mod reads;
+#[cfg(test)]
+mod tests;
 mod unknowns;
 
 use tegula_dialects::graph;
