@@ -27,6 +27,7 @@ bench: build
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
 	PYTHONPATH=examples $(PYTHON) benches/egraph.py
+	PYTHONPATH=examples $(PYTHON) benches/graphs.py
 	$(PYTHON) benches/opt.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.

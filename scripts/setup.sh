@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --test adds pytest, SciPy, Triton, nvdisasm and Chromium, and --bench adds PyTorch and Triton.
+# --test adds pytest, SciPy, Triton, nvdisasm and Chromium, and --bench adds PyTorch, Triton and Halide.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -101,7 +101,7 @@ install_python_packages() {
 case ${1:-} in
     "") extras=() ;;
     --test) extras=(pytest scipy "triton==3.9.*" nvidia-cuda-nvdisasm) ;;
-    --bench) extras=(torch "triton==3.9.*") ;;
+    --bench) extras=(torch "triton==3.9.*" "halide==21.*") ;;
     *) fail "usage: scripts/setup.sh [--test|--bench]" ;;
 esac
 command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
