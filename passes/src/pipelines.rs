@@ -92,7 +92,8 @@ pub(crate) fn gpu(
     let warps = num_warps.map_or_else(String::new, |warps| format!("num-warps={warps}"));
     let laid_out = format!(
         "graph-optimize{{target=gpu egraph={egraph}}},graph-to-affine,\
-         import-triton{{keep-hints=true}},affine-to-gpu,tile-optimize{{target=gpu egraph={egraph}}},\
+         import-triton{{keep-hints=true}},expand-schedule,affine-to-gpu,\
+         tile-optimize{{target=gpu egraph={egraph}}},\
          tile-expand-views{{windows={windows}}},\
          canonicalize,cse,loop-invariant-code-motion,simt-guard-remainders,simt-measure-accesses{{target={target}}},\
          simt-select-tensor-cores{{target={target} {warps}}},simt-assign-layouts{{{warps}}},simt-sink-waits,\

@@ -48,8 +48,11 @@ pub(super) fn promote(program: &mut Program, which: Elements) {
 /// Outer loops go first, so that an element is read as seldom as it can be.
 fn promote_inside(program: &mut Program, holder: &Path, which: Elements) {
     for mut path in children(program, holder) {
-        if program.node(&path).as_loop().is_some() {
-            path = promote_at(program, &path, which);
+        match program.node(&path).as_loop() {
+            // It must stay one statement in a perfect nest.
+            Some(inner) if inner.mode == Mode::Contraction => continue,
+            Some(_) => path = promote_at(program, &path, which),
+            None => {}
         }
         promote_inside(program, &path, which);
     }
