@@ -3,6 +3,7 @@
 mod cost;
 mod space;
 
+pub(super) use self::cost::arithmetic;
 pub(super) use self::space::{give_each_iteration, make_private, merit, scratch};
 
 /// A processor, as the autoscheduler sees it. It is both a [`Space`](super::Space) and a

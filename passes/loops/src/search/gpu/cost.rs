@@ -4,19 +4,19 @@
 //!
 //! | Limit | Is |
 //! |---|---|
-//! | Issue | The instructions of the warps on one multiprocessor |
+//! | Issue | The instructions of the warps on one multiprocessor, or the starting of their blocks |
 //! | Sectors | The 32-byte sectors that those warps ask for, so an access that is not coalesced costs up to 32 times more |
 //! | Memory | The bytes of each buffer that it touches, once |
 //! | Latency | One block's waits for memory and barriers, for each wave of blocks that fills the device |
 
 use std::collections::BTreeMap;
 
-use tegula_ir::Traits;
 use tegula_sets::Var;
 
 use super::{Gpu, MOST_LANES, lanes};
+use crate::search::cpu::arithmetic;
 use crate::search::{CostModel, Estimates, Sample};
-use crate::tree::{Access, BufferId, Loop, Mode, Node, Program, Statement, Subscript, Term};
+use crate::tree::{Access, BufferId, Loop, Mode, Node, Program, Statement, Subscript};
 
 const WARP: f64 = 32.0;
 const SECTOR_BYTES: f64 = 32.0;
@@ -34,8 +34,9 @@ const BARRIER_LATENCY: f64 = 40.0;
 /// How many iterations of a loop that stores nothing have their reads in flight together.
 const READS_AHEAD: f64 = 4.0;
 
-/// The instructions of a division, or of a function such as `exp`.
-const SLOW_OP: f64 = 12.0;
+/// The instructions with which a warp finds its place, and the cycles for which starting a block holds a multiprocessor.
+const PROLOGUE: f64 = 30.0;
+const BLOCK_CYCLES: f64 = 100.0;
 
 /// The side of the result that one block of a contraction computes, and the instructions that each term costs it.
 const PRODUCT_SIDE: f64 = 64.0;
@@ -85,7 +86,7 @@ impl Gpu {
         let turns = (work.blocks / multiprocessors).ceil();
         let waves = (turns * work.warps / RESIDENT_WARPS).ceil();
         let limits = [
-            turns * work.instructions / SCHEDULERS / self.clock,
+            turns * ((work.instructions + PROLOGUE * work.warps) / SCHEDULERS).max(BLOCK_CYCLES) / self.clock,
             turns * work.sectors / SECTORS_PER_CYCLE / self.clock,
             work.bytes / self.bandwidth,
             waves * (work.stalls + 2.0 * work.instructions / work.warps) / self.clock,
@@ -146,7 +147,7 @@ struct Block<'a> {
     around: Vec<Around<'a>>,
     /// The buffers that never leave the multiprocessor.
     on_chip: Vec<BufferId>,
-    /// The sectors that one block asks for of each other buffer.
+    /// For each other buffer, the most sectors that one access asks for. The other accesses are taken to share those.
     sectors: BTreeMap<BufferId, f64>,
     work: Work,
 }
@@ -170,7 +171,6 @@ impl<'a> Block<'a> {
             let sizes = program.buffer(id).sizes.iter().map(|size| block.sample.value(size).max(1) as f64);
             let whole = sizes.product::<f64>() * program.buffer(id).element.bytes().unwrap_or(8) as f64;
             block.work.bytes += whole.min(sectors * SECTOR_BYTES * block.work.blocks);
-            block.work.sectors += sectors;
         }
         block.work
     }
@@ -220,18 +220,8 @@ impl<'a> Block<'a> {
     }
 
     fn statement(&mut self, statement: &Statement, runs: f64) {
-        let weight = |term: &Term| match term {
-            Term::Apply(operation, _) => {
-                let name = operation.info.name();
-                let is_slow = !operation.info.has(Traits::Pure) || name.starts_with("math.") || name == "arith.divf";
-                if is_slow && name != "math.fma" { SLOW_OP } else { 1.0 }
-            }
-            Term::Index(_) | Term::Holds(_) => 1.0,
-            _ => 0.0,
-        };
-        self.work.instructions += runs * statement.terms.iter().map(weight).sum::<f64>() * self.instructions_per_op();
+        self.work.instructions += runs * arithmetic(statement) * self.instructions_per_op();
         let Some(target) = statement.target() else { return };
-        let is_shared = self.axes().any(|axis| !moves_with(target, axis.inner.var)) && !self.is_private(target);
         let may_reorder = statement.reduction().is_some_and(|sum| sum.may_reorder);
         let stores = runs / self.steady_runs(target, may_reorder).max(1.0);
 
@@ -248,14 +238,14 @@ impl<'a> Block<'a> {
         let is_global = |access: &Access| !self.on_chip.contains(&access.buffer);
         let reads = if statement.loads().any(|load| load != target && is_global(load)) { runs - stores } else { 0.0 };
         let waits = if statement.loads().any(is_global) { stores + reads / READS_AHEAD } else { 0.0 };
-        self.work.stalls +=
-            waits * MEMORY_LATENCY + stores * if is_shared { REDUCTION_LATENCY } else { BARRIER_LATENCY };
+        let meeting = if self.is_shared(target) { REDUCTION_LATENCY } else { BARRIER_LATENCY };
+        self.work.stalls += waits * MEMORY_LATENCY + stores * meeting;
     }
 
-    fn is_private(&self, access: &Access) -> bool {
-        let inside = self.around.iter().rev().take_while(|each| !each.inner.locals.contains(&access.buffer));
-        self.around.iter().any(|each| each.inner.locals.contains(&access.buffer))
-            && inside.into_iter().all(|each| each.inner.mode != Mode::Threads)
+    /// Whether lanes that have the same element of `target` must combine their values.
+    fn is_shared(&self, target: &Access) -> bool {
+        let mut inside = self.around.iter().rev().take_while(|each| !each.inner.locals.contains(&target.buffer));
+        inside.any(|each| each.inner.mode == Mode::Threads && !moves_with(target, each.inner.var))
     }
 
     /// How many runs of a statement go by while its target stays in a register.
@@ -272,7 +262,9 @@ impl<'a> Block<'a> {
         let (instructions, sectors) = self.traffic(access);
         self.work.instructions += 2.0 * runs * instructions;
         if !self.on_chip.contains(&access.buffer) {
-            *self.sectors.entry(access.buffer).or_default() += runs * sectors;
+            self.work.sectors += runs * sectors;
+            let most = self.sectors.entry(access.buffer).or_default();
+            *most = most.max(runs * sectors);
         }
     }
 

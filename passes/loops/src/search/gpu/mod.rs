@@ -2,6 +2,10 @@
 
 mod cost;
 mod space;
+#[cfg(test)]
+mod tests;
+
+use crate::tree::Loop;
 
 /// A GPU, as the autoscheduler sees it. It is both a [`Space`](super::Space) and a [`CostModel`](super::CostModel).
 ///
@@ -29,6 +33,6 @@ impl Default for Gpu {
 const MOST_LANES: i64 = 4096;
 
 /// The lanes that a `threads` loop over `inner` would take, if a constant bounds it.
-fn lanes(inner: &crate::tree::Loop) -> Option<i64> {
+fn lanes(inner: &Loop) -> Option<i64> {
     inner.most_trips().map(|most| (most.clamp(1, 2 * MOST_LANES) as u64).next_power_of_two() as i64)
 }

@@ -70,7 +70,7 @@ fn index_weight(index: &Index) -> f64 {
 }
 
 /// The arithmetic in `statement`, in adds.
-pub(in crate::search::cpu) fn arithmetic(statement: &Statement) -> f64 {
+pub(in crate::search) fn arithmetic(statement: &Statement) -> f64 {
     statement.terms.iter().map(|term| if let Term::Apply(operation, _) = term { weight(operation) } else { 0.0 }).sum()
 }
 

@@ -25,6 +25,9 @@ const PARTS_EACH: f64 = 4.0;
 /// With fewer independent iterations than this, the threads are guessed to be better spent on a reduction.
 const PLENTY: f64 = 16_384.0;
 
+/// The slopes of the diagonals that are tried.
+const SKEWS: [i64; 2] = [1, 2];
+
 /// The first decision about `nest`: whether its statements are parted, or given scratch buffers of their own.
 pub(super) fn decision(gpu: Gpu, nest: Nest) -> Decision {
     nest.decide(move |draft, band| {
@@ -121,6 +124,9 @@ fn mapping(gpu: Gpu, nest: Nest, may_cut: bool) -> Decision {
         let at = if parallel < f64::from(gpu.multiprocessors) { 0 } else { choices.len() };
         choices.splice(at..at, parts);
         choices.extend(if inner.is_empty() { vec![one_block] } else { vec![on_host, one_block] });
+        if free.is_empty() && band.loops.len() > 1 {
+            choices.extend(SKEWS.map(|factor| wavefront(gpu, band, factor)));
+        }
         if let Ok(product) = Contraction::find(draft.program(), &band.path) {
             let sample = draft.sample(&band.path);
             let is_large = |role| product.size(role, &|var| sample.of(var)) >= LEAST_PRODUCT;
@@ -129,6 +135,20 @@ fn mapping(gpu: Gpu, nest: Nest, may_cut: bool) -> Decision {
         }
         choices
     })
+}
+
+/// The choice to run the first two loops by diagonals, along which a recurrence in both may leave nothing to wait for.
+fn wavefront(gpu: Gpu, band: &Band, factor: i64) -> Choice {
+    let (nest, [outer, inner]) = (band.nest, [0, 1].map(|position| band.name(position)));
+    let diagonal = Nest { depth: nest.depth + 1, ..nest };
+    Choice::new(move |draft| {
+        draft.apply(Step::Skew { at: inner, by: outer.name, factor })?;
+        draft.apply(Step::Reorder { statement: nest.statement, order: vec![inner.name, outer.name] })?;
+        let path = draft.program().find_loop(outer)?;
+        ensure!(dependence::carried_by(draft.program(), &path).is_empty(), "a diagonal depends on itself");
+        Ok(())
+    })
+    .then([mapping(gpu, diagonal, false)])
 }
 
 /// The choice to take `steps`, and then to map the nests of the statements that they have added.

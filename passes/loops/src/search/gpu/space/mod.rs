@@ -3,7 +3,7 @@
 //! | Decision | In | Steps |
 //! |---|---|---|
 //! | Which stages exist, and which are computed in their consumer's blocks | here | `inline`, `compute-at` |
-//! | Which loops stay on the host, and which make a grid | `grids` | `distribute`, `store-at`, `contract`, `split-reduction`, `blocks` |
+//! | Which loops stay on the host, and which make a grid | `grids` | `distribute`, `store-at`, `contract`, `split-reduction`, `skew`, `blocks` |
 //! | How a grid is tiled, and what a block stages in shared memory | `tiles` | `split`, `reorder`, `fuse`, `pack` |
 //! | Which other loops the threads of a block share | `threads` | `split`, `threads` |
 

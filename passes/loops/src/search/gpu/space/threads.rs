@@ -1,5 +1,6 @@
 //! Deciding which loops of a nest the threads of one block share.
 
+use indexmap::IndexSet;
 use tegula_ir::{Result, bail, ensure};
 
 use super::super::{MOST_LANES, lanes};
@@ -48,6 +49,9 @@ fn ways(draft: &Draft, band: &Band, position: usize) -> Vec<Choice> {
         return vec![Choice::steps([Step::Threads { at }])];
     }
     let outer = LoopName { name: draft.fresh_name(&band.path, &format!("{}o", at.name)), ..at };
-    let widths = WIDTHS.into_iter().filter(|&width| width == WIDTHS[1] || f64::from(width) <= 4.0 * trips);
-    widths.map(|factor| Choice::steps([Step::Split { at, factor, outer: outer.name }, Step::Threads { at }])).collect()
+    // Lanes beyond the likely iterations would be idle.
+    let most = (trips as u32).clamp(WIDTHS[1], WIDTHS[2]).next_power_of_two();
+    let widths: IndexSet<u32> = WIDTHS.iter().map(|&width| width.min(most)).collect();
+    let way = |factor| Choice::steps([Step::Split { at, factor, outer: outer.name }, Step::Threads { at }]);
+    widths.into_iter().map(way).collect()
 }
