@@ -15,6 +15,9 @@ use super::lanes::Axis;
 use super::plan::{Plan, padded};
 use super::reductions::reorderable;
 
+/// The most that the tiles of a kernel's locals take together, which leaves shared memory for conversions of layout.
+const TILE_BYTES: usize = 96 << 10;
+
 /// Whether a loop at or inside `node` owns the local.
 pub(super) fn owns(node: &Node, local: BufferId) -> bool {
     node.as_loop().is_some_and(|inner| inner.locals.contains(&local))
@@ -42,13 +45,23 @@ pub(super) fn own_elements(dimensions: &[(usize, i64)], access: &Access, axes: &
 pub(super) fn place(plan: &mut Plan) {
     let owners =
         plan.program.walk().into_iter().filter_map(|(path, node)| Some((path, node.as_loop()?.locals.clone())));
+    let mut room = TILE_BYTES;
     for (path, locals) in owners.collect::<Vec<_>>() {
         for local in locals {
-            if !fits_registers(plan, &path, local) {
-                move_to_memory(plan, &path, local);
+            let bytes = tile_bytes(plan.program.buffer(local));
+            match room.checked_sub(bytes).filter(|_| fits_registers(plan, &path, local)) {
+                Some(left) => room = left,
+                None => move_to_memory(plan, &path, local),
             }
         }
     }
+}
+
+/// The shared memory that a local takes if it is a tile.
+fn tile_bytes(buffer: &Buffer) -> usize {
+    let dimensions = tile_dimensions(buffer).unwrap_or_default();
+    let element = if dimensions.is_empty() { 0 } else { buffer.element.bytes().unwrap_or(8) };
+    dimensions.iter().fold(element, |bytes, &(_, size)| bytes.saturating_mul(size as usize))
 }
 
 /// The axes of the `threads` loops at and around the node at `path`.

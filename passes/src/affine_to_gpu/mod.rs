@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::{func, gpu, memref, tile};
-use tegula_ir::{Attr, Builder, Ir, Name, Op, PassContext, Point, Result, Symbol, Type, Value, pass};
+use tegula_ir::{Attr, Builder, Diagnostic, Ir, Name, Op, PassContext, Point, Result, Symbol, Type, Value, pass};
 use tegula_loops::search::{Autoscheduler, Beam, Gpu};
 use tegula_loops::sets::Index;
 use tegula_loops::tree::{Mode, Path, Program};
@@ -117,7 +117,7 @@ impl Outliner {
             let is_due = ir.contains(op) && group::is_kernel(Mode::of(ir, op));
             let nest = is_due.then(|| tegula_loops::lift_op(ir, context, op)).flatten();
             if let Some(nest) = nest.filter(|nest| group::is_whole(ir, nest)) {
-                self.outline(ir, op, &nest);
+                self.outline(ir, context, op, &nest);
             }
         }
         cleanup::cse(ir);
@@ -137,14 +137,18 @@ impl Outliner {
     }
 
     /// Replaces a loop with the launch of a kernel.
-    fn outline(&mut self, ir: &mut Ir, op: Op, nest: &Program) {
+    fn outline(&mut self, ir: &mut Ir, context: &PassContext, op: Op, nest: &Program) {
         let (name, location) = (self.fresh_name(ir), ir.location(op).clone());
+        let is_product = Mode::of(ir, op) == Mode::Contraction;
+        let product = is_product.then(|| Product::new(ir, nest, &Path::default().child(0, 0), Machine::Gpu));
+        if let Some(Err(cause)) = &product {
+            let warning = Diagnostic::warning(format!("this nest runs in one thread: {}", cause.message()));
+            context.report(ir, warning.at(&location));
+        }
         let b = &mut Builder::before(ir, op);
-        let is_product = Mode::of(b, op) == Mode::Contraction;
-        let product = is_product.then(|| Product::new(b, nest, &Path::default().child(0, 0), Machine::Gpu).ok());
-        let mut kernel = match product.flatten() {
-            Some(product) => launch_product(b, name, nest, &product),
-            None => launch_nest(b, name, &Plan::new(nest)),
+        let mut kernel = match product {
+            Some(Ok(product)) => launch_product(b, name, nest, &product),
+            _ => launch_nest(b, name, &Plan::new(nest)),
         };
         b.erase(op);
         kernel.set_location(kernel.root(), location);

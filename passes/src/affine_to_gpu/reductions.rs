@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
         }
         body(self, b);
         while self.pending.len() > before {
-            self.finish(b);
+            self.finish(b, false);
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a> Writer<'a> {
         if is_shared {
             self.start(b, pending);
             self.add(b, self.pending.len() - 1);
-            self.finish(b);
+            self.finish(b, self.masks.iter().all(|mask| mask.is_bound));
         }
         is_shared
     }
@@ -183,8 +183,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Folds the partial results of the last pending reduction into its target. An element of memory that no lane has
-    /// reached is not touched, since it may not exist.
-    fn finish(&mut self, b: &mut Builder) {
+    /// reached is not touched, since it may not exist. If `masks_tell`, the present masks say which those are.
+    fn finish(&mut self, b: &mut Builder, masks_tell: bool) {
         let Pending { statement, target, reduction: Reduction { kind, .. }, inner } =
             self.pending.pop().expect("a reduction is pending");
         let (outer, depth, number) = (b.locate(statement.location.clone()), self.frame.axes.len(), self.pending.len());
@@ -192,11 +192,13 @@ impl<'a> Writer<'a> {
         let [partial, reached] = [Slot::Partial(number), Slot::Reached(number)]
             .map(|slot| self.registers.remove(&slot).expect("it has been started").lanes.value);
         let sources = [(kind, partial), (AtomicKind::OrI, reached)];
-        let count = if self.registers.contains_key(&Slot::Local(target.buffer)) { 1 } else { 2 };
+        let count = if masks_tell || self.registers.contains_key(&Slot::Local(target.buffer)) { 1 } else { 2 };
         let totals = Frame::reduce(b, &sources[..count], self.frame.all(), !self.kept_axes(target));
 
-        let masks = totals[1..].iter().map(|&lanes| Mask { lanes, is_bound: false }).collect();
-        let masks = std::mem::replace(&mut self.masks, masks);
+        let masks = self.masks.clone();
+        if !masks_tell {
+            self.masks = totals[1..].iter().map(|&lanes| Mask { lanes, is_bound: false }).collect();
+        }
         let old = self.load(b, target, &[]);
         let new = self.frame.map(b, &[old, totals[0]], |b, x| kind.combine(b, x[0], x[1]));
         self.store(b, target, &[], new);

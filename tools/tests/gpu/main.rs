@@ -3,6 +3,7 @@
 mod both;
 mod cuda;
 mod library;
+mod loops;
 mod sim;
 #[path = "../support/workspace.rs"]
 mod workspace;
