@@ -69,6 +69,6 @@ pub fn standard() -> ir::Registry {
     let mut registry = ir::Registry::new();
     dialects::register(&mut registry);
     passes::register(&mut registry);
-    registry.pass(&opt::graph::VIEW_OP_GRAPH);
+    registry.pass(&opt::graph::VIEW_OP_GRAPH).pass(&opt::dependences::PRINT_DEPENDENCES);
     registry
 }

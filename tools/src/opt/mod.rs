@@ -1,6 +1,7 @@
 //! The `tegula-opt` driver: reads IR, runs passes on it, and prints it. Its flags are `mlir-opt`'s.
 
 mod crash;
+pub(crate) mod dependences;
 mod expected;
 mod flags;
 pub(crate) mod graph;

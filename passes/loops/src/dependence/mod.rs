@@ -24,6 +24,8 @@ mod tests;
 
 use std::fmt;
 
+#[doc(no_inline)]
+pub use petgraph::dot::Dot;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -89,7 +91,7 @@ pub fn within(program: &Program, path: &Path) -> Vec<Dependence> {
     Query { program, carriers: depth(program, path)..usize::MAX, uncarried: true }.run(&statements, &statements)
 }
 
-/// The program's statements in order, with an edge for each dependence. [`petgraph::dot::Dot`] prints it.
+/// The program's statements in order, with an edge for each dependence. [`Dot`] prints it.
 pub fn graph(program: &Program) -> DiGraph<Name, Dependence> {
     let mut graph = DiGraph::new();
     let names = program.body.iter().flat_map(Node::statements).map(|statement| statement.name);

@@ -1,6 +1,7 @@
 //! Dependences are held against brute force: a nest is run, and every two of its accesses are compared.
 
 mod nests;
+mod reductions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
