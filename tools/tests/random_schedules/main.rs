@@ -1,0 +1,220 @@
+//! Random loop nests must do under any legal schedule, and after any loop pass, just what they did in the interpreter.
+//!
+//! `TEGULA_SEEDS=100..5000` runs other nests than the usual ones. A failure shows the nest, and the fewest steps that
+//! still fail.
+
+mod case;
+mod nest;
+mod products;
+#[path = "../support/seeds.rs"]
+mod seeds;
+mod stages;
+mod steps;
+mod tangles;
+#[path = "../support/text.rs"]
+#[allow(dead_code, reason = "there are no tiles here")]
+mod text;
+#[path = "../support/workspace.rs"]
+#[allow(dead_code, reason = "nothing here is meant to fail")]
+mod workspace;
+
+use std::collections::HashSet;
+use std::mem::discriminant;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use tegula::ir::{Ir, Registry};
+use tegula::passes::loops::schedule::Schedule;
+use tegula::passes::loops::steps::Step;
+use tegula::runtime::cpu::Launch;
+use tegula::runtime::{Argument, npy};
+use tegula::{Compiler, Target};
+
+use self::case::{Case, Outcome};
+use self::seeds::seeds;
+use self::steps::{CPU_MARKS, GPU_MARKS, Proposer, STRUCTURAL};
+use self::workspace::Workspace;
+
+const PASSES: &[&str] = &[
+    "affine-loop-distribute",
+    "affine-loop-fusion",
+    "affine-loop-fusion{maximal}",
+    "affine-loop-interchange",
+    "affine-loop-invariant-code-motion",
+    "affine-loop-pack{depth=1 rows}",
+    "affine-loop-skew",
+    "affine-loop-tile{tile-size=4}",
+    "affine-loop-tile{tile-sizes=3,2,5 separate}",
+    "affine-loop-unroll{unroll-factor=3 cleanup-unroll}",
+    "affine-loop-unroll-jam{unroll-jam-factor=2}",
+    "affine-parallelize{parallel-reductions}",
+    "affine-scalrep",
+    "affine-simplify-structures",
+    "affine-split-reduction{factor=4}",
+    "affine-split-reduction{factor=3 groups}",
+    "affine-vectorize{lanes=4}",
+    "canonicalize",
+];
+
+/// Checks the case of each seed, and then reports all that fail or panic.
+fn for_each_case(registry: &Registry, usual: u64, mut check: impl FnMut(&Case, &mut Rng) -> Outcome) {
+    let mut failures = Vec::new();
+    for seed in seeds(usual) {
+        let case = Case::new(registry, seed).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        if let Err(error) = without_panic(|| check(&case, &mut Rng::with_seed(!seed))) {
+            failures.push((format!("seed {seed}: {error}\n"), case.text));
+        }
+    }
+    if let Some((_, text)) = failures.first() {
+        panic!("\n{}The first is\n{text}", failures.iter().map(|failure| &*failure.0).collect::<String>());
+    }
+}
+
+fn without_panic(work: impl FnOnce() -> Outcome) -> Outcome {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("it panics".into()))
+}
+
+fn lines(steps: &[Step]) -> String {
+    steps.iter().map(|step| format!("{step}\n")).collect()
+}
+
+/// The nest after the steps, which go through their text as a person's would.
+fn scheduled(registry: &Registry, case: &Case, steps: &[Step]) -> Outcome<Ir> {
+    let mut module = case.module.clone();
+    Schedule::parse(&lines(steps), "random.schedule")?.apply(&mut module)?;
+    let module = registry.parse(&module.to_string(), "scheduled.mlir")?;
+    Ok(module.verify().map(|()| module)?)
+}
+
+/// Checks each nest under a random schedule, and gives how many kinds of step were taken.
+fn under_random_schedules(
+    registry: &Registry,
+    usual: u64,
+    marks: &[Proposer],
+    mut check: impl FnMut(&Case, Ir) -> Outcome,
+) -> usize {
+    let mut kinds = HashSet::new();
+    for_each_case(registry, usual, |case, rng| {
+        let mut steps = steps::schedule(case.program(), marks, rng);
+        kinds.extend(steps.iter().map(discriminant));
+        let mut attempt = |steps: &[Step]| without_panic(|| check(case, scheduled(registry, case, steps)?));
+        let Err(mut error) = attempt(&steps) else { return Ok(()) };
+        for position in (0..steps.len()).rev() {
+            let (fewer, mut program) = ([&steps[..position], &steps[position + 1..]].concat(), case.program());
+            if fewer.iter().all(|step| program.apply(step).is_ok())
+                && let Err(other) = attempt(&fewer)
+            {
+                (steps, error) = (fewer, other);
+            }
+        }
+        Err(format!("`{}` fails: {error}", lines(&steps).trim_end().replace('\n', "; ")).into())
+    });
+    kinds.len()
+}
+
+/// Checks each nest after the pipeline that `choose` picks for it.
+fn after_passes(registry: &Registry, usual: u64, choose: fn(&mut Rng) -> String, mut check: impl FnMut(&Case, Ir) -> Outcome) {
+    for_each_case(registry, usual, |case, rng| {
+        let (mut module, pipeline) = (case.module.clone(), choose(rng));
+        let outcome = without_panic(|| {
+            registry.run(&pipeline, &mut module)?;
+            check(case, module)
+        });
+        outcome.map_err(|error| format!("`{pipeline}` fails: {error}").into())
+    });
+}
+
+fn any_passes(rng: &mut Rng) -> String {
+    (0..rng.usize(1..4)).map(|_| PASSES[rng.usize(..PASSES.len())]).collect::<Vec<_>>().join(",")
+}
+
+fn interpret(case: &Case, module: Ir) -> Outcome {
+    case.agrees(&mut case.interpreter(&module))
+}
+
+fn compile_and_run(compiler: &mut Compiler, case: &Case, module: Ir) -> Outcome {
+    let (kernel, launch) = (compiler.load(module, &case.entry)?, Launch { grid: [1; 3], threads: None });
+    case.agrees(&mut |arguments, printed| Ok(kernel.launch(arguments, &launch, printed).map(drop)?))
+}
+
+fn simulate(case: &Case, module: Ir) -> Outcome {
+    let workspace = Workspace::empty();
+    workspace.write("random.mlir", module.to_string());
+    case.agrees(&mut |arguments, printed| {
+        let mut line = "tegula run random.mlir --device sim --save . --".to_owned();
+        for (position, argument) in arguments.iter().enumerate() {
+            match argument {
+                Argument::Scalar(number) => line += &format!(" {number}"),
+                Argument::Buffer(buffer) => {
+                    npy::write(&workspace.path(&format!("arg{position}.npy")), buffer)?;
+                    line += &format!(" arg{position}.npy");
+                }
+            }
+        }
+        let output = workspace.run(&line);
+        if !output.status.success() {
+            Err(String::from_utf8_lossy(&output.stderr))?;
+        }
+        for (position, argument) in arguments.iter_mut().enumerate() {
+            if let Argument::Buffer(buffer) = argument {
+                *buffer = npy::read(&workspace.path(&format!("arg{position}.npy")))?;
+            }
+        }
+        *printed = output.stdout;
+        Ok(())
+    })
+}
+
+#[test]
+fn schedules_in_the_interpreter() {
+    let (registry, marks) = (tegula::standard(), [CPU_MARKS, GPU_MARKS].concat());
+    let kinds = under_random_schedules(&registry, 200, &marks, |case, mut module| {
+        interpret(case, module.clone())?;
+        registry.run("expand-schedule", &mut module)?;
+        interpret(case, module).map_err(|error| format!("once expanded, {error}").into())
+    });
+    assert!(kinds == STRUCTURAL.len() + marks.len() || seeds(200) != (0..200), "only {kinds} kinds of step were taken");
+}
+
+#[test]
+fn kernels_in_the_interpreter() {
+    let registry = tegula::standard();
+    under_random_schedules(&registry, 100, GPU_MARKS, |case, mut module| {
+        registry.run("affine-to-gpu", &mut module)?;
+        interpret(case, module)
+    });
+}
+
+#[test]
+fn passes_in_the_interpreter() {
+    after_passes(&tegula::standard(), 150, any_passes, interpret);
+}
+
+#[test]
+#[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
+fn schedules_on_this_processor() {
+    let registry = tegula::standard();
+    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    under_random_schedules(&registry, 60, CPU_MARKS, |case, module| compile_and_run(&mut compiler, case, module));
+}
+
+#[test]
+#[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
+fn automatic_schedules_on_this_processor() {
+    let registry = tegula::standard();
+    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    let search = |rng: &mut Rng| format!("autoschedule{{search={}}}", if rng.bool() { "beam" } else { "random" });
+    after_passes(&registry, 20, search, |case, module| compile_and_run(&mut compiler, case, module));
+}
+
+#[test]
+#[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
+fn schedules_on_the_simulator() {
+    under_random_schedules(&tegula::standard(), 20, GPU_MARKS, simulate);
+}
+
+#[test]
+#[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
+fn automatic_schedules_on_the_simulator() {
+    after_passes(&tegula::standard(), 10, |_| "autoschedule{gpu}".into(), simulate);
+}
