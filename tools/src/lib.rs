@@ -55,6 +55,7 @@ mod target;
 pub use tegula_dialects as dialects;
 pub use tegula_ir as ir;
 pub use tegula_passes as passes;
+pub use tegula_passes::loops;
 pub use tegula_runtime as runtime;
 pub use tegula_service as service;
 
@@ -72,3 +73,7 @@ pub fn standard() -> ir::Registry {
     registry.pass(&opt::graph::VIEW_OP_GRAPH).pass(&opt::dependences::PRINT_DEPENDENCES);
     registry
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/dependences.md")]
+struct Dependences;

@@ -3,10 +3,10 @@
 use std::error::Error;
 
 use fastrand::Rng;
-use tegula::ir::{Ir, Registry};
-use tegula::passes::loops::{lift_in, tree::Program};
-use tegula::runtime::{Argument, Buffer, DType, Scalar};
 use tegula::Entry;
+use tegula::ir::{Ir, Registry};
+use tegula::loops::{lift_in, tree::Program};
+use tegula::runtime::{Argument, Buffer, DType, Scalar};
 
 use crate::nest::{ARGUMENTS, SIDE, SYMBOLS};
 use crate::{products, stages, tangles};
@@ -37,12 +37,15 @@ impl Case {
         let mut rng = Rng::with_seed(seed);
         let generate = [tangles::generate, stages::generate, tangles::generate, products::generate, tangles::generate];
         let writer = generate[seed as usize % generate.len()](rng.fork());
-        let dtype = [DType::I32, DType::I64, DType::F32, DType::F64].into_iter().find(|dtype| dtype.to_string() == writer.element);
+        let dtype = [DType::I32, DType::I64, DType::F32, DType::F64]
+            .into_iter()
+            .find(|dtype| dtype.to_string() == writer.element);
         let (is_fast, text) = (!writer.flags.is_empty(), writer.finish());
         let mut module = registry.parse(&text, "random.mlir").map_err(|error| format!("{error}\n{text}"))?;
         module.verify().map_err(|error| format!("{error}\n{text}"))?;
         let entry = Entry::select(registry, &mut module, None)?;
-        let mut case = Self { text, module, entry, dtype: dtype.ok_or("the type is known")?, is_fast, expected: Vec::new() };
+        let mut case =
+            Self { text, module, entry, dtype: dtype.ok_or("the type is known")?, is_fast, expected: Vec::new() };
         // Loops that are long enough for whole tiles, loops that run once or never, and any.
         for sizes in [9..=11, 0..=1, SYMBOLS[0].clone()] {
             let symbols = [rng.i64(sizes), rng.i64(SYMBOLS[1].clone())];
@@ -79,7 +82,8 @@ impl Case {
     }
 
     fn observe(&self, symbols: [i64; 2], run: Run) -> Outcome<Observed> {
-        let numbers = ["-2", "-1", "0", "1", "2", "3", "5"].map(|word| Scalar::parse(self.dtype, word).expect("it is a number"));
+        let numbers =
+            ["-2", "-1", "0", "1", "2", "3", "5"].map(|word| Scalar::parse(self.dtype, word).expect("it is a number"));
         let (numbers, mut rng) = (numbers.map(|number| number.bits().to_le_bytes()), Rng::with_seed(0));
         let mut arguments = Vec::new();
         for (_, rank) in ARGUMENTS {
@@ -92,7 +96,8 @@ impl Case {
         arguments.extend(symbols.map(|symbol| Argument::Scalar(Scalar::from_bits(DType::Index, symbol as u64))));
         let mut printed = Vec::new();
         run(&mut arguments, &mut printed)?;
-        let elements = |buffer: &Buffer| buffer.bytes().chunks(self.dtype.size()).map(|bytes| self.bits(bytes)).collect();
+        let elements =
+            |buffer: &Buffer| buffer.bytes().chunks(self.dtype.size()).map(|bytes| self.bits(bytes)).collect();
         Ok(Observed { buffers: arguments.iter().filter_map(Argument::as_buffer).map(elements).collect(), printed })
     }
 

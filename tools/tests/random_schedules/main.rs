@@ -24,8 +24,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tegula::ir::{Ir, Registry};
-use tegula::passes::loops::schedule::Schedule;
-use tegula::passes::loops::steps::Step;
+use tegula::loops::schedule::Schedule;
+use tegula::loops::steps::Step;
 use tegula::runtime::cpu::Launch;
 use tegula::runtime::{Argument, npy};
 use tegula::{Compiler, Target};
@@ -113,7 +113,12 @@ fn under_random_schedules(
 }
 
 /// Checks each nest after the pipeline that `choose` picks for it.
-fn after_passes(registry: &Registry, usual: u64, choose: fn(&mut Rng) -> String, mut check: impl FnMut(&Case, Ir) -> Outcome) {
+fn after_passes(
+    registry: &Registry,
+    usual: u64,
+    choose: fn(&mut Rng) -> String,
+    mut check: impl FnMut(&Case, Ir) -> Outcome,
+) {
     for_each_case(registry, usual, |case, rng| {
         let (mut module, pipeline) = (case.module.clone(), choose(rng));
         let outcome = without_panic(|| {

@@ -16,7 +16,8 @@ const ORIGIN: i64 = 12;
 /// The values that `%p0` and `%p1` may have.
 pub const SYMBOLS: [RangeInclusive<i64>; 2] = [0..=11, -3..=6];
 /// The name and the rank of each buffer argument. The last two are never written.
-pub const ARGUMENTS: [(&str, usize); 7] = [("%a", 2), ("%b", 2), ("%u", 1), ("%v", 1), ("%s", 0), ("%in", 2), ("%w", 2)];
+pub const ARGUMENTS: [(&str, usize); 7] =
+    [("%a", 2), ("%b", 2), ("%u", 1), ("%v", 1), ("%s", 0), ("%in", 2), ("%w", 2)];
 
 #[derive(Clone)]
 pub struct Expression {

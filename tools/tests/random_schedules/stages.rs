@@ -73,7 +73,11 @@ impl Stages {
     }
 
     fn read(&mut self, at: &[Expression; 2]) -> String {
-        let source = if self.out.one_in(4) { self.out.pick(&self.sources) } else { self.sources[self.sources.len() - 1].clone() };
+        let source = if self.out.one_in(4) {
+            self.out.pick(&self.sources)
+        } else {
+            self.sources[self.sources.len() - 1].clone()
+        };
         if self.is_clamped {
             self.out.load_clamped(&source, at, &self.sizes.clone().map(|size| [0.into(), size.plus(-1)]))
         } else {

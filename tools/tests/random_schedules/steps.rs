@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tegula::ir::Name;
-use tegula::passes::loops::steps::Step;
-use tegula::passes::loops::tree::{LoopName, Node, Path, Program, Storage};
+use tegula::loops::steps::Step;
+use tegula::loops::tree::{LoopName, Node, Path, Program, Storage};
 
 /// Proposes a step, unless the place does not suit its kind.
 pub type Proposer = fn(&mut Place) -> Option<Step>;
@@ -45,8 +45,10 @@ pub const CPU_MARKS: &[Proposer] = &[
     |place| Some(Step::Parallelize { at: place.at() }),
 ];
 
-pub const GPU_MARKS: &[Proposer] =
-    &[|place| Some(Step::Blocks { at: place.at(), axis: place.rng.u8(..3) }), |place| Some(Step::Threads { at: place.at() })];
+pub const GPU_MARKS: &[Proposer] = &[
+    |place| Some(Step::Blocks { at: place.at(), axis: place.rng.u8(..3) }),
+    |place| Some(Step::Threads { at: place.at() }),
+];
 
 /// The most statements that a program may have before a step, since some steps make copies.
 const MOST_STATEMENTS: usize = 24;
@@ -71,7 +73,8 @@ impl<'a> Place<'a> {
         let statement = rng.choice(&statements).filter(|_| statements.len() <= MOST_STATEMENTS)?;
         let around = program.loops_around(&program.find_statement(statement.name).ok()?);
         let level = rng.choice(0..around.len())?;
-        let mut buffers: Vec<_> = statement.loads().chain(statement.target()).map(|to| program.buffer(to.buffer)).collect();
+        let mut buffers: Vec<_> =
+            statement.loads().chain(statement.target()).map(|to| program.buffer(to.buffer)).collect();
         // Most steps that name a buffer need a local one.
         buffers.extend(buffers.clone().into_iter().filter(|buffer| buffer.storage == Storage::Local));
         let (buffer, loops) = (rng.choice(buffers)?, around.iter().map(|(_, each)| each.name).collect());
@@ -93,7 +96,8 @@ impl<'a> Place<'a> {
 
     fn later_loop(&mut self) -> Option<LoopName> {
         let later = self.program.siblings(&self.path)[self.path.position() + 1..].iter();
-        let name = |node: &Node| Some(LoopName { name: node.as_loop()?.name, statement: node.statements().first()?.name });
+        let name =
+            |node: &Node| Some(LoopName { name: node.as_loop()?.name, statement: node.statements().first()?.name });
         self.pick(&later.filter_map(name).collect::<Vec<_>>())
     }
 }

@@ -41,7 +41,8 @@ fn integers_and_extremes_may_be_reordered() {
 
 #[test]
 fn every_op_of_a_float_sum_needs_reassoc() {
-    let chain = |first| format!("%part = math.fma %x, %x, %old {first}; %new = arith.subf %part, %x fastmath<reassoc>;");
+    let chain =
+        |first| format!("%part = math.fma %x, %x, %old {first}; %new = arith.subf %part, %x fastmath<reassoc>;");
     assert_eq!(classify("f32", &chain("fastmath<fast>")), (Some(AtomicKind::AddF), true));
     assert_eq!(classify("f32", &chain("fastmath<contract>")), (Some(AtomicKind::AddF), false));
 }
@@ -64,7 +65,9 @@ fn another_use_of_the_element_keeps_the_order() {
     assert!(!classify("i32", "%again = affine.load $sum %new = arith.addi %old, %again;").1);
     assert!(!classify("i32", "%new = arith.addi %old, %x; affine.store %old, %a[%i] : memref<8xi32>\n").1);
     let after_a_sum = |op| {
-        format!("%first = arith.addi %old, %x; affine.store %first, $sum %next = affine.load $sum %new = {op} %next, %x;")
+        format!(
+            "%first = arith.addi %old, %x; affine.store %first, $sum %next = affine.load $sum %new = {op} %next, %x;"
+        )
     };
     assert!(classify("i32", &after_a_sum("arith.subi")).1);
     assert!(!classify("i32", &after_a_sum("arith.muli")).1);
@@ -75,5 +78,8 @@ fn partial_differences_are_added() {
     let program = folding("f32", "%new = arith.subf %old, %x fastmath<reassoc>;");
     let statement = program.body[0].statements()[0];
     let combiner = statement.reduction().expect("it is a sum").combiner(statement);
-    assert_eq!((combiner.info.name(), combiner.attrs[0].1.to_string()), ("arith.addf", "#arith.fastmath<reassoc>".into()));
+    assert_eq!(
+        (combiner.info.name(), combiner.attrs[0].1.to_string()),
+        ("arith.addf", "#arith.fastmath<reassoc>".into())
+    );
 }
