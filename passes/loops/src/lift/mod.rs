@@ -18,6 +18,8 @@ mod indices;
 mod names;
 mod nodes;
 mod opaque;
+#[cfg(test)]
+mod random;
 mod stretch;
 mod terms;
 #[cfg(test)]

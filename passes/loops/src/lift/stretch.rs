@@ -16,6 +16,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tegula_dialects::affine::{self, For, If, Parallel, Roles};
 use tegula_dialects::arith::{CeilDivSI, DivSI, DivUI, FloorDivSI, RemSI, RemUI};
+use tegula_dialects::cf::Assert;
 use tegula_ir::{Block, Ir, Op, Traits, Type, Value};
 
 use super::aliasing::{is_allocation, is_buffer};
@@ -109,8 +110,14 @@ impl Stretch {
     pub(super) fn new(ir: &Ir, block: Block, first: Op, symbolic: &FxHashSet<Value>) -> Self {
         let (ops, fixed, varying) = Default::default();
         let mut stretch = Self { block, ops, end: first, fixed, varying };
+        let mut has_begun = false;
         while let Some(next) = ir.next_op(stretch.end) {
             let op = stretch.end;
+            // The checks that a function opens with stay ahead of its allocations.
+            if !has_begun && ir.is::<Assert>(op) {
+                break;
+            }
+            has_begun |= !is_term(ir, op);
             let has_elements = ir.results(op).all(|result| is_element(ir.ty(result)));
             if !(has_elements || is_term(ir, op) || stretch.can_fix(ir, op)) {
                 break;
