@@ -23,8 +23,12 @@ fn stores_inside(program: &mut Program, holder: &Path) {
         let (moved, left): (Vec<Node>, Vec<Node>) = inner.body.iter().cloned().partition(is_movable);
         if !moved.is_empty() {
             let entry = uses.entry;
+            let is_emptied = left.is_empty();
             program.loop_at_mut(&path).body = left;
-            surround(program, &path, entry, moved, Vec::new());
+            let path = surround(program, &path, entry, moved, Vec::new());
+            if is_emptied {
+                program.splice(&path, []);
+            }
         }
     }
 }

@@ -30,6 +30,12 @@ fn is_small(index: &Index) -> bool {
     atoms <= MOST_ATOMS && choices <= MOST_CHOICES
 }
 
+/// Whether its numbers are far from wrapping. A huge one is a sentinel or part of a hash, and order says nothing of it.
+fn is_modest(index: &Index) -> bool {
+    let mut numbers = index.terms().iter().map(|(_, times)| *times).chain([index.offset()]);
+    numbers.all(|number| i32::try_from(number).is_ok())
+}
+
 fn product(lhs: Index, rhs: Index) -> Option<Index> {
     match (lhs.as_constant(), rhs.as_constant()) {
         (_, Some(factor)) => Some(lhs * factor),
@@ -130,7 +136,14 @@ impl Lifter<'_> {
     fn counter(&mut self, span: &Span) -> Option<Index> {
         let lower = self.results(&span.lower).map(Index::greatest)?;
         if is_binding(span) {
-            return Some(lower);
+            // A `min` is bound as the `max` of the negatives, and each use negates that again.
+            let choices = lower.max_choices();
+            let falls = |choice: &Index| choice.terms().last().is_none_or(|(_, times)| *times < 0);
+            return Some(if choices.iter().all(falls) {
+                -Index::least(choices.into_iter().map(|it| -it))
+            } else {
+                lower
+            });
         }
         let var = self.program.new_var();
         if self.is_natural(&lower) {
@@ -159,6 +172,7 @@ impl Lifter<'_> {
             () if ir.is::<arith::AddI>(op) => Some(lhs + rhs),
             () if ir.is::<arith::SubI>(op) => Some(lhs - rhs),
             () if ir.is::<arith::MulI>(op) => product(lhs, rhs),
+            () if !is_modest(&lhs) || !is_modest(&rhs) => None,
             () if ir.is::<arith::MinSI>(op) => Some(Index::least([lhs, rhs])),
             () if ir.is::<arith::MaxSI>(op) => Some(Index::greatest([lhs, rhs])),
             () if ir.is::<arith::FloorDivSI>(op) => Some(lhs.floor_div(divisor(&rhs)?)),
@@ -222,7 +236,7 @@ impl Lifter<'_> {
             return Some([self.comparisons(both.lhs, depth)?, self.comparisons(both.rhs, depth)?].concat());
         }
         let compare: CmpI = self.ir.def(value)?;
-        let excess = self.index(compare.lhs)? - self.index(compare.rhs)?;
+        let excess = self.index(compare.lhs).filter(is_modest)? - self.index(compare.rhs).filter(is_modest)?;
         let index = match compare.predicate {
             IntPredicate::Eq | IntPredicate::Sge => excess,
             IntPredicate::Sgt => excess - 1,
@@ -230,8 +244,6 @@ impl Lifter<'_> {
             IntPredicate::Slt => -excess - 1,
             _ => return None,
         };
-        // A huge constant is a sentinel, and the difference from it may wrap.
-        let is_modest = i32::try_from(index.offset()).is_ok();
-        is_modest.then(|| vec![Condition { index, is_equality: compare.predicate == IntPredicate::Eq }])
+        Some(vec![Condition { index, is_equality: compare.predicate == IntPredicate::Eq }])
     }
 }

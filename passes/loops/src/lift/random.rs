@@ -120,7 +120,8 @@ impl Generator {
             0 => self.line(format!("vector.print {number} : i32")),
             1 => visible.numbers.push(self.define(format!("arith.index_cast {dim} : index to i32"))),
             2 => {
-                let (predicate, other) = (self.pick(&["eq", "ne", "slt", "sle", "sgt", "sge"]), self.pick(&visible.dims));
+                let (predicate, other) =
+                    (self.pick(&["eq", "ne", "slt", "sle", "sgt", "sge"]), self.pick(&visible.dims));
                 let holds = self.define(format!("arith.cmpi {predicate}, {dim}, {other} : index"));
                 visible.numbers.push(self.define(format!("arith.select {holds}, {number}, %three : i32")));
             }
@@ -150,7 +151,9 @@ impl Generator {
             }
             _ => {
                 let at = self.define(format!("arith.constant {} : index", size - 2));
-                visible.numbers.push(self.define(format!("memref.atomic_rmw addi {number}, {memref}[{at}] : (i32, {ty}) -> i32")));
+                visible
+                    .numbers
+                    .push(self.define(format!("memref.atomic_rmw addi {number}, {memref}[{at}] : (i32, {ty}) -> i32")));
             }
         }
     }
@@ -175,13 +178,15 @@ impl Generator {
         let (mut inside, counter, (results, head, types)) = (visible.clone(), self.fresh(), self.results());
         let lower = format!("{}, -1", self.expression());
         let upper = format!("{} + 3, {}", self.expression(), self.pick(&["d0 + 4", "7", "5"]));
-        let (lower, upper, step) = (self.applied(visible, &lower), self.applied(visible, &upper), self.pick(&[2, 1, 1]));
+        let (lower, upper, step) =
+            (self.applied(visible, &lower), self.applied(visible, &upper), self.pick(&[2, 1, 1]));
         let mut carried = Vec::new();
         for _ in &results {
             inside.numbers.push(self.fresh());
             carried.push(format!("{} = {}", inside.numbers[inside.numbers.len() - 1], self.pick(&visible.numbers)));
         }
-        let carried = if results.is_empty() { String::new() } else { format!("iter_args({}) {types}", carried.join(", ")) };
+        let carried =
+            if results.is_empty() { String::new() } else { format!("iter_args({}) {types}", carried.join(", ")) };
         self.line(format!("{head}affine.for {counter} = max {lower} to min {upper} step {step} {carried} {{"));
         inside.dims.push(counter);
         self.region(inside, "affine", results.len());
@@ -218,7 +223,8 @@ fn function(seed: u64) -> String {
     generator.line(format!("func.func @f(%a: {PLAIN}, %b: {PLAIN}, %n: index, %x: i32) -> i32 {{"));
     generator.line("%three = arith.constant 3 : i32");
     let memrefs = ["%a", "%b"].map(|name| (name.to_owned(), PLAIN.to_owned(), SIZE)).into();
-    let mut visible = Visible { numbers: vec!["%three".into(), "%x".into()], dims: vec!["%n".into()], memrefs, depth: 0 };
+    let mut visible =
+        Visible { numbers: vec!["%three".into(), "%x".into()], dims: vec!["%n".into()], memrefs, depth: 0 };
     (0..2).for_each(|_| generator.block(&mut visible));
     let result = generator.pick(&visible.numbers);
     generator.line(format!("return {result} : i32 }}"));

@@ -98,7 +98,7 @@ fn views_and_index_arithmetic_become_subscripts() {
       return
     }";
     let tree = program(text).to_string();
-    assert!(tree.contains("S0: arg1[min(size(arg1, 0) - 1, j + i floordiv 3)] = arg0[i, 2 * j + 1]"), "{tree}");
+    assert!(tree.contains("S0: arg1[min(j + i floordiv 3, size(arg1, 0) - 1)] = arg0[i, 2 * j + 1]"), "{tree}");
     assert!(!check(text, |_| {}).contains("subview"));
 }
 
@@ -171,7 +171,10 @@ fn marks_and_names_survive() {
       return
     }"#;
     let tree = program(text).to_string();
-    assert!(tree.starts_with("for j in 0..8 (cores)\n  for j_1 in 0..8 (unrolled 4)\n    fill: image[j, j_1] = "), "{tree}");
+    assert!(
+        tree.starts_with("for j in 0..8 (cores)\n  for j_1 in 0..8 (unrolled 4)\n    fill: image[j, j_1] = "),
+        "{tree}"
+    );
     assert!(tree.contains("fill_1: image[j, 0]"), "{tree}");
     assert_eq!(program(&check(text, |_| {})).to_string(), tree);
 }
@@ -223,4 +226,19 @@ fn calls_decide_which_parameters_overlap() {
     assert!(overlaps(&calling("", "%view, %p")));
     assert!(overlaps(&calling("attributes {tile.may_alias}", "%p, %q")));
     assert!(overlaps("func.func @main() { %f = func.constant @relay : (memref<8xi32>, memref<8xi32>) -> () return }"));
+}
+
+#[test]
+fn a_hash_that_wraps_is_no_expression() {
+    let text = "func.func @f(%a: memref<7xindex>) {
+      %multiplier = arith.constant 6364136223846793005 : index
+      %c7 = arith.constant 7 : index
+      affine.for %i = 0 to 16 {
+        %hash = arith.muli %i, %multiplier : index
+        %slot = arith.remui %hash, %c7 : index
+        memref.store %i, %a[%slot] : memref<7xindex>
+      }
+      return
+    }";
+    assert!(check(text, |_| {}).contains("arith.remui"));
 }
