@@ -19,18 +19,13 @@ pub struct Beam {
 
 impl Default for Beam {
     fn default() -> Self {
-        Self { width: 8, work: 12_000_000 }
+        Self { width: 8, work: 4_000_000 }
     }
 }
 
-/// What trying a step costs in any program, in the same unit as a term.
-const STEP_WORK: u64 = 100;
-
 impl Search for Beam {
     fn explore(&self, start: Draft, cost: &(dyn Fn(&Draft) -> f64 + Sync), share: f64) -> Vec<(Draft, f64)> {
-        let statements = start.program().body.iter().flat_map(|node| node.statements());
-        let terms: u64 = statements.map(|statement| statement.terms.len() as u64).sum();
-        let allowed = (self.work as f64 * share) as u64 / (terms + STEP_WORK);
+        let allowed = (self.work as f64 * share) as u64;
         let finish = |draft: &Draft| {
             let whole = draft.completed();
             let cost = cost(&whole);
@@ -38,7 +33,9 @@ impl Search for Beam {
         };
 
         let mut found = vec![finish(&start)];
-        let (mut beam, mut spent) = (vec![(start.clone(), found[0].1)], 0);
+        let (mut beam, mut spent) = (vec![(start.clone(), found[0].1)], found[0].0.effort());
+        // Costing a schedule is about as much work as two of its steps.
+        let each_step = spent / found[0].0.steps().len().max(1) as u64 + 1;
         while !beam.is_empty() && spent < allowed {
             let (mut next, mut fresh) = (Vec::new(), Vec::new());
             for (draft, cost) in &beam {
@@ -49,7 +46,7 @@ impl Search for Beam {
             }
             let finished: Vec<_> = fresh.par_iter().map(finish).collect();
             for (draft, (whole, cost)) in fresh.into_iter().zip(finished) {
-                spent += whole.effort() - draft.effort() + 2;
+                spent += whole.effort() - draft.effort() + 2 * each_step;
                 next.push((draft, cost));
                 found.push((whole, cost));
             }
@@ -60,7 +57,7 @@ impl Search for Beam {
             beam = next;
         }
         let best = found.iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("the best guesses were tried");
-        let pruned = prune(&start.restarted(), best, cost, allowed / 4);
+        let pruned = prune(&start.restarted(), best, cost, allowed / 4 / each_step);
         found.extend(pruned);
         found
     }

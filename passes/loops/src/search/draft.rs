@@ -1,12 +1,13 @@
 //! A schedule in the making: the steps so far, and the decisions still open.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tegula_ir::{Name, Result};
 
 use super::{Estimates, Sample};
 use crate::steps::Step;
-use crate::tree::{Node, Path, Program};
+use crate::tree::{BufferId, Node, Path, Program};
 
 /// A question about a program, such as which loop to vectorise. It is asked once the decisions before it are made.
 #[derive(Clone)]
@@ -20,9 +21,9 @@ impl Decision {
         Self(Arc::new(choices))
     }
 
-    /// The decisions that `decisions` finds in the program when their time comes.
-    pub fn then(decisions: impl Fn(&Program) -> Vec<Self> + Send + Sync + 'static) -> Self {
-        Self::new(move |draft| vec![Choice::steps([]).then(decisions(draft.program()))])
+    /// The decisions that `decisions` finds when their time comes.
+    pub fn then(decisions: impl Fn(&Draft) -> Vec<Self> + Send + Sync + 'static) -> Self {
+        Self::new(move |draft| vec![Choice::steps([]).then(decisions(draft))])
     }
 }
 
@@ -55,15 +56,26 @@ impl Choice {
 pub struct Draft {
     program: Arc<Program>,
     estimates: Estimates,
+    stages: Arc<BTreeSet<BufferId>>,
     steps: Vec<Step>,
     /// The next one is last.
     open: Vec<Decision>,
     effort: u64,
 }
 
+/// What trying a step costs in any program, in the same unit as a term.
+const STEP_EFFORT: u64 = 20;
+
 impl Draft {
-    pub(super) fn new(program: Program, estimates: Estimates) -> Self {
-        Self { program: Arc::new(program), estimates, steps: Vec::new(), open: Vec::new(), effort: 0 }
+    pub(super) fn new(program: Program, estimates: Estimates, stages: BTreeSet<BufferId>) -> Self {
+        Self {
+            program: Arc::new(program),
+            estimates,
+            stages: Arc::new(stages),
+            steps: Vec::new(),
+            open: Vec::new(),
+            effort: 0,
+        }
     }
 
     /// The same program, as if no step had led to it.
@@ -81,6 +93,11 @@ impl Draft {
         &self.estimates
     }
 
+    /// Whether `buffer` is an array that nothing outside this part of the program uses, and that no loop owns yet.
+    pub fn is_stage(&self, buffer: BufferId) -> bool {
+        self.stages.contains(&buffer) && self.program.locals.contains(&buffer)
+    }
+
     /// The steps so far.
     pub fn steps(&self) -> &[Step] {
         &self.steps
@@ -88,7 +105,8 @@ impl Draft {
 
     /// Takes a step, or changes nothing if it is not legal.
     pub fn apply(&mut self, step: Step) -> Result {
-        self.effort += 1;
+        let statements = self.program.body.iter().flat_map(Node::statements);
+        self.effort += STEP_EFFORT + statements.map(|statement| statement.terms.len() as u64).sum::<u64>();
         Arc::make_mut(&mut self.program).apply(&step)?;
         self.steps.push(step);
         Ok(())
@@ -136,7 +154,7 @@ impl Draft {
         draft
     }
 
-    /// How many steps were tried on the way to it: a measure of work that does not depend on the machine.
+    /// The steps tried on the way to it, each times the terms of the program: work, measured alike on any machine.
     pub(super) fn effort(&self) -> u64 {
         self.effort
     }

@@ -11,6 +11,7 @@ mod draft;
 mod estimates;
 mod gpu;
 mod nest;
+mod parts;
 mod sample;
 mod strategy;
 #[cfg(test)]
@@ -44,8 +45,8 @@ impl<F: Fn(&Program, &Estimates) -> f64 + Sync> CostModel for F {
 
 /// The schedules that a search may reach.
 pub trait Space: Sync {
-    /// The first decision for each part of `program`. Each part is searched by itself, in turn.
-    fn parts(&self, program: &Program) -> Vec<Decision>;
+    /// The decisions about one part of a program, in order. A part is a few neighbouring nests that share data.
+    fn decisions(&self, part: &Draft) -> Vec<Decision>;
 }
 
 /// A way to explore the decisions of one part of a program.
@@ -84,12 +85,13 @@ impl Autoscheduler<'_> {
     pub fn schedule(&self, module: &mut Ir, others: usize) -> Result<Vec<Schedule>> {
         let (mut best, mut runners_up) = (Schedule::default(), Vec::new());
         schedule::for_each_block(module, |place, function, program| {
-            let mut found = self.candidates(program, &Estimates::new(function, program), others).into_iter();
+            let (before, estimates) = (program.clone(), Estimates::new(function, program));
+            let mut found = self.candidates(program, &estimates, others).into_iter();
             let first = found.next().expect("there is always a best candidate");
             runners_up.extend(found.map(|other| (other.seconds - first.seconds, place, other.steps)));
             *best.predicted_seconds.get_or_insert(0.0) += first.seconds;
-            best.add(place, program, first.steps.clone());
-            first.steps.iter().try_for_each(|step| program.apply(step))
+            best.add(place, &before, first.steps);
+            Ok(())
         })?;
         runners_up.sort_by(|a, b| a.0.total_cmp(&b.0));
         let rest: Vec<_> =
@@ -97,46 +99,48 @@ impl Autoscheduler<'_> {
         Ok(std::iter::once(best).chain(rest).collect())
     }
 
-    /// The time of the nests that the part which `start` is about has nothing to do with.
-    fn untouched_seconds(&self, start: &Draft) -> f64 {
-        let (guessed, mut rest) = (start.completed(), start.program().clone());
-        rest.body.retain(|node| guessed.program().body.contains(node));
-        self.model.seconds(&rest, start.estimates())
+    /// The schedules of one part, the best first.
+    fn explore(&self, mut start: Draft, share: f64) -> Vec<Candidate> {
+        start.then(self.space.decisions(&start));
+        let weight = |draft: &Draft| 1.0 + STEP_PENALTY * draft.steps().len() as f64;
+        let cost = |draft: &Draft| self.model.seconds(draft.program(), draft.estimates()) * weight(draft);
+        let mut found = self.search.explore(start, &cost, share);
+        found.sort_by(|a, b| a.1.total_cmp(&b.1));
+        found.dedup_by(|a, b| a.1 == b.1);
+        found
+            .iter()
+            .map(|(draft, cost)| Candidate { steps: draft.steps().to_vec(), seconds: cost / weight(draft) })
+            .collect()
     }
 
-    /// The best schedule found, and then up to `others` more, each of which differs from it in one part.
-    fn candidates(&self, program: &Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
-        let parts = self.space.parts(program);
+    /// Gives `program` the best schedule found. Up to `others` follow it, each of which differs from it in one part.
+    fn candidates(&self, program: &mut Program, estimates: &Estimates, others: usize) -> Vec<Candidate> {
+        let original = program.clone();
+        let parts = parts::cut(&original, estimates);
         let share = 1.0 / parts.len().max(1) as f64;
-        let mut current = Draft::new(program.clone(), estimates.clone());
         // For each part, its steps in the best schedule. And each runner-up's part, loss and steps.
-        let (mut chosen, mut runners_up) = (Vec::new(), Vec::new());
-        for (part, decision) in parts.into_iter().enumerate() {
-            let mut start = current.restarted();
-            start.then([decision]);
-            let rest = self.untouched_seconds(&start);
-            let cost = |draft: &Draft| {
-                let seconds = self.model.seconds(draft.program(), estimates);
-                seconds + (seconds - rest).abs() * STEP_PENALTY * draft.steps().len() as f64
-            };
-            let mut found = self.search.explore(start, &cost, share);
-            found.sort_by(|a, b| a.1.total_cmp(&b.1));
-            found.dedup_by(|a, b| a.1 == b.1);
-            let mut found = found.into_iter();
-            let (best, least) = found.next().unwrap_or_else(|| (current.restarted(), 0.0));
-            runners_up.extend(found.take(others).map(|(draft, cost)| (part, cost - least, draft.steps().to_vec())));
-            chosen.push(best.steps().to_vec());
-            current = best;
+        let (mut chosen, mut runners_up, mut seconds) = (Vec::new(), Vec::new(), 0.0);
+        for part in parts {
+            // A step that is legal in a part is nearly always legal in the whole, but only the whole can tell.
+            let mut found = self.explore(part(), share).into_iter();
+            let Some(best) = found.find(|candidate| take_all(program, &candidate.steps).is_ok()) else { continue };
+            runners_up
+                .extend(found.take(others).map(|other| (chosen.len(), other.seconds - best.seconds, other.steps)));
+            seconds += best.seconds;
+            chosen.push(best.steps);
         }
 
-        let best = Candidate { steps: chosen.concat(), seconds: self.model.seconds(current.program(), estimates) };
         runners_up.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let variants = runners_up.into_iter().filter_map(|(part, _, steps)| {
+        let variants = runners_up.into_iter().filter_map(|(part, loss, steps)| {
             let steps = [chosen[..part].concat(), steps, chosen[part + 1..].concat()].concat();
-            let mut variant = program.clone();
-            steps.iter().try_for_each(|step| variant.apply(step)).ok()?;
-            Some(Candidate { steps, seconds: self.model.seconds(&variant, estimates) })
+            take_all(&mut original.clone(), &steps).ok().map(|()| Candidate { steps, seconds: seconds + loss })
         });
-        std::iter::once(best).chain(variants.take(others)).collect()
+        std::iter::once(Candidate { steps: chosen.concat(), seconds }).chain(variants.take(others)).collect()
     }
+}
+
+/// Takes all of `steps`, or none.
+fn take_all(program: &mut Program, steps: &[Step]) -> Result {
+    let mut changed = program.clone();
+    steps.iter().try_for_each(|step| changed.apply(step)).map(|()| *program = changed)
 }

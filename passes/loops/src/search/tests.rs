@@ -89,9 +89,7 @@ fn with(search: &dyn Search) -> Autoscheduler<'_> {
 fn best(text: &str, autoscheduler: Autoscheduler) -> Candidate {
     let mut found = None;
     testing::check(text, |program| {
-        let best = autoscheduler.candidates(program, &Estimates::default(), 0).remove(0);
-        best.steps.iter().for_each(|step| program.apply(step).unwrap());
-        found = Some(best);
+        found = autoscheduler.candidates(program, &Estimates::default(), 0).pop();
     });
     found.unwrap()
 }
@@ -199,10 +197,40 @@ fn with_no_work_allowed_the_best_guesses_stand() {
     assert!(guessed.seconds < seconds(&pipeline(), "") / 4.0);
 }
 
+#[test]
+fn extreme_bounds_overflow_nothing() {
+    for bounds in ["0 to 9223372036854775807", "-9223372036854775807 to 9223372036854775807", "5 to -5"] {
+        for text in programs().map(|text| text.replace("0 to %n", bounds)) {
+            let mut module = testing::parse(&text);
+            with(&Beam { work: 20_000, ..Beam::default() }).schedule(&mut module, 0).unwrap();
+            module.verify().unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_long_pipeline_is_cut_into_parts() {
+    let stage = |number: usize| {
+        let from = if number == 0 { "%a".to_owned() } else { format!("%t{}", number - 1) };
+        format!(
+            "%t{number} = memref.alloc(%n, %n) : MATRIX
+             affine.for %i = 0 to %n {{ affine.for %j = 0 to %n {{
+               %x = affine.load {from}[%j, %i] : MATRIX
+               affine.store %x, {}[%i, %j] : MATRIX
+             }} }}\n",
+            if number == 20 { "%b".to_owned() } else { format!("%t{number}") }
+        )
+    };
+    let text = function(&(0..=20).map(stage).collect::<String>());
+    assert_eq!(parts::cut(&testing::program(&text), &Estimates::default()).len(), 2);
+    let steps = best(&text, with(&Beam { work: 0, ..Beam::default() })).steps;
+    assert_eq!(steps.iter().filter(|step| matches!(step, Step::Inline { .. })).count(), 19);
+}
+
 struct Unrolling;
 
 impl Space for Unrolling {
-    fn parts(&self, _: &Program) -> Vec<Decision> {
+    fn decisions(&self, _: &Draft) -> Vec<Decision> {
         let unroll =
             |name, factor| Step::Unroll { at: LoopName { statement: Name::new("S0"), name: Name::new(name) }, factor };
         vec![Decision::new(move |_| {

@@ -16,11 +16,12 @@ pub(in crate::search) use self::cores::{make_private, scratch};
 pub(in crate::search) use self::registers::merit;
 pub(in crate::search) use self::shape::give_each_iteration;
 use super::Cpu;
-use crate::search::{Decision, Space};
-use crate::tree::Program;
+use crate::search::{Decision, Draft, Space};
 
 impl Space for Cpu {
-    fn parts(&self, program: &Program) -> Vec<Decision> {
-        stages::parts(*self, program)
+    fn decisions(&self, part: &Draft) -> Vec<Decision> {
+        let cpu = *self;
+        let last = Decision::then(move |draft| registers::decisions(cpu, draft.program()));
+        stages::decisions(cpu, part).into_iter().chain([last]).collect()
     }
 }

@@ -28,10 +28,10 @@ struct Around<'a> {
     trips: f64,
 }
 
-/// The decisions for each innermost loop in `nodes`.
-pub(super) fn decisions(cpu: Cpu, _: &Program, nodes: &[&Node]) -> Vec<Decision> {
+/// The decisions for each innermost loop in `program`.
+pub(super) fn decisions(cpu: Cpu, program: &Program) -> Vec<Decision> {
     let mut heads = Vec::new();
-    for node in nodes {
+    for node in &program.body {
         innermost(node, &mut heads);
     }
     // The last statement of a nest is seldom the one that only sets a sum to zero.
@@ -158,7 +158,7 @@ fn widths(cpu: Cpu, draft: &Draft, loops: &[Around]) -> Vec<Choice> {
     let fits = |&count: &u32| {
         count == 1 || (f64::from(count * native) <= chosen.trips && terms(node) * count as usize <= MOST_TERMS)
     };
-    let narrow = native.min((chosen.trips as u32).next_power_of_two());
+    let narrow = native.min(native.min(chosen.trips as u32).next_power_of_two());
     let lanes = registers.into_iter().filter(fits).map(|count| if count == 1 { narrow } else { count * native });
 
     let mut size = terms(node);

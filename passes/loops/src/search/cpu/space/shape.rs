@@ -2,7 +2,7 @@
 
 use tegula_ir::{Name, Result, ensure};
 
-use super::{Cpu, cores, registers, stages};
+use super::{Cpu, cores, registers};
 use crate::contraction::{Contraction, Role};
 use crate::search::nest::{Band, Nest};
 use crate::search::{Choice, Decision, Draft};
@@ -89,7 +89,8 @@ pub(in crate::search) fn give_each_iteration(
 /// Whether to leave the nest, or its inner loops, to `tile.dot`.
 fn contracting(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
     nest.decide(move |draft, band| {
-        let inside = Decision::then(move |program| {
+        let inside = Decision::then(move |draft| {
+            let program = draft.program();
             let inner = nest.path(program).map(|path| Nest::inside(program, &path)).unwrap_or_default();
             inner.into_iter().map(|inner| decision(cpu, inner, false)).collect()
         });
@@ -130,7 +131,7 @@ fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
         // A stage that is computed in a loop which it does not depend on is computed again in each iteration.
         let moves_stages = |&position: &usize| {
             let mut loads = statements.iter().flat_map(|statement| statement.loads());
-            loads.all(|load| !stages::is_stage(draft.program(), load.buffer) || load.uses(band.loops[position].var))
+            loads.all(|load| !draft.is_stage(load.buffer) || load.uses(band.loops[position].var))
         };
         let (guess, all): (_, Vec<_>) = match end {
             End::Inner => ((0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))), (0..=last).rev().collect()),

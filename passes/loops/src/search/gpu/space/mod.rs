@@ -11,62 +11,21 @@ mod grids;
 mod threads;
 mod tiles;
 
-use std::collections::BTreeSet;
-
-use indexmap::IndexSet;
-use tegula_ir::Name;
-
 use super::Gpu;
 use crate::search::nest::Nest;
+use crate::search::parts::writes;
 use crate::search::{Choice, Decision, Draft, Space};
 use crate::steps::Step;
-use crate::tree::{BufferId, LoopName, Mode, Node, Program, Statement, Storage};
+use crate::tree::{BufferId, LoopName, Mode, Node, Program, Statement};
 
 impl Space for Gpu {
-    /// Nodes that share a stage are one part.
-    fn parts(&self, program: &Program) -> Vec<Decision> {
-        let used: Vec<_> = program.body.iter().map(|node| stages(program, node, true)).collect();
-        let (mut parts, mut start, mut open) = (Vec::new(), 0, BTreeSet::<BufferId>::new());
-        for position in 0..program.body.len() {
-            open.extend(&used[position]);
-            if used[position + 1..].iter().flatten().all(|stage| !open.contains(stage)) {
-                let nodes = &program.body[std::mem::replace(&mut start, position + 1)..=position];
-                parts.extend((!Nest::among(nodes, 0).is_empty()).then(|| part(*self, program, nodes)));
-            }
-        }
-        parts
+    fn decisions(&self, part: &Draft) -> Vec<Decision> {
+        let gpu = *self;
+        let placings = move |draft: &Draft| {
+            draft.producers().into_iter().map(|producer| placing(gpu, producer.stage, producer.nests)).collect()
+        };
+        part.stages().into_iter().map(inlining).chain([Decision::then(placings)]).collect()
     }
-}
-
-/// The local arrays of the whole program that `node` writes, and perhaps those that it reads.
-fn stages(program: &Program, node: &Node, with_reads: bool) -> Vec<BufferId> {
-    let is_stage = |id: &BufferId| {
-        let buffer = program.buffer(*id);
-        buffer.storage == Storage::Local && !buffer.sizes.is_empty() && program.locals.contains(id)
-    };
-    let accesses =
-        node.statements().into_iter().flat_map(|each| each.loads().filter(|_| with_reads).chain(each.target()));
-    accesses.map(|access| access.buffer).filter(is_stage).collect()
-}
-
-/// Consumers go first, since their blocks are where producers may go.
-fn part(gpu: Gpu, program: &Program, nodes: &[Node]) -> Decision {
-    let written: IndexSet<BufferId> = nodes.iter().rev().flat_map(|node| stages(program, node, false)).collect();
-    let own: BTreeSet<Name> = nodes.iter().flat_map(Node::statements).map(|statement| statement.name).collect();
-    let nests = Decision::then(move |program| {
-        let is_own = |node: &&Node| node.statements().iter().any(|statement| own.contains(&statement.name));
-        let nodes: Vec<&Node> = program.body.iter().rev().filter(is_own).collect();
-        let stage = |node: &Node| stages(program, node, false).first().copied();
-        let groups = nodes.chunk_by(|first, second| stage(first).is_some() && stage(first) == stage(second));
-        let heads =
-            |group: &[&Node]| group.iter().flat_map(|node| Nest::among(std::slice::from_ref(node), 0)).collect();
-        groups.map(|group| placing(gpu, stage(group[0]), heads(group))).collect()
-    });
-    Decision::then(move |_| written.iter().map(|&stage| inlining(stage)).chain([nests.clone()]).collect())
-}
-
-fn writes(statement: &Statement, stage: BufferId) -> bool {
-    statement.target().is_some_and(|target| target.buffer == stage)
 }
 
 fn readers(program: &Program, stage: BufferId) -> Vec<&Statement> {
