@@ -191,3 +191,8 @@ fn the_profile_has_a_row_for_each_kernel() {
     let rows = table.lines().skip(2).map(|row| row.split_whitespace().take(2).collect::<Vec<_>>().join(" "));
     assert_eq!(rows.collect::<Vec<_>>(), ["kernel launches", "sum_0 1", "total 1"]);
 }
+
+#[test]
+fn a_contraction_over_a_triangle_adds_only_its_own_terms() {
+    Case::new("triangle", &["40x64", "64x64", "40x64"]).scheduled("contract S0.i", "--fast-math");
+}

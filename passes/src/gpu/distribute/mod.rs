@@ -184,6 +184,7 @@ impl Distributor<'_> {
             _ if ir.is::<tile::Offset>(op)
                 || ir.is::<tile::Cast>(op)
                 || ir.is::<llvm::Assume>(op)
+                || ir.is::<llvm::Freeze>(op)
                 || ir.is::<ptx::Require>(op) =>
             {
                 Ok(self.elementwise(b, op))
