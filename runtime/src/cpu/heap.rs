@@ -1,7 +1,7 @@
 //! The memory of `memref.alloc`.
 //!
-//! The C library gives large blocks back to the system, so each run would fault all their pages in again, which can take
-//! longer than the work done in them. Here each thread keeps the blocks that it frees, and reuses them for like sizes.
+//! The C library gives large blocks back to the system, so each run would fault all their pages in again, which can
+//! take longer than the work done in them. Here each thread keeps the blocks that it frees, to reuse for like sizes.
 //!
 //! ```text
 //! | padding | Block | the buffer, aligned to 64 |

@@ -32,7 +32,10 @@ pub(super) unsafe extern "C" fn share_loop(body: Body, record: usize, count: u64
 fn share(count: u64, limit: Option<NonZeroUsize>, run: &(dyn Fn(Range<u64>) + Sync)) {
     let threads = pool::useful_threads(count, limit);
     if threads == 1 {
-        return (count > 0).then_some(0..count).into_iter().for_each(run);
+        if count > 0 {
+            run(0..count);
+        }
+        return;
     }
     let boundary = |thread: usize| (u128::from(count) * thread as u128 / threads as u128) as u64;
     let shares: Vec<Share> = (0..threads).map(|thread| Share::new(boundary(thread)..boundary(thread + 1))).collect();

@@ -150,7 +150,7 @@ impl Search<'_> {
     }
 }
 
-/// Whether a subscript follows `line` inside an array, and `other` at its edge: a rise beats a fall, which beats neither.
+/// Whether a subscript follows `line` inside an array, and `other` at its edge. A rise is likeliest, and then a fall.
 fn is_likelier(line: Line, other: Line) -> bool {
     let rank = |line: Line| (line.step != 0, line.step);
     rank(line) > rank(other)

@@ -1,7 +1,7 @@
 //! Finds that a value which a loop carries is only ever combined with others, in an order that is free.
 //!
-//! Each lane can then keep a partial result of its own, and the loop's body needs no change. The accumulator is followed
-//! forwards, through chains, branches and inner loops, to where the loop yields it:
+//! Each lane can then keep a partial result of its own, and the loop's body needs no change. The accumulator is
+//! followed forwards, through chains, branches and inner loops, to where the loop yields it:
 //!
 //! ```text
 //! %a = math.fma %x, %y, %sum fastmath<reassoc>
