@@ -32,7 +32,7 @@ pub(crate) fn compute_at(program: &mut Program, buffer: BufferId, at: &Path) -> 
         needed.push(stage.slices(program, dimension).and_then(|slices| {
             let parts: Option<Vec<Span>> = regions.iter().map(|region| region.get(dimension).cloned()).collect();
             let part = parts?.into_iter().reduce(|a, b| scope.hull(a, b))?;
-            slices.iter().for_each(|slice| narrow(program, slice, &part));
+            slices.iter().for_each(|slice| narrow(program, slice, &part, at.0.len() + 1));
             Some(part)
         }));
     }
@@ -117,16 +117,34 @@ fn rename_loops(program: &mut Program, node: &mut Node, around: &[Label], own: &
     node.bodies_mut().iter_mut().flatten().for_each(|inner| rename_loops(program, inner, &around, own));
 }
 
-/// Keeps the iterations of a slice whose subscript is in `part`.
-fn narrow(program: &mut Program, slice: &Slice, part: &Span) {
-    let scope = Scope::around(program, &slice.path);
-    let inner = program.loop_at_mut(&slice.path);
-    let rest = slice.subscript.with(inner.var, &0.into());
+/// Keeps the iterations of a slice whose subscript is in `part`, and the tiles that hold them, from `depth` inwards.
+fn narrow(program: &mut Program, slice: &Slice, part: &Span, depth: usize) {
+    let rest = slice.subscript.with(program.loop_at(&slice.path).var, &0.into());
     let (first, last) = (part.start.clone() - rest.clone(), part.end.clone() - rest - 1);
     let (first, last) = if slice.stride > 0 { (first, last) } else { (-last, -first) };
     let stride = slice.stride.abs();
-    inner.lower = scope.greatest([inner.lower.clone(), round_up(first.ceil_div(stride), inner)]);
-    inner.upper = scope.least([inner.upper.clone(), last.floor_div(stride) + 1]);
+    let mut kept = Span { start: first.ceil_div(stride), end: last.floor_div(stride) + 1 };
+    let mut next = Some(slice.path.clone());
+    while let Some(path) = next {
+        next = tile_loop(program, &path, &kept).filter(|tiles| tiles.0.len() >= depth);
+        let scope = Scope::around(program, &path);
+        let inner = program.loop_at_mut(&path);
+        inner.lower = scope.greatest([inner.lower.clone(), round_up(kept.start.clone(), inner)]);
+        inner.upper = scope.least([inner.upper.clone(), kept.end.clone()]);
+        kept.start = kept.start - next.as_ref().map_or(0, |tiles| program.loop_at(tiles).step - 1);
+    }
+}
+
+/// The loop over the tiles that the loop at `path` runs through, if it runs nothing else and does not move `kept`.
+fn tile_loop(program: &Program, path: &Path, kept: &Span) -> Option<Path> {
+    let inner = program.loop_at(path);
+    let around = (1..path.0.len()).rev().map(|depth| path.prefix(depth));
+    let mut perfect = around.map_while(|path| {
+        let outer = program.node(&path).as_loop().filter(|outer| outer.body.len() == 1 && !kept.uses(outer.var))?;
+        Some((path, outer))
+    });
+    let (path, tiles) = perfect.find(|(_, outer)| inner.lower.as_var() == Some(outer.var))?;
+    inner.upper.min_choices().contains(&(Index::from(tiles.var) + tiles.step)).then_some(path)
 }
 
 /// Whether no data decides where in `dimension` the node reads `buffer`.

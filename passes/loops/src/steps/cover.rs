@@ -33,6 +33,11 @@ pub(super) fn shared_depth(a: &Path, b: &Path) -> usize {
     a.0.iter().zip(&b.0).take_while(|(a, b)| a == b).count()
 }
 
+/// What stands in a witness for a subscript that data decides. All that is known of it is that it is in bounds.
+pub(super) fn unknown(program: &Program, dimension: usize) -> Var {
+    Var((program.variables.len() + dimension) as u32)
+}
+
 impl Witness {
     /// An iteration in which the store at `writer` writes what `reader` then loads, within the same iteration of the
     /// loops around both.
@@ -40,11 +45,9 @@ impl Witness {
         let depth = shared_depth(writer, reader);
         let (before, after) = (writer.0.get(depth)?, reader.0.get(depth)?);
         (before.0 == after.0 && before.1 < after.1).then_some(())?;
-        // Of a subscript that data decides, all that is known is that it is in bounds.
-        let unknown = |dimension: usize| Index::from(Var((program.variables.len() + dimension) as u32));
         let subscripts = load.subscripts.iter().enumerate();
         let element: Vec<Index> =
-            subscripts.map(|(at, each)| each.as_affine().cloned().unwrap_or_else(|| unknown(at))).collect();
+            subscripts.map(|(at, each)| each.as_affine().cloned().unwrap_or_else(|| unknown(program, at).into())).collect();
         let witness = Self::guess(program, writer, depth, &store.indices()?, &element)?;
 
         let scope = Scope::around(program, reader);

@@ -7,11 +7,12 @@
 //!   S: c[i] = b[i] + b[i + 1]
 //! ```
 
-use rustc_hash::FxHashMap;
 use tegula_ir::{Diagnostic, Result};
+use tegula_sets::{Index, Var};
 
 use super::buffers::{disown, loops_in, owned_in, read_by, reads, require_local, require_same_inputs, users, writes};
-use super::cover::{Witness, shared_depth};
+use super::cover::{Witness, shared_depth, unknown};
+use super::terms::{Terms, renumbered};
 use crate::region::Scope;
 use crate::tree::{Access, Action, BufferId, Node, Path, Program, Statement, Subscript, Term, TermId};
 
@@ -69,45 +70,41 @@ impl Producer<'_> {
     fn inline_into(&self, path: &Path, consumer: &Statement) -> Result<Statement> {
         let scope = Scope::around(self.program, path);
         let mut terms = Terms::default();
-        let mut moved = Vec::new();
+        let mut moved: Vec<TermId> = Vec::new();
         for term in &consumer.terms {
             moved.push(match term {
                 Term::Load(load, _) if load.buffer == self.store.buffer => {
                     let witness = self.witness(path, consumer, load)?;
                     let mut copy = self.statement.clone();
                     copy.map_indices(&|index| scope.simplify(&witness.apply(index)));
-                    let mut copied = Vec::new();
-                    for term in copy.terms {
-                        copied.push(terms.add(term, &copied));
-                    }
-                    copied[self.value.0 as usize]
+                    let computed = load.subscripts.iter().enumerate().filter_map(|(dimension, each)| match each {
+                        Subscript::Computed(term) => Some((unknown(self.program, dimension), moved[term.0 as usize])),
+                        Subscript::Affine(_) => None,
+                    });
+                    let copied = add_copy(&mut terms, copy, &computed.collect::<Vec<_>>());
+                    copied.ok_or_else(|| self.not_affine(consumer))?[self.value.0 as usize]
                 }
-                _ => terms.add(term.clone(), &moved),
+                _ => terms.add(renumbered(term.clone(), &moved)),
             });
-            if terms.list.len() > MOST_TERMS {
+            if terms.count() > MOST_TERMS {
                 let message = format!("`{}` would have more than {MOST_TERMS} terms", consumer.name);
                 return Err(Diagnostic::new(message).at(&consumer.location));
             }
         }
         self.require_inputs(path)?;
-        let mut action = consumer.action.clone();
-        match &mut action {
-            Action::Store(access, value) => {
-                renumber_subscripts(access, &moved);
-                *value = moved[value.0 as usize];
-            }
-            Action::Opaque { inputs, .. } => inputs.iter_mut().for_each(|(_, term)| *term = moved[term.0 as usize]),
-        }
-        Ok(Statement { name: consumer.name, terms: terms.list, action, location: consumer.location.clone() })
+        Ok(terms.finish(consumer, &moved))
+    }
+
+    fn not_affine(&self, consumer: &Statement) -> Diagnostic {
+        let (reader, writer, buffer) = (consumer.name, self.statement.name, self.program.buffer(self.store.buffer).name);
+        let message = format!("`{reader}` computes a subscript of `{buffer}` that `{writer}` clamps, divides or compares");
+        Diagnostic::new(message).at(&consumer.location)
     }
 
     /// The iteration of the producer whose value a load sees.
     fn witness(&self, path: &Path, consumer: &Statement, load: &Access) -> Result<Witness> {
         let (reader, writer, buffer) = (consumer.name, self.statement.name, self.program.buffer(load.buffer).name);
         let refuse = |message: String| Diagnostic::new(message).at(&consumer.location);
-        if load.indices().is_none() {
-            return Err(refuse(format!("`{reader}` reads `{buffer}` at a subscript that is not affine")));
-        }
         let witness = Witness::find(self.program, self.path, self.store, path, load);
         let witness = witness.ok_or_else(|| {
             refuse(format!("`{reader}` may read an element of `{buffer}` that `{writer}` has not just written"))
@@ -144,36 +141,24 @@ impl Producer<'_> {
     }
 }
 
-/// The terms of a new statement, each once. Neighbouring elements of a stencil share most of theirs.
-#[derive(Default)]
-struct Terms {
-    list: Vec<Term>,
-    known: FxHashMap<Term, TermId>,
-}
-
-impl Terms {
-    /// Adds a term of another statement, whose earlier terms went to `moved`.
-    fn add(&mut self, mut term: Term, moved: &[TermId]) -> TermId {
-        match &mut term {
-            Term::Apply(_, operands) => operands.iter_mut().for_each(|operand| *operand = moved[operand.0 as usize]),
-            Term::Load(access, _) => renumber_subscripts(access, moved),
-            _ => {}
-        }
-        let key = match &term {
-            Term::Load(access, _) => Term::Load(access.clone(), Default::default()),
-            other => other.clone(),
-        };
-        *self.known.entry(key).or_insert_with(|| {
-            self.list.push(term);
-            TermId(self.list.len() as u32 - 1)
-        })
+/// Adds the terms of a statement in which some variables stand for terms, and gives where they went.
+fn add_copy(terms: &mut Terms, copy: Statement, values: &[(Var, TermId)]) -> Option<Vec<TermId>> {
+    let is_computed = |index: &Index| values.iter().any(|&(var, _)| index.uses(var));
+    let mut moved = Vec::new();
+    for term in copy.terms {
+        moved.push(match renumbered(term, &moved) {
+            Term::Index(index) => terms.add_index(&index, values, &copy.location)?,
+            Term::Holds(conditions) if conditions.iter().any(|each| is_computed(&each.index)) => return None,
+            Term::Load(mut access, location) => {
+                for subscript in &mut access.subscripts {
+                    if let Some(index) = subscript.as_affine().filter(|index| is_computed(index)) {
+                        *subscript = Subscript::Computed(terms.add_index(index, values, &location)?);
+                    }
+                }
+                terms.add(Term::Load(access, location))
+            }
+            other => terms.add(other),
+        });
     }
-}
-
-fn renumber_subscripts(access: &mut Access, moved: &[TermId]) {
-    for subscript in &mut access.subscripts {
-        if let Subscript::Computed(term) = subscript {
-            *term = moved[term.0 as usize];
-        }
-    }
+    Some(moved)
 }

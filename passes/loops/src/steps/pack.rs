@@ -19,7 +19,7 @@ use super::buffers::{
 };
 use super::expand::require_modest;
 use crate::region::{Scope, Usage};
-use crate::tree::{Access, BufferId, Path, Program, Term};
+use crate::tree::{Access, BufferId, Path, Program, Storage, Term};
 
 /// An empty `order` keeps that of the buffer.
 pub(crate) fn pack(program: &mut Program, buffer: BufferId, at: &Path, name: Name, order: &[usize]) -> Result {
@@ -32,6 +32,7 @@ pub(crate) fn pack(program: &mut Program, buffer: BufferId, at: &Path, name: Nam
         return Err(Diagnostic::new(format!("`{buffer}` lives only inside `{}`", inner.name)).at(&inner.location));
     }
     require_subscripts(program, program.node(at), buffer)?;
+    require_distinct_elements(program, at, buffer)?;
 
     let (scope, location) = (Scope::around(program, at), program.loop_at(at).location.clone());
     let windows = windows(program, &scope, buffer, &used);
@@ -55,6 +56,19 @@ pub(crate) fn pack(program: &mut Program, buffer: BufferId, at: &Path, name: Nam
     program.adopt_around(at, [packed]);
     program.splice(at, [before, nest].into_iter().chain(after));
     require_modest(program, packed)
+}
+
+/// Refuses to copy what is written at computed subscripts in a memref, since those also mark one whose elements overlap.
+fn require_distinct_elements(program: &Program, at: &Path, id: BufferId) -> Result {
+    let buffer = program.buffer(id);
+    let scatters = |store: &Access| store.buffer == id && store.indices().is_none();
+    match program.node(at).statements().into_iter().find(|statement| statement.target().is_some_and(scatters)) {
+        Some(writer) if matches!(buffer.storage, Storage::Outer(_)) => {
+            let message = format!("`{}` writes `{}` at a subscript that is not affine", writer.name, buffer.name);
+            Err(Diagnostic::new(message).at(&writer.location))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn permutation(program: &Program, buffer: BufferId, order: &[usize]) -> Result<Vec<usize>> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use tegula_dialects::arith::{AddI, MulI, Select};
+use tegula_dialects::arith::{AddI, MulI, RemUI, Select};
 use tegula_ir::OpDef;
 use tegula_sets::Index;
 
@@ -112,6 +112,7 @@ impl Machine<'_> {
                     match operation.info {
                         info if info == AddI::INFO => pair.map(|(a, b)| a.wrapping_add(b)),
                         info if info == MulI::INFO => pair.map(|(a, b)| a.wrapping_mul(b)),
+                        info if info == RemUI::INFO => pair.map(|(a, b)| (a as u64 % b as u64) as i64),
                         info if info == Select::INFO => {
                             operand(0).and_then(|is_first| operand(if is_first != 0 { 1 } else { 2 }))
                         }

@@ -38,6 +38,29 @@ const WRAPPED: &str = "func.func @f(%a: memref<16xi32>, %b: memref<16xi32>) {
   return
 }";
 
+/// Reads the element before from the squares of `%a`, wrapping round a dynamic size.
+const WRAPPED_SQUARES: &str = "func.func @f(%a: memref<?xi32>, %c: memref<?xi32>, %n: index) {
+  %zero = arith.constant 0 : index
+  %size = arith.maxsi %n, %zero : index
+  %b = memref.alloc(%size) : memref<?xi32>
+  affine.for %x = 0 to %n {
+    %v = affine.load %a[%x + 1] : memref<?xi32>
+    %w = arith.muli %v, %v : i32
+    affine.store %w, %b[%x] : memref<?xi32>
+  }
+  affine.for %x = 0 to %n {
+    %before = affine.apply affine_map<(x) -> (x - 1)>(%x)
+    %rest = arith.remsi %before, %n : index
+    %is_negative = arith.cmpi slt, %rest, %zero : index
+    %raised = arith.addi %rest, %n : index
+    %at = arith.select %is_negative, %raised, %rest : index
+    %v = memref.load %b[%at] : memref<?xi32>
+    affine.store %v, %c[%x] : memref<?xi32>
+  }
+  memref.dealloc %b : memref<?xi32>
+  return
+}";
+
 fn partition(inner: &str) -> Step {
     Step::Partition { at: at(inner) }
 }
@@ -138,4 +161,13 @@ fn wrapping_is_left_to_the_edges() {
 #[test]
 fn a_loop_without_a_boundary_is_refused() {
     refuses(CLAMPED, &[partition("S0.i"), partition("S0.i")], "no clamp or condition in `i`");
+}
+
+#[test]
+fn wrapping_round_a_dynamic_size_becomes_affine() {
+    gives(WRAPPED_SQUARES, &[Step::Inline { buffer: "b0".into() }, partition("S1.i")], "
+        for i in 0..min(1, s0)
+          S1_1: arg1[i] = arg0[{select(cmpi(remsi(i - 1, s0), 0), remsi(i - 1, s0) + s0, remsi(i - 1, s0)) + (1)}] * arg0[{select(cmpi(remsi(i - 1, s0), 0), remsi(i - 1, s0) + s0, remsi(i - 1, s0)) + (1)}]
+        for i in 1..s0
+          S1: arg1[i] = arg0[i] * arg0[i]");
 }

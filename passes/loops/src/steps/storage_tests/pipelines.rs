@@ -2,7 +2,7 @@
 //! and stages with two results. Some keep a stage in a parameter, work in place, or repeat in a loop over time.
 
 use fastrand::Rng;
-use tegula_dialects::arith::{AddI, MulI, Select};
+use tegula_dialects::arith::{AddI, MulI, RemUI, Select};
 use tegula_ir::{Attr, Location, Name, OpDef, OpInfo, Registry, Type, Value};
 use tegula_sets::{Index, Var};
 
@@ -177,6 +177,11 @@ impl Generator<'_> {
                 10 => last - index,
                 11 => clamp(at[1 - dimension].clone()),
                 12 if self.random.bool() => return Subscript::Computed(statement.push(Term::Index(index))),
+                13 => {
+                    let (ahead, size) = (index + self.random.i64(0..4), last + 1);
+                    let operands = [ahead, size].map(|each| statement.push(Term::Index(each)));
+                    return Subscript::Computed(apply(statement, RemUI::INFO, &operands));
+                }
                 _ => index + self.random.i64(0..=wider - margin),
             })
         };

@@ -145,3 +145,10 @@ fn a_bad_pack_is_refused() {
     refuses(PRODUCT, &[pack("arg0", "S0.j", &[]), pack("arg1", "S0.j", &[])], "already a buffer called `P`");
     refuses(PRODUCT, &[pack("arg0", "S0.j", &[]), store_at("arg0", "S0.j")], "the loop `j` does not use `arg0`");
 }
+
+#[test]
+fn a_memref_whose_elements_overlap_is_not_packed() {
+    let text = PRODUCT.replace("%c: memref<?xf32>", "%c: VIEW").replace("%c[%j] : memref<?xf32>", "%c[%j] : VIEW");
+    let text = text.replace("VIEW", "memref<?xf32, strided<[0]>>");
+    refuses(&text, &[pack("arg2", "S0.i", &[])], "writes `arg2` at a subscript that is not affine");
+}

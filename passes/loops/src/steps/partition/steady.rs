@@ -1,81 +1,46 @@
-//! `partition`: cuts a loop in three, so that the middle part needs no clamps and no guards.
-//!
-//! ```text
-//! for x in 0..n                               for x in 0..min(1, n)
-//!   S: b[x] = a[max(x - 1, 0)]                  S_1: b[x] = a[0] + a[min(x + 1, n - 1)]
-//!           + a[min(x + 1, n - 1)]            for x in 1..n - 1
-//!                                               S: b[x] = a[x - 1] + a[x + 1]
-//!                                             for x in max(1, n - 1)..n
-//!                                               S_2: b[x] = a[x - 1] + a[n - 1]
-//! ```
-//!
-//! Each comparison that moves with `x` has one outcome on a half-line of it, whatever the loops inside do. The steady part
-//! is where all of them have the outcome that they have in most iterations.
+//! Finding the iterations of a loop in which no boundary matters, and what its body comes to there.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
-use tegula_ir::{Attr, Diagnostic, Result};
 use tegula_sets::{Atom, Index, Var};
 
-use super::buffers::round_up;
-use super::copy::Copier;
 use crate::region::{Scope, Span};
-use crate::tree::{Condition, Loop, Mode, Node, Path, Program, Term};
+use crate::steps::buffers::{users, writes};
+use crate::tree::{BufferId, Condition, Node, Path, Program, Storage};
 
 /// In a loop of unknown length, what holds for no more iterations than this is taken to be an edge.
 const LONGEST_EDGE: i64 = 16;
 
-pub(crate) fn partition(program: &mut Program, at: &Path) -> Result {
-    let whole = program.loop_at(at).clone();
-    let outside = Scope::around(program, at);
-    let range = Span { start: whole.lower.clone(), end: whole.upper.clone() };
-    let mut steady = Steady {
-        var: whole.var,
-        scope: Scope::inside(program, at),
-        outside: &outside,
-        range,
-        cuts: RefCell::default(),
-    };
-    let body = steady.nodes(&whole.body);
-    if body == whole.body {
-        let message = format!("no clamp or condition in `{}` is decided by its index", whole.name);
-        return Err(Diagnostic::new(message).at(&whole.location));
-    }
-    let Steady { range, cuts, .. } = steady;
-    let middle = cuts.into_inner().into_iter().fold(range, |range, cut| outside.overlap(range, cut));
-    let start = outside.greatest([whole.lower.clone(), round_up(middle.start, &whole)]);
-    let resume = outside.greatest([start.clone(), round_up(middle.end.clone(), &whole)]);
-
-    let mut copier = Copier::new(program);
-    let mut edge = |lower: Index, upper: Index| {
-        (!outside.is_at_most(&upper, &lower)).then(|| {
-            // The edges are short, so copies of the body and vectors would only add code.
-            let is_wide = matches!(whole.mode, Mode::Unrolled(_) | Mode::Jammed(_) | Mode::Vector(_));
-            let mut edge =
-                Loop { lower, upper, mode: if is_wide { Mode::Serial } else { whole.mode }, ..whole.clone() };
-            edge.body = copier.copy(program, &whole.body, &mut edge.locals);
-            Node::from(edge)
-        })
-    };
-    let before = edge(whole.lower.clone(), outside.least([start.clone(), whole.upper.clone()]));
-    let after = edge(resume, whole.upper.clone());
-    let steady = Loop { lower: start, upper: middle.end, body, ..whole };
-    program.splice(at, before.into_iter().chain([steady.into()]).chain(after));
-    Ok(())
-}
-
 /// Simplifies a loop's body, and gathers where that is right.
-struct Steady<'a> {
+pub(super) struct Steady<'a> {
+    program: &'a Program,
     var: Var,
     range: Span,
-    outside: &'a Scope,
+    outside: Scope,
     /// What is known at the node that is being simplified.
     scope: Scope,
     cuts: RefCell<Vec<Span>>,
 }
 
-impl Steady<'_> {
+impl<'a> Steady<'a> {
+    /// A simpler body for the loop at `path`, and the indices for which it does the same.
+    pub(super) fn find(program: &'a Program, path: &Path) -> (Vec<Node>, Span) {
+        let whole = program.loop_at(path);
+        let range = Span { start: whole.lower.clone(), end: whole.upper.clone() };
+        let (outside, scope) = (Scope::around(program, path), Scope::inside(program, path));
+        let mut steady = Self { program, var: whole.var, range, outside, scope, cuts: RefCell::default() };
+        let body = steady.nodes(&whole.body);
+        let Self { range, outside, cuts, .. } = steady;
+        (body, cuts.into_inner().into_iter().fold(range, |range, cut| outside.overlap(range, cut)))
+    }
+
+    /// Whether subscripts may be trusted to tell apart what is written in a buffer. A memref whose elements overlap has
+    /// computed subscripts for that very reason.
+    pub(super) fn has_distinct_elements(&self, buffer: BufferId) -> bool {
+        self.program.buffer(buffer).storage == Storage::Local
+            || !users(self.program, buffer).iter().any(|(_, user)| writes(user, buffer))
+    }
+
     fn nodes(&mut self, nodes: &[Node]) -> Vec<Node> {
         nodes.iter().flat_map(|node| self.node(node)).collect()
     }
@@ -96,24 +61,13 @@ impl Steady<'_> {
                     (guard.conditions, guard.bodies) = (left, guard.bodies.each_ref().map(|body| self.nodes(body)))
                 }
             },
-            Node::Statement(statement) => {
-                let statement = Arc::make_mut(statement);
-                statement.map_indices(&|index| self.index(index));
-                for term in &mut statement.terms {
-                    if let Term::Holds(conditions) = term {
-                        *term = match self.conditions(conditions) {
-                            Some(left) if !left.is_empty() => Term::Holds(left),
-                            outcome => Term::Constant(Attr::bool(outcome.is_some())),
-                        };
-                    }
-                }
-            }
+            Node::Statement(statement) => return vec![self.statement(statement).into()],
         }
         vec![node]
     }
 
     /// Those of the conditions that are left to test, unless one fails.
-    fn conditions(&self, conditions: &[Condition]) -> Option<Vec<Condition>> {
+    pub(super) fn conditions(&self, conditions: &[Condition]) -> Option<Vec<Condition>> {
         let mut left = Vec::new();
         for each in conditions {
             let index = self.index(&each.index);
@@ -132,7 +86,8 @@ impl Steady<'_> {
         Some(left)
     }
 
-    fn index(&self, index: &Index) -> Index {
+    /// What an expression comes to in the steady part.
+    pub(super) fn index(&self, index: &Index) -> Index {
         let compound = index.terms().iter().filter(|(atom, _)| !matches!(atom, Atom::Var(_)));
         compound.fold(index.clone(), |sum, (atom, times)| {
             let operands = atom.operands().iter().map(|operand| self.index(operand));
@@ -166,17 +121,23 @@ impl Steady<'_> {
 
     /// A remainder, which is its dividend in the steady part if it wraps round only at the edges.
     fn unwrapped(&self, dividend: Index, divisor: i64) -> Index {
-        let whole = self.outside.most(&self.range.extent());
         // The normal form has taken the constant modulo the divisor, so `x - 1` may be written `x + divisor - 1`.
-        let inside = [dividend.clone(), dividend.clone() - divisor].into_iter().find_map(|value| {
-            let cut =
-                self.outside.overlap(self.where_holds(&value)?, self.where_holds(&(-value.clone() + (divisor - 1)))?);
-            let count = self.outside.most(&cut.extent())?;
-            (count > whole? / 2).then_some((value, cut))
-        });
-        let Some((value, cut)) = inside else { return dividend.modulo(divisor) };
-        self.cuts.borrow_mut().push(cut);
-        value
+        let mut values = [dividend.clone(), dividend.clone() - divisor].into_iter();
+        values.find(|value| self.keeps_within(value, &divisor.into())).unwrap_or_else(|| dividend.modulo(divisor))
+    }
+
+    /// Whether `value` is in `0..size` in most iterations. If so, the steady part is cut to those.
+    pub(super) fn keeps_within(&self, value: &Index, size: &Index) -> bool {
+        // A short period is a pattern, and no boundary.
+        let is_short = |period: i64| self.outside.most(&self.range.extent()).is_none_or(|whole| period < whole / 2);
+        if size.as_constant().is_some_and(is_short) {
+            return false;
+        }
+        let margins = [value.clone(), size.clone() - value.clone() - 1];
+        let cuts = margins.map(|margin| self.usual_side([-margin.clone() - 1, margin], true));
+        let [Some((true, from)), Some((true, to))] = cuts else { return false };
+        self.cuts.borrow_mut().extend([from, to]);
+        true
     }
 
     /// 2 if an expression rises with the loop's index, 1 if it moves otherwise, and 0 if it stays.
@@ -188,6 +149,13 @@ impl Steady<'_> {
 
     /// Cuts the steady part so that one of two expressions is at least zero in it, and says whether that is the second.
     fn decide(&self, sides: [Index; 2], expected: bool) -> Option<bool> {
+        let (outcome, cut) = self.usual_side(sides, expected)?;
+        self.cuts.borrow_mut().push(cut);
+        Some(outcome)
+    }
+
+    /// Whether the second of two expressions is more often at least zero than the first, and where the winner is.
+    fn usual_side(&self, sides: [Index; 2], expected: bool) -> Option<(bool, Span)> {
         let cuts = [self.where_holds(&sides[0])?, self.where_holds(&sides[1])?];
         let count = |side: bool| self.outside.most(&cuts[usize::from(side)].extent());
         let is_edge = match (count(expected), count(!expected)) {
@@ -195,8 +163,7 @@ impl Steady<'_> {
             (usual, _) => usual.is_some_and(|usual| usual <= LONGEST_EDGE),
         };
         let outcome = expected != is_edge;
-        self.cuts.borrow_mut().push(cuts[usize::from(outcome)].clone());
-        Some(outcome)
+        Some((outcome, cuts[usize::from(outcome)].clone()))
     }
 
     /// Iterations throughout which `index` is at least zero, if the loop's index decides that.
