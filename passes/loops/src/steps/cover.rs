@@ -46,8 +46,9 @@ impl Witness {
         let (before, after) = (writer.0.get(depth)?, reader.0.get(depth)?);
         (before.0 == after.0 && before.1 < after.1).then_some(())?;
         let subscripts = load.subscripts.iter().enumerate();
-        let element: Vec<Index> =
-            subscripts.map(|(at, each)| each.as_affine().cloned().unwrap_or_else(|| unknown(program, at).into())).collect();
+        let element: Vec<Index> = subscripts
+            .map(|(at, each)| each.as_affine().cloned().unwrap_or_else(|| unknown(program, at).into()))
+            .collect();
         let witness = Self::guess(program, writer, depth, &store.indices()?, &element)?;
 
         let scope = Scope::around(program, reader);

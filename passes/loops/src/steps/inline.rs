@@ -96,8 +96,10 @@ impl Producer<'_> {
     }
 
     fn not_affine(&self, consumer: &Statement) -> Diagnostic {
-        let (reader, writer, buffer) = (consumer.name, self.statement.name, self.program.buffer(self.store.buffer).name);
-        let message = format!("`{reader}` computes a subscript of `{buffer}` that `{writer}` clamps, divides or compares");
+        let (reader, writer, buffer) =
+            (consumer.name, self.statement.name, self.program.buffer(self.store.buffer).name);
+        let message =
+            format!("`{reader}` computes a subscript of `{buffer}` that `{writer}` clamps, divides or compares");
         Diagnostic::new(message).at(&consumer.location)
     }
 

@@ -20,10 +20,10 @@ mod slide;
 pub(crate) mod split;
 pub(crate) mod split_reduction;
 mod stage;
-mod terms;
 #[cfg(test)]
 mod storage_tests;
 pub(crate) mod store_at;
+mod terms;
 #[cfg(test)]
 mod tests;
 pub(crate) mod unroll;

@@ -56,7 +56,8 @@ impl Steady<'_> {
                 };
                 let mut simple = access.clone();
                 simple.subscripts.iter_mut().for_each(|each| *each = affine(each).unwrap_or_else(|| each.clone()));
-                (simple != *access && self.has_distinct_elements(access.buffer)).then(|| Term::Load(simple, location.clone()))
+                (simple != *access && self.has_distinct_elements(access.buffer))
+                    .then(|| Term::Load(simple, location.clone()))
             }
             _ => None,
         }

@@ -52,4 +52,3 @@ pub(crate) fn partition(program: &mut Program, at: &Path) -> Result {
     program.splice(at, before.into_iter().chain([steady.into()]).chain(after));
     Ok(())
 }
-

@@ -160,7 +160,10 @@ fn only_locals_move() {
 
 #[test]
 fn a_producer_that_is_tiled_keeps_just_the_tiles_that_are_read() {
-    gives(BLUR, &[split("S0.i", 4, "tile"), split("S1.i", 8, "io"), compute_at("b0", "S1.io")], "
+    gives(
+        BLUR,
+        &[split("S0.i", 4, "tile"), split("S1.i", 8, "io"), compute_at("b0", "S1.io")],
+        "
         for io in 0..s0 step 8
           local b0[10, 4]
           for tile in max(4 * ((io + 3) floordiv 4) - 4, 0)..min(s0, io + 9) step 4
@@ -169,5 +172,6 @@ fn a_producer_that_is_tiled_keeps_just_the_tiles_that_are_read() {
                 S0: b0[i - io + 1, j] = arg0[i, j] * arg0[i, j]
           for i in io..min(s0, io + 8)
             for j in 0..4
-              S1: arg1[i, j] = b0[max(i - 1, 0) - io + 1, j] + b0[min(s0 - 1, i + 1) - io + 1, j]");
+              S1: arg1[i, j] = b0[max(i - 1, 0) - io + 1, j] + b0[min(s0 - 1, i + 1) - io + 1, j]",
+    );
 }

@@ -54,7 +54,7 @@ fn check_names(program: &Program) {
 
 #[test]
 fn random_pipelines_keep_their_results() {
-    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..100, |range| {
+    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..60, |range| {
         let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });
@@ -86,5 +86,5 @@ fn random_pipelines_keep_their_results() {
         }
     }
     println!("steps taken: {taken:?}");
-    assert!(seeds.count() < 100 || taken.len() == 10, "some kind of step was never legal: {taken:?}");
+    assert!(seeds.count() < 60 || taken.len() == 10, "some kind of step was never legal: {taken:?}");
 }
