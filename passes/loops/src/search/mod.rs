@@ -10,9 +10,11 @@ mod cpu;
 mod draft;
 mod estimates;
 mod gpu;
+mod measures;
 mod nest;
 mod parts;
 mod sample;
+mod scratch;
 mod strategy;
 #[cfg(test)]
 mod tests;

@@ -3,9 +3,6 @@
 mod cost;
 mod space;
 
-pub(super) use self::cost::arithmetic;
-pub(super) use self::space::{give_each_iteration, make_private, merit, scratch};
-
 /// A processor, as the autoscheduler sees it. It is both a [`Space`](super::Space) and a
 /// [`CostModel`](super::CostModel).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use tegula_sets::Var;
 
 use super::{Gpu, MOST_LANES, lanes};
-use crate::search::cpu::arithmetic;
+use crate::search::measures::arithmetic;
 use crate::search::{CostModel, Estimates, Sample};
 use crate::tree::{Access, BufferId, Loop, Mode, Node, Program, Statement, Subscript};
 

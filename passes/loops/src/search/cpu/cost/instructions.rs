@@ -6,12 +6,12 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use tegula_dialects::{arith, math};
-use tegula_ir::{OpDef, OpInfo, Type};
+use tegula_ir::Type;
 use tegula_sets::{Atom, Index, Var};
 
 use super::{Frame, Walk};
-use crate::tree::{Access, Action, Mode, Operation, Statement, Storage, Subscript, Term};
+use crate::search::measures::weight;
+use crate::tree::{Access, Action, Mode, Statement, Storage, Subscript, Term};
 
 /// The cycles of an add, a load and a store, on a scalar or on 256 bits.
 const ARITHMETIC: f64 = 0.5;
@@ -41,25 +41,6 @@ pub(super) struct Issue {
     pub(super) accumulators: f64,
 }
 
-/// What an op costs, in adds.
-fn weight(operation: &Operation) -> f64 {
-    let is = |kinds: &[&OpInfo]| kinds.contains(&operation.info);
-    if is(&[arith::DivF::INFO, math::Sqrt::INFO, math::Rsqrt::INFO]) {
-        12.0
-    } else if is(&[arith::DivSI::INFO, arith::DivUI::INFO, arith::RemSI::INFO, arith::RemUI::INFO]) {
-        20.0
-    } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
-        1.0
-    } else if is(&[arith::MulF::INFO]) {
-        // It has a unit of its own, or joins the add that follows.
-        0.1
-    } else if operation.info.dialect() == math::Fma::INFO.dialect() {
-        30.0
-    } else {
-        1.0
-    }
-}
-
 /// The adds, roughly, that it takes to work out `index` beyond what an address gives for free.
 fn index_weight(index: &Index) -> f64 {
     let of_atom = |atom: &Atom| match atom {
@@ -67,11 +48,6 @@ fn index_weight(index: &Index) -> f64 {
         _ => 2.0 + atom.operands().iter().map(index_weight).sum::<f64>(),
     };
     index.terms().iter().map(|term| of_atom(&term.0)).sum()
-}
-
-/// The arithmetic in `statement`, in adds.
-pub(in crate::search) fn arithmetic(statement: &Statement) -> f64 {
-    statement.terms.iter().map(|term| if let Term::Apply(operation, _) = term { weight(operation) } else { 0.0 }).sum()
 }
 
 pub(super) fn bit(depth: usize) -> Depths {

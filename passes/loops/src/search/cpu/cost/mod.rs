@@ -14,7 +14,6 @@ use smallvec::SmallVec;
 use tegula_sets::Var;
 
 use self::footprint::{Footprint, Shape, Span, Touch, Volume};
-pub(in crate::search) use self::instructions::arithmetic;
 use self::instructions::{Depths, bit};
 use super::Cpu;
 use crate::contraction::{Contraction, Role};

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tegula_ir::{Diagnostic, Name, Result};
-
 use super::Cpu;
 use crate::search::nest::{Band, Nest};
+use crate::search::scratch::{make_private, scratch};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
-use crate::tree::{LoopName, Mode, Node, Program, Statement, Storage};
+use crate::tree::{LoopName, Mode, Node, Statement};
 
 /// A loop whose statements run fewer times than this is guessed not to repay waking the cores.
 const GUESSED_WORK: f64 = 30_000.0;
@@ -87,33 +86,4 @@ fn ways(cpu: Cpu, draft: &Draft, band: &Band, position: usize) -> Vec<Choice> {
         }));
     }
     ways
-}
-
-/// The buffers that every iteration of the band's loop at `position` sets afresh, in the same places.
-pub(in crate::search) fn scratch(program: &Program, band: &Band, position: usize) -> Vec<Name> {
-    let statements = band.statements();
-    let overwritten = statements.iter().filter_map(|statement| {
-        statement.target().filter(|target| statement.loads().all(|load| load.buffer != target.buffer))
-    });
-    let in_place = overwritten.filter(|target| !target.uses(band.loops[position].var));
-    let buffers: BTreeSet<_> = in_place.map(|target| target.buffer).collect();
-    let owned = program.walk().into_iter().filter(|(path, _)| band.path_of(position).contains(path));
-    let private: Vec<_> = owned.filter_map(|(_, node)| node.as_loop()).flat_map(|inner| &inner.locals).collect();
-    let is_scratch = |id: &_| {
-        let is_shared = !private.contains(&id) && program.buffer(*id).storage != Storage::Temporary;
-        // What is updated in turn by whole nests, as in a time loop, is read before it is written.
-        let first = statements.iter().find(|each| each.loads().chain(each.target()).any(|access| access.buffer == *id));
-        is_shared && first.is_some_and(|first| first.loads().all(|load| load.buffer != *id))
-    };
-    buffers.into_iter().filter(is_scratch).map(|id| program.buffer(id).name).collect()
-}
-
-/// Gives each iteration of each of `loops`, outermost first, a copy of `buffer`, and names the innermost copy.
-pub(in crate::search) fn make_private(draft: &mut Draft, buffer: Name, loops: &[LoopName]) -> Result<Name> {
-    loops.iter().try_fold(buffer, |buffer, &at| {
-        draft.apply(Step::StoreAt { buffer, at })?;
-        let program = draft.program();
-        let copy = program.loop_at(&program.find_loop(at)?).locals.last();
-        copy.map(|&copy| program.buffer(copy).name).ok_or_else(|| Diagnostic::new("the loop has no copy"))
-    })
 }

@@ -12,9 +12,6 @@ mod registers;
 mod shape;
 mod stages;
 
-pub(in crate::search) use self::cores::{make_private, scratch};
-pub(in crate::search) use self::registers::merit;
-pub(in crate::search) use self::shape::give_each_iteration;
 use super::Cpu;
 use crate::search::{Decision, Draft, Space};
 

@@ -4,6 +4,7 @@ use tegula_ir::Name;
 use tegula_sets::{Index, Var};
 
 use super::Cpu;
+use crate::search::measures::{accesses, merit};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
 use crate::tree::{Access, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
@@ -75,24 +76,6 @@ fn is_uniform(program: &Program, around: &Around) -> bool {
         node.as_loop().is_none_or(is_plain) && node.bodies().iter().flatten().all(|inner| holds(program, inner, var))
     }
     holds(program, program.node(&around.path), around.inner.var)
-}
-
-fn accesses<'a>(statement: &&'a Statement) -> impl Iterator<Item = &'a Access> + use<'a> {
-    statement.loads().chain(statement.target())
-}
-
-/// How well a loop over `var` suits the lanes of a vector: above zero if it mostly moves along memory.
-pub(in crate::search) fn merit(statements: &[&Statement], var: Var, trips: f64) -> f64 {
-    let moves = |subscript: &Subscript| subscript.as_affine().is_some_and(|index| index.uses(var));
-    let of = |access: &Access| match access.subscripts.iter().position(moves) {
-        None => 0.1,
-        Some(first) if first + 1 == access.subscripts.len() => 1.0,
-        Some(_) => -1.0,
-    };
-    let (sum, count) =
-        statements.iter().flat_map(accesses).fold((0.0, 1.0), |(sum, n), each| (sum + of(each), n + 1.0));
-    // A short loop leaves lanes empty.
-    sum / count - 2.0 * (1.0 - trips / 8.0).max(0.0)
 }
 
 /// Whether a clamp or a condition in `node` depends on `var`, so that cutting off the loop's ends may remove it.

@@ -1,10 +1,12 @@
 //! Decisions about one nest: which statements share its loops, and in what order and tiles those run.
 
-use tegula_ir::{Name, Result, ensure};
+use tegula_ir::{Name, ensure};
 
-use super::{Cpu, cores, registers};
+use super::{Cpu, cores};
 use crate::contraction::{Contraction, Role};
+use crate::search::measures::merit;
 use crate::search::nest::{Band, Nest};
+use crate::search::scratch::{give_each_iteration, scratch};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
 use crate::tree::{LoopName, Mode, Node, Statement};
@@ -53,7 +55,7 @@ fn looks_like_product(statement: &Statement) -> bool {
 fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_tiles: bool) -> Choice {
     let names: Vec<Name> = band.statements().iter().map(|statement| statement.name).collect();
     let (nest, loops) = (band.nest, (0..band.loops.len()).map(|each| band.name(each)).collect::<Vec<_>>());
-    let scratch = cores::scratch(draft.program(), band, band.loops.len() - 1);
+    let scratch = scratch(draft.program(), band, band.loops.len() - 1);
     Choice::new(move |draft| {
         for &buffer in &scratch {
             // If it carries values from one iteration to the next, distribution will say so.
@@ -73,17 +75,6 @@ fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_til
         draft.then(next);
         Ok(())
     })
-}
-
-/// Gives each iteration of `loops` a copy of `buffer`, and keeps those of the loops from `position` inwards together.
-pub(in crate::search) fn give_each_iteration(
-    draft: &mut Draft,
-    buffer: Name,
-    loops: &[LoopName],
-    position: usize,
-) -> Result {
-    let buffer = cores::make_private(draft, buffer, loops)?;
-    loops[position..].iter().rev().try_for_each(|&at| draft.apply(Step::Expand { buffer, at }))
 }
 
 /// Whether to leave the nest, or its inner loops, to `tile.dot`.
@@ -127,7 +118,7 @@ fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
             let is_there = position == if end == End::Inner { last } else { 0 };
             Choice::steps((!is_there).then_some(Step::Reorder { statement: nest.statement, order }))
         };
-        let merit = |position: usize| registers::merit(&statements, band.loops[position].var, band.trips[position]);
+        let merit = |position: usize| merit(&statements, band.loops[position].var, band.trips[position]);
         // A stage that is computed in a loop which it does not depend on is computed again in each iteration.
         let moves_stages = |&position: &usize| {
             let mut loads = statements.iter().flat_map(|statement| statement.loads());

@@ -5,7 +5,7 @@ use tegula_ir::Name;
 use tegula_sets::Var;
 
 use super::{Cpu, shape};
-use crate::search::cpu::cost::arithmetic;
+use crate::search::measures::arithmetic;
 use crate::search::nest::Nest;
 use crate::search::parts::{Producer, are_alike, writes};
 use crate::search::{Choice, Decision, Draft};

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use tegula_ir::{Result, bail, ensure};
 
 use super::super::{MOST_LANES, lanes};
-use crate::search::cpu::merit;
+use crate::search::measures::merit;
 use crate::search::nest::{Band, Nest};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;

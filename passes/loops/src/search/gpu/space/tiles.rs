@@ -14,7 +14,7 @@ use tegula_ir::Name;
 
 use super::super::lanes;
 use super::threads;
-use crate::search::cpu::merit;
+use crate::search::measures::merit;
 use crate::search::nest::{Band, Nest};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
