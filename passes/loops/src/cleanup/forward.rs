@@ -15,7 +15,7 @@ use super::{copy, is_fence, is_temporary, new_temporary, scalar};
 use crate::tree::{Access, Action, BufferId, Mode, Node, Program, Statement, Term, Writes};
 
 /// How many elements are remembered at once.
-const MOST_KNOWN: usize = 512;
+const MOST_KNOWN: usize = 128;
 
 /// Elements, each with the temporary that equals it.
 type Known = Vec<(Access, BufferId)>;

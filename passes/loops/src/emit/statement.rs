@@ -14,7 +14,7 @@ use crate::tree::{
 };
 
 /// How many earlier loads a later one is compared with.
-const MOST_REMEMBERED: usize = 512;
+const MOST_REMEMBERED: usize = 128;
 
 /// Something pure, which need not be worked out twice.
 #[derive(PartialEq, Eq, Hash)]
