@@ -3,6 +3,8 @@
 // RUN: tegula run %s --device cpu
 // RUN: tegula-opt %s --inline --canonicalize --cse --loop-invariant-code-motion --lower-affine --canonicalize \
 // RUN:   | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-simplify-structures --canonicalize | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-simplify-structures --canonicalize | tegula run - --entry main --device cpu
 
 func.func @kernel(%x: index) {
   %f = affine.apply affine_map<(d) -> (d floordiv 5)>(%x)

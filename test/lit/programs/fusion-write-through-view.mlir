@@ -3,6 +3,8 @@
 // RUN: tegula run %s --device cpu
 // RUN: tegula-opt %s --inline --canonicalize --cse --loop-invariant-code-motion --lower-affine --canonicalize \
 // RUN:   | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-fusion | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-fusion | tegula run - --entry main --device cpu
 
 func.func @kernel(%src: memref<8xi32>, %dst: memref<8xi32>, %patch: i32) {
   %c1 = arith.constant 1 : index

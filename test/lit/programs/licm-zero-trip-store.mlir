@@ -3,6 +3,8 @@
 // RUN: tegula run %s --device cpu
 // RUN: tegula-opt %s --inline --canonicalize --cse --loop-invariant-code-motion --lower-affine --canonicalize \
 // RUN:   | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-invariant-code-motion | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-invariant-code-motion | tegula run - --entry main --device cpu
 
 func.func @mark_dynamic(%flag: memref<1xi32>, %tag: i32, %n: index) {
   affine.for %i = 0 to %n {

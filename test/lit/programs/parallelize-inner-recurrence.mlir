@@ -3,6 +3,8 @@
 // RUN: tegula run %s --device cpu
 // RUN: tegula-opt %s --inline --canonicalize --cse --loop-invariant-code-motion --lower-affine --canonicalize \
 // RUN:   | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-parallelize | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-parallelize | tegula run - --entry main --device cpu
 
 func.func @kernel(%digits: memref<3x4xi32>, %value: memref<3xi32>, %base: i32) {
   affine.parallel (%lane) = (0) to (3) {

@@ -3,6 +3,8 @@
 // RUN: tegula run %s --device cpu
 // RUN: tegula-opt %s --inline --canonicalize --cse --loop-invariant-code-motion --lower-affine --canonicalize \
 // RUN:   | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-tile=tile-size=3 | tegula run - --entry main --device interp
+// RUN: tegula-opt %s --affine-loop-tile=tile-size=3 | tegula run - --entry main --device cpu
 
 func.func @kernel(%g: memref<7x9xi32>) {
   affine.for %t = 1 to 7 {

@@ -137,7 +137,7 @@ impl Policy {
             };
             if is_chosen {
                 let outcome = self.fuse(program, first, &second, is_consumer);
-                if remarks.accept(program, &second, "cannot fuse this loop with an earlier one", outcome).is_some() {
+                if remarks.accept(program, &second, "this loop is not fused with an earlier one", outcome).is_some() {
                     fused.extend(wanted.intersection(&writes));
                     return true;
                 }

@@ -5,6 +5,8 @@ mod fusion;
 mod order;
 mod parallel;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod unroll;
 
@@ -38,11 +40,11 @@ pub(crate) fn register(registry: &mut Registry) {
 struct Remarks(Option<Vec<Diagnostic>>);
 
 impl Remarks {
-    /// What came of an `attempt` on the loop at `path`. A failure has left the loop there, and becomes a remark.
-    fn accept<T>(&mut self, program: &Program, path: &Path, attempt: impl Display, outcome: Result<T>) -> Option<T> {
+    /// What came of an attempt on the loop at `path`. A failure has left the loop there, and is remarked after `verdict`.
+    fn accept<T>(&mut self, program: &Program, path: &Path, verdict: impl Display, outcome: Result<T>) -> Option<T> {
         if let (Err(error), Some(remarks)) = (&outcome, &mut self.0) {
             let remark =
-                Diagnostic::remark(format!("{attempt}: {}", error.message())).at(&program.loop_at(path).location);
+                Diagnostic::remark(format!("{verdict}: {}", error.message())).at(&program.loop_at(path).location);
             remarks.push(error.notes().iter().fold(remark, |remark, (location, note)| remark.note(location, note)));
         }
         outcome.ok()

@@ -31,7 +31,7 @@ pub fn affine_loop_interchange(
             let orders = if order.is_empty() { better_orders(program, band) } else { vec![order.clone()] };
             for order in orders {
                 let outcome = program.attempt(|program| permute(program, &band[0], &order));
-                if remarks.accept(program, &band[0], "cannot interchange these loops", outcome).is_some() {
+                if remarks.accept(program, &band[0], "these loops keep their order", outcome).is_some() {
                     break;
                 }
             }
@@ -77,7 +77,7 @@ pub fn affine_loop_skew(
     each_nest(ir, context, remarks, |program, remarks| {
         for band in bands(program) {
             let outcome = program.attempt(|program| skew_band(program, &band));
-            remarks.accept(program, &band[0], "cannot skew these loops", outcome);
+            remarks.accept(program, &band[0], "these loops are not skewed", outcome);
         }
     })
 }
@@ -124,6 +124,6 @@ fn isolate(program: &mut Program, statement: Name, remarks: &mut Remarks) {
             return;
         }
         let outcome = program.attempt(|program| distribute(program, &path, statement));
-        remarks.accept(program, &path, "cannot distribute this loop", outcome);
+        remarks.accept(program, &path, "this loop stays whole", outcome);
     }
 }

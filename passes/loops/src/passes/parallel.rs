@@ -1,11 +1,12 @@
 //! The passes that find loops whose iterations can run at the same time.
 
-use tegula_ir::{Diagnostic, Ir, PassContext, Result, pass};
+use tegula_dialects::arith::AtomicKind;
+use tegula_ir::{Diagnostic, Ir, PassContext, Result, Type, pass};
 
 use super::{each_nest, innermost, serial_loops};
 use crate::dependence::{Dependence, carried_by};
 use crate::steps::modes::mark;
-use crate::tree::{Mode, Path, Program, Storage};
+use crate::tree::{Mode, Node, Path, Program, Storage};
 
 /// Turns each `affine.for` that carries no dependence into an `affine.parallel`.
 #[pass("affine-parallelize")]
@@ -39,11 +40,25 @@ pub fn affine_parallelize(
 /// Whether the loop at `path` carries something, and all of it is reductions that `affine.parallel` can express.
 fn carries_only_values(program: &Program, path: &Path) -> bool {
     let is_value = |found: &Dependence| {
-        let is_temporary = found.buffer.is_some_and(|buffer| program.buffer(buffer).storage == Storage::Temporary);
-        found.is_reduction && is_temporary && found.source.path == found.sink.path
+        let (Some(buffer), Node::Statement(statement)) = (found.buffer, program.node(&found.source.path)) else {
+            return false;
+        };
+        let buffer = program.buffer(buffer);
+        let is_known = statement.reduction().is_some_and(|reduction| is_valid_upstream(reduction.kind, buffer.element));
+        found.is_reduction && found.source.path == found.sink.path && buffer.storage == Storage::Temporary && is_known
     };
     let carried = carried_by(program, path);
     !carried.is_empty() && carried.iter().all(is_value)
+}
+
+/// Whether upstream's verifier takes such a reduction in an `affine.parallel`.
+fn is_valid_upstream(kind: AtomicKind, element: Type) -> bool {
+    use AtomicKind::{AddF, AddI, AndI, MaximumF, MinimumF, MulF, MulI, OrI};
+    match kind {
+        AddF | MulF | MaximumF | MinimumF => element.is_float(),
+        AddI | MulI | AndI | OrI => element.is_int(),
+        _ => false,
+    }
 }
 
 /// Marks the innermost loop of each nest that can run in the lanes of a vector, for the `cpu` pipeline to vectorise.
@@ -64,7 +79,7 @@ pub fn affine_vectorize(
         let (mut candidates, mut tried) = (innermost(program), Vec::new());
         while let Some(path) = candidates.pop() {
             let outcome = mark(program, &path, Mode::Vector(lanes));
-            if remarks.accept(program, &path, "cannot vectorise this loop", outcome).is_none() {
+            if remarks.accept(program, &path, "this loop is not vectorised", outcome).is_none() {
                 // An outer loop is tried after all the innermost ones, which it must not take lanes from.
                 let outer = program.loops_around(&path).pop().map(|(outer, _)| outer);
                 if let Some(outer) = outer.filter(|outer| !tried.contains(outer)) {

@@ -33,7 +33,7 @@ pub fn affine_loop_pack(
                     let outcome = program.apply(&Step::Pack { buffer, at, packed, order });
                     // Each copy moves the loop along.
                     let Ok(path) = program.find_loop(at) else { break };
-                    remarks.accept(program, &path, format_args!("cannot pack `{buffer}`"), outcome);
+                    remarks.accept(program, &path, format_args!("`{buffer}` is not packed"), outcome);
                 }
             }
         }
@@ -93,7 +93,7 @@ pub fn affine_split_reduction(
                 let at = if groups { LoopName { name: outer, ..at } } else { at };
                 program.apply(&Step::SplitReduction { at, partial: new_buffer_name(program, "partial") })
             });
-            remarks.accept(program, &path, "cannot split a reduction", outcome);
+            remarks.accept(program, &path, "no reduction is split", outcome);
         }
     })
 }

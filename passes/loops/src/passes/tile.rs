@@ -52,7 +52,7 @@ pub fn affine_loop_tile(
 fn tile_most(program: &mut Program, top: &Path, sizes: &[u32], separate: bool, remarks: &mut Remarks) {
     for depth in (sizes.len().min(2)..=sizes.len()).rev() {
         let outcome = program.attempt(|program| tile(program, top, &sizes[..depth], separate));
-        if remarks.accept(program, top, format_args!("cannot tile {depth} loops"), outcome).is_some() {
+        if remarks.accept(program, top, format_args!("{depth} loops are not tiled"), outcome).is_some() {
             return;
         }
     }

@@ -49,7 +49,7 @@ pub fn affine_loop_unroll(
             for path in innermost(program).iter().rev() {
                 let outcome = choose_factor(program, path, factor, allows_fewer)
                     .and_then(|factor| with_cleanup(program, path, cleanup_unroll, |it| unroll(it, path, factor)));
-                remarks.accept(program, path, "cannot unroll this loop", outcome);
+                remarks.accept(program, path, "this loop is not unrolled", outcome);
             }
         }
     })
@@ -59,7 +59,7 @@ fn unroll_short_loops(program: &mut Program, threshold: u32, remarks: &mut Remar
     for path in serial_loops(program).iter().rev() {
         if program.loop_at(path).trips().is_some_and(|trips| trips <= threshold.into()) {
             let outcome = unroll(program, path, threshold);
-            remarks.accept(program, path, "cannot unroll this loop", outcome);
+            remarks.accept(program, path, "this loop is not unrolled", outcome);
         }
     }
 }
@@ -114,7 +114,7 @@ pub fn affine_loop_unroll_jam(
         let mut pending = outermost(program);
         while let Some(path) = pending.pop() {
             let outcome = jam(program, &path, unroll_jam_factor);
-            if remarks.accept(program, &path, "cannot unroll and jam this loop", outcome).is_none() {
+            if remarks.accept(program, &path, "this loop is not jammed", outcome).is_none() {
                 let inside = inner_loops(program, &path);
                 pending.extend(inside.into_iter().filter(|inner| !inner_loops(program, inner).is_empty()));
             }

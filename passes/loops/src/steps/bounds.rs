@@ -3,10 +3,13 @@
 //! Solved for `i`, the condition `i - 2 * j >= 0` gives the lower bound `2 * j`; solved for `j`, it gives the upper
 //! bound `i floordiv 2 + 1`. A condition such as `i mod 3 - j >= 0` bounds no `i`, and has to be a guard.
 
-use tegula_ir::Location;
+use tegula_ir::{Diagnostic, Location, Result};
 use tegula_sets::{Atom, Index, Var};
 
 use crate::tree::{Condition, Guard, Loop, Node, Path, Program};
+
+/// The largest number in a bound that steps compute with. Sums of a few such do not overflow.
+const MOST_BOUND: u64 = 1 << 60;
 
 /// What a condition says about an index.
 pub(super) enum Bound {
@@ -14,6 +17,19 @@ pub(super) enum Bound {
     Lower(Index),
     /// It is below this.
     Upper(Index),
+}
+
+/// Refuses a loop with a number in its bounds so large that new bounds made from them might wrap.
+pub(super) fn require_headroom(of: &Loop) -> Result {
+    fn fits(index: &Index) -> bool {
+        let term_fits =
+            |(atom, times): &(Atom, i64)| times.unsigned_abs() <= MOST_BOUND && atom.operands().iter().all(fits);
+        index.offset().unsigned_abs() <= MOST_BOUND && index.terms().iter().all(term_fits)
+    }
+    if fits(&of.lower) && fits(&of.upper) && of.step.unsigned_abs() <= MOST_BOUND {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("a bound or the step of `{}` is more than the limit of 2^60", of.name)))
 }
 
 /// Nodes that run `body` only if all the conditions hold.
@@ -80,7 +96,24 @@ pub(super) fn prune(program: &mut Program, path: &Path) {
         choices
     };
     let inner = program.loop_at(path);
-    let (lower, upper) = (tightest(inner.lower.max_choices(), 1), tightest(inner.upper.min_choices(), -1));
+    let exact = |choices: Vec<Index>| choices.iter().map(|choice| without_rounding(program, path, choice)).collect();
+    // Where a strided loop starts, rounding is what shows later steps the remainder of its index.
+    let lowers = if inner.step == 1 { exact(inner.lower.max_choices()) } else { inner.lower.max_choices() };
+    let (lower, upper) = (tightest(lowers, 1), tightest(exact(inner.upper.min_choices()), -1));
     let inner = program.loop_at_mut(path);
     (inner.lower, inner.upper) = (Index::greatest(lower), Index::least(upper));
+}
+
+/// `index`, with `x` for `x floordiv 8 * 8` wherever the loops around `path` make `x` a multiple of 8.
+fn without_rounding(program: &Program, path: &Path, index: &Index) -> Index {
+    let term = |(atom, times): &(Atom, i64)| {
+        if let Atom::Quotient(dividend, by) = atom {
+            let varying = dividend.clone() - dividend.offset();
+            if times % by == 0 && program.proves(path, &Condition::zero(varying.clone().modulo(*by))) {
+                return varying * (times / by) + dividend.offset().div_euclid(*by).wrapping_mul(*times);
+            }
+        }
+        Index::from(atom.clone()) * *times
+    };
+    index.terms().iter().map(term).fold(index.offset().into(), |sum: Index, term| sum + term)
 }

@@ -9,7 +9,7 @@
 use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::Index;
 
-use super::bounds::guarded;
+use super::bounds::{guarded, require_headroom};
 use crate::tree::{Condition, Loop, Mode, Node, Path, Program};
 
 /// The most iterations of the inner loop, which keeps the product of both counts far from overflow.
@@ -22,6 +22,7 @@ pub(crate) fn fuse(program: &mut Program, path: &Path, inner: Name, name: Name) 
         [Node::Loop(only)] if only.name == inner => only,
         _ => return Err(Diagnostic::new(format!("the body of `{}` is not just a loop `{inner}`", outer.name))),
     };
+    [outer, inner].into_iter().try_for_each(require_headroom)?;
     if name != outer.name && name != inner.name {
         program.require_unused(path, name)?;
     }

@@ -11,7 +11,7 @@
 use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::{Index, Var};
 
-use super::bounds::{guarded, slacks};
+use super::bounds::{guarded, require_headroom, slacks};
 use super::legality;
 use super::split::span;
 use crate::tree::{Condition, Loop, Mode, Node, Path, Program};
@@ -22,6 +22,7 @@ pub(crate) fn merge(program: &mut Program, first: &Path, second: &Path, lag: u32
         return Err(Diagnostic::new("the second loop must come after the first, in the same body"));
     }
     let (earlier, later) = (program.loop_at(first), program.loop_at(second));
+    [earlier, later].into_iter().try_for_each(require_headroom)?;
     let shift = shift(earlier, later, lag)?;
     let mode = match (earlier.mode, later.mode) {
         (mode, Mode::Serial | Mode::Independent) | (Mode::Serial | Mode::Independent, mode) => mode,

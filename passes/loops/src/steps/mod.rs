@@ -25,7 +25,7 @@ mod storage_tests;
 pub(crate) mod store_at;
 mod terms;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod unroll;
 
 use tegula_ir::{Name, Result};

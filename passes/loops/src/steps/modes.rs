@@ -11,6 +11,7 @@
 use tegula_ir::{Diagnostic, Result};
 
 use super::legality;
+use super::split::span;
 use super::unroll::MOST_STATEMENTS;
 use crate::contraction::Contraction;
 use crate::tree::{Loop, Mode, Node, Path, Program};
@@ -41,11 +42,12 @@ fn prove_new(program: &Program, path: &Path) -> Result {
 /// Proves the marks of the loops in which `program` differs from `before`. A plain `affine.parallel` asks for nothing,
 /// so one that cannot be proved becomes serial.
 pub(crate) fn prove_again(program: &mut Program, before: &Program) -> Result {
-    let (old, mut serial) = (marked(before), Vec::new());
     let new = marked(program);
-    if !new.is_empty() {
-        program.body.iter().try_for_each(|node| check_nesting(node, &mut Vec::new()))?;
+    if new.is_empty() {
+        return Ok(());
     }
+    program.body.iter().try_for_each(|node| check_nesting(node, &mut Vec::new()))?;
+    let (old, mut serial) = (marked(before), Vec::new());
     for (path, inner) in new.into_iter().filter(|(_, inner)| old.iter().all(|(_, was)| was != inner)) {
         match prove(program, &path) {
             Err(_) if inner.mode == Mode::Independent => serial.push(path),
@@ -70,9 +72,9 @@ fn prove(program: &Program, path: &Path) -> Result {
     let inner = program.loop_at(path);
     let refuse = |message: String| Err(Diagnostic::new(message));
     match inner.mode {
-        Mode::Unrolled(0) | Mode::Jammed(0) => refuse("the factor must be at least 1".into()),
-        Mode::Serial | Mode::Unrolled(_) => Ok(()),
-        Mode::Jammed(factor) => legality::jamming(program, path, factor),
+        Mode::Serial => Ok(()),
+        Mode::Unrolled(factor) => span(inner, factor).map(drop),
+        Mode::Jammed(factor) => span(inner, factor).and_then(|_| legality::jamming(program, path, factor)),
         Mode::Blocks(3..) => refuse("a grid has only the axes x, y and z".into()),
         Mode::Independent | Mode::Cores | Mode::Blocks(_) => legality::independence(program, path),
         Mode::Vector(1..=MOST_LANES) => legality::independence_but_for_reductions(program, path),

@@ -12,7 +12,7 @@
 use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::{Index, Var};
 
-use super::bounds::{Bound, extreme, guarded, prune, slacks, solve};
+use super::bounds::{Bound, extreme, guarded, prune, require_headroom, slacks, solve};
 use super::legality;
 use super::split::tile_end;
 use crate::tree::{Condition, Loop, LoopName, Node, Path, Program};
@@ -56,6 +56,7 @@ pub(crate) fn permute(program: &mut Program, top: &Path, order: &[usize]) -> Res
         let error = Diagnostic::new(format!("the nest is not perfect: the body of `{name}` is not just a loop"));
         return Err(error.help(format!("distribute `{name}` first")));
     }
+    paths.iter().try_for_each(|path| require_headroom(program.loop_at(path)))?;
     require_locals_stay(program, &paths, order)?;
     for (level, path) in paths.iter().enumerate() {
         let passing = order.iter().skip_while(|&&other| other != level).filter(|&&other| other < level);

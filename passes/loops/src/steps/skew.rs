@@ -10,6 +10,7 @@
 use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::Index;
 
+use super::bounds::require_headroom;
 use crate::tree::{Path, Program};
 
 /// The largest factor, which keeps the new indices far from overflow.
@@ -20,10 +21,11 @@ pub(crate) fn skew(program: &mut Program, path: &Path, by: Name, factor: i64) ->
     if factor.unsigned_abs() > MOST_FACTOR {
         return Err(Diagnostic::new(format!("a factor of {factor} is more than the limit of {MOST_FACTOR}")));
     }
-    let Some(outer) = program.loops_around(path).iter().find(|(_, outer)| outer.name == by).map(|(_, outer)| outer.var)
-    else {
+    let Some((_, outer)) = program.loops_around(path).into_iter().find(|(_, outer)| outer.name == by) else {
         return Err(Diagnostic::new(format!("there is no loop `{by}` around `{}`", program.loop_at(path).name)));
     };
+    [outer, program.loop_at(path)].into_iter().try_for_each(require_headroom)?;
+    let outer = outer.var;
     let (inner, shift) = (program.loop_at_mut(path), Index::from(outer) * factor);
     let (var, original) = (inner.var, Index::from(inner.var) - shift.clone());
     inner.body.iter_mut().for_each(|node| node.map_indices(&|index| index.with(var, &original)));

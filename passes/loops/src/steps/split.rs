@@ -9,6 +9,7 @@
 use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::Index;
 
+use super::bounds::require_headroom;
 use crate::tree::{Loop, Mode, Path, Program};
 
 /// The most that one iteration may move an index, which keeps sums of bounds far from overflow.
@@ -35,6 +36,7 @@ pub(crate) fn split(program: &mut Program, path: &Path, factor: u32, name: Name)
 
 /// How far `factor` iterations move a loop's index.
 pub(super) fn span(of: &Loop, factor: u32) -> Result<i64> {
+    require_headroom(of)?;
     match of.step.checked_mul(factor.into()) {
         Some(0) => Err(Diagnostic::new("the factor must be at least 1")),
         Some(span @ 1..=MOST_STEP) => Ok(span),

@@ -13,6 +13,7 @@
 use tegula_ir::{Diagnostic, Result};
 use tegula_sets::{Index, Var};
 
+use super::bounds::require_headroom;
 use super::copy::Copier;
 use super::split::{is_whole, span};
 use crate::tree::{BufferId, Condition, Guard, Loop, Mode, Node, Path, Program};
@@ -42,6 +43,7 @@ pub(crate) fn is_shared(node: &Node, var: Var) -> bool {
 
 fn write_out(program: &mut Program, path: &Path, factor: u32, jams: bool) -> Result {
     let mut original = program.loop_at(path).clone();
+    require_headroom(&original)?;
     if let Mode::Unrolled(_) | Mode::Jammed(_) = original.mode {
         original.mode = Mode::Serial;
     }
