@@ -1,14 +1,15 @@
 //! The passes that change the order and the shape of a nest.
 
-use tegula_ir::{Diagnostic, Ir, Name, PassContext, Result, pass};
+use tegula_ir::{Diagnostic, Ir, PassContext, Result, pass};
 use tegula_sets::Var;
 
-use super::{Remarks, accesses, bands, each_nest, inner_loops, moves};
+use super::{accesses, bands, each_nest, inner_loops, is_serial, moves, outermost};
 use crate::dependence::carried_by;
 use crate::steps::distribute::distribute;
+use crate::steps::merge::beside;
 use crate::steps::reorder::permute;
 use crate::steps::skew::skew;
-use crate::tree::{Access, Node, Path, Program};
+use crate::tree::{Access, Path, Program};
 
 /// What it costs to move to another cache line, where the next element costs one.
 const LINE_COST: u64 = 8;
@@ -110,20 +111,22 @@ pub fn affine_loop_distribute(
     remarks: bool,
 ) -> Result {
     each_nest(ir, context, remarks, |program, remarks| {
-        let names: Vec<Name> = program.body.iter().flat_map(Node::statements).map(|each| each.name).collect();
-        names.into_iter().for_each(|name| isolate(program, name, remarks));
-    })
-}
-
-/// Distributes each loop around `statement`, from the outside in.
-fn isolate(program: &mut Program, statement: Name, remarks: &mut Remarks) {
-    for level in 0.. {
-        let Ok(path) = program.find_statement(statement) else { return };
-        let Some(path) = program.loops_around(&path).get(level).map(|(path, _)| path.clone()) else { return };
-        if program.node(&path).statements().len() == 1 {
-            return;
+        // The last is taken first, so that its new nests move none of the others.
+        let mut pending = outermost(program);
+        while let Some(path) = pending.pop() {
+            let statements = program.node(&path).statements();
+            if statements.len() < 2 {
+                continue;
+            }
+            // To cut in the middle keeps the work near that of analysing the loop once.
+            let (middle, siblings) = (statements[statements.len() / 2].name, program.siblings(&path).len());
+            let outcome = program.attempt(|program| distribute(program, &path, middle));
+            if remarks.accept(program, &path, "this loop stays whole", outcome).is_some() {
+                let added = program.siblings(&path).len() - siblings;
+                pending.extend((0..=added).map(|nest| beside(&path, path.position() + nest)));
+            } else {
+                pending.extend(inner_loops(program, &path).into_iter().filter(|inner| is_serial(program.node(inner))));
+            }
         }
-        let outcome = program.attempt(|program| distribute(program, &path, statement));
-        remarks.accept(program, &path, "this loop stays whole", outcome);
-    }
+    })
 }

@@ -2,7 +2,7 @@
 
 use tegula_ir::{Diagnostic, Ir, PassContext, Result, pass};
 
-use super::{Remarks, each_nest, inner_loops, innermost, outermost, serial_loops};
+use super::{Remarks, each_nest, inner_loops, innermost, is_serial, outermost, serial_loops};
 use crate::steps::legality;
 use crate::steps::merge::beside;
 use crate::steps::unroll::{is_shared, unroll, unroll_and_jam};
@@ -116,7 +116,8 @@ pub fn affine_loop_unroll_jam(
             let outcome = jam(program, &path, unroll_jam_factor);
             if remarks.accept(program, &path, "this loop is not jammed", outcome).is_none() {
                 let inside = inner_loops(program, &path);
-                pending.extend(inside.into_iter().filter(|inner| !inner_loops(program, inner).is_empty()));
+                let is_outer = |inner: &Path| is_serial(program.node(inner)) && !inner_loops(program, inner).is_empty();
+                pending.extend(inside.into_iter().filter(is_outer));
             }
         }
     })
