@@ -7,6 +7,7 @@
 //! ```
 
 use tegula_dialects::arith::{self, AtomicKind, Build as _, IntPredicate};
+use tegula_dialects::graph::element_and_rank;
 use tegula_dialects::graph::{
     Broadcast, Define, Dim, Load, Matmul, Names, Read, Reduce, Reshape, Store, Sum, Transpose,
 };
@@ -54,14 +55,26 @@ impl Constants {
 pub(super) fn expand(ir: &mut Ir, constants: &mut Constants) -> Result<Vec<Op>> {
     let mut checks = Vec::new();
     for op in ir.all_ops() {
-        let is_expanded = |value| ir.def::<Load>(value).is_some() || ir.def::<Define>(value).is_some();
-        if ir.operands(op).iter().any(|&operand| ir.ty(operand).is_tensor() && !is_expanded(operand)) {
-            let error = ir.error(op, "cannot be lowered, since it uses a tensor that a function or a block is passed");
-            return Err(error.help("pass a memref and use `graph.load`, or run `inline` first"));
-        }
+        ir.operands(op).iter().try_for_each(|&operand| check_operand(ir, op, operand))?;
         Expander { b: Builder::before(ir, op), op, checks: &mut checks }.expand(constants)?;
     }
     Ok(checks)
+}
+
+/// Refuses a tensor or a field that has no one buffer, or whose buffer would have been freed.
+fn check_operand(ir: &Ir, op: Op, operand: Value) -> Result {
+    if element_and_rank(ir.ty(operand)).is_none() {
+        return Ok(());
+    }
+    let problem = if ir.defining_block(operand).and_then(|block| ir.ancestor_in(block, op)).is_none() {
+        "from before a jump"
+    } else if ir.def::<Load>(operand).is_none() && ir.def::<Define>(operand).is_none() {
+        "that a function or a block is passed"
+    } else {
+        return Ok(());
+    };
+    let error = ir.error(op, format!("cannot be lowered, since it uses a tensor {problem}"));
+    Err(error.help("keep it in a memref and use `graph.load`, or run `inline` first"))
 }
 
 /// The size of each axis of an expanded tensor.

@@ -82,18 +82,17 @@ pub(crate) fn graph_to_affine(module: &mut Ir) -> Result {
 
 fn lower(ir: &mut Ir, is_entry_point: bool, constants: &mut Constants) -> Result {
     cleanup::dce(ir);
+    // The checks and allocations that go before the loops.
     let mut setup = expand::expand(ir, constants)?;
     cleanup::dce(ir);
     let homes = memory::find_homes(ir, is_entry_point, constants);
     let stages: Vec<Op> = ir.all_ops().into_iter().filter(|&op| bounds::is_outermost(ir, op)).collect();
+    // A size can bound only the stages that come after it.
     hoist::hoist(ir, &stages, &setup);
     let mut bounds = Bounds::infer(ir, &stages, &homes)?;
     setup.extend(bounds.assert_reads(ir));
     setup.extend(nests::emit(ir, &bounds, &homes));
-    let is_statement = |&op: &Op| ir.attr(op, names::NAME).is_some() && !setup.contains(&op);
-    let is_outermost = |&op: &Op| !ir.parent_op(op).is_some_and(|parent| is_statement(&parent));
-    let nests: Vec<Op> = ir.all_ops().into_iter().filter(is_statement).filter(is_outermost).collect();
-    hoist::hoist(ir, &nests, &setup);
+    hoist::hoist(ir, &nests::outermost(ir), &setup);
     cleanup::cse(ir);
     cleanup::dce(ir);
     Ok(())

@@ -1,22 +1,26 @@
 //! The names by which schedules know stages and their loops.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tegula_dialects::graph::{Define, Names, Reduce};
 use tegula_ir::{Ir, Name, Op};
 
 /// The attribute that names a loop, a store or an allocation.
 pub(super) const NAME: &str = "schedule.name";
 
-/// The names that are in use in one scope.
+/// The names that are in use in one scope, each with the last number that has been put after it.
 #[derive(Default)]
-pub(super) struct Namer(FxHashSet<Name>);
+pub(super) struct Namer(FxHashMap<Name, u32>);
 
 impl Namer {
     /// `wanted`, with a number after it if that is taken.
     pub(super) fn claim(&mut self, wanted: &str) -> Name {
-        let numbered = (1..).map(|number| Name::new(&format!("{wanted}_{number}")));
-        let mut candidates = std::iter::once(Name::new(wanted)).chain(numbered);
-        candidates.find(|&name| self.0.insert(name)).expect("the numbers do not run out")
+        let (stem, mut name) = (Name::new(wanted), Name::new(wanted));
+        while self.0.contains_key(&name) {
+            let number = self.0.entry(stem).and_modify(|number| *number += 1).or_default();
+            name = Name::new(&format!("{stem}_{number}"));
+        }
+        self.0.insert(name, 0);
+        name
     }
 
     fn claim_loops(&mut self, ir: &Ir, op: Op) -> Vec<Name> {
@@ -26,7 +30,7 @@ impl Namer {
             return Vec::new();
         };
         let name = |axis| {
-            let is_free = |letter: &Name| !self.0.contains(letter) && !axes.0.contains(letter);
+            let is_free = |letter: &Name| !self.0.contains_key(letter) && !axes.0.contains(letter);
             let letter = || ('i'..='z').map(|letter| Name::new(&letter.to_string())).find(is_free);
             let wanted = axes.get(axis).or_else(letter);
             self.claim(wanted.map_or("i", Name::as_str))

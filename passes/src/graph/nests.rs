@@ -35,7 +35,7 @@ pub(super) struct Buffer {
     pub(super) memref: Value,
     /// The index of the element that is first in it.
     pub(super) origin: Vec<Index>,
-    /// What schedules call the statement that writes it.
+    /// What schedules call the statement that writes it, if one does.
     name: Name,
 }
 
@@ -65,6 +65,12 @@ pub(super) fn emit(ir: &mut Ir, bounds: &Bounds, homes: &Homes) -> Vec<Op> {
         }
     }
     emitter.allocations
+}
+
+/// The named loops and stores that are not directly in such a loop, in order.
+pub(super) fn outermost(ir: &Ir) -> Vec<Op> {
+    let is_named = |op| (ir.is::<affine::For>(op) || ir.is::<affine::Store>(op)) && ir.attr(op, NAME).is_some();
+    ir.all_ops().into_iter().filter(|&op| is_named(op) && !ir.parent_op(op).is_some_and(is_named)).collect()
 }
 
 struct Emitter<'a> {

@@ -206,6 +206,18 @@ fn lowering_keeps_the_meaning() {
 }
 
 #[test]
+fn automatic_schedules_keep_the_meaning() {
+    for seed in 0..40 {
+        let text = Generator::function(seed, false, false);
+        let [before, after] = lowered(&text, "graph-to-affine,autoschedule,expand-schedule");
+        for shape in [[1, 1], [3, 18], [9, 2]] {
+            let got = run(&after, shape, 4).unwrap_or_else(|error| panic!("{error} on {shape:?}\n{before}\n{after}"));
+            assert_eq!(run(&before, shape, 4).unwrap(), got, "on {shape:?}\n{before}\n{after}");
+        }
+    }
+}
+
+#[test]
 fn wrong_programs_fail_checks_and_stay_in_bounds() {
     let (mut agreed, mut caught) = (0, 0);
     for seed in 0..300 {

@@ -62,3 +62,14 @@ func.func @f(%m: memref<?xf32>, %places: memref<?xindex>, %x: f32, %n: index) {
   graph.store %1, %m : tensor<?xf32> to memref<?xf32>
   return
 }
+
+// -----
+
+func.func @f(%m: memref<?xf32>) {
+  %0 = graph.load %m : memref<?xf32>
+  cf.br ^next
+^next:
+  // expected-error @+1 {{a tensor from before a jump}}
+  graph.store %0, %m : tensor<?xf32> to memref<?xf32>
+  return
+}
