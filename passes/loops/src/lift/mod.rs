@@ -116,10 +116,16 @@ impl Function {
     }
 
     pub(crate) fn rewrite(&self, ir: &mut Ir, change: &mut dyn FnMut(&mut Program) -> Result) -> Result {
-        self.rewrite_inside(ir, ir.root(), change)
+        self.rewrite_inside(ir, ir.root(), &mut |_, program| change(program))
     }
 
-    fn rewrite_inside(&self, ir: &mut Ir, holder: Op, change: &mut dyn FnMut(&mut Program) -> Result) -> Result {
+    /// Rewrites the programs in `holder`. `change` also gets the IR as it is by then, which has the program's symbols.
+    pub(crate) fn rewrite_inside(
+        &self,
+        ir: &mut Ir,
+        holder: Op,
+        change: &mut dyn FnMut(&Ir, &mut Program) -> Result,
+    ) -> Result {
         for block in blocks_to_lift(ir, holder) {
             let (symbolic, mut next) = (symbolic_values(ir, block), ir.first_op(block));
             while let Some(first) = next {
@@ -135,7 +141,7 @@ impl Function {
                 next = resume(ir, &stretch);
                 let Some(before) = program else { continue };
                 let mut after = before.clone();
-                change(&mut after)?;
+                change(ir, &mut after)?;
                 if self.writes_unchanged || after != before {
                     emit(ir, self, &stretch, after);
                 }

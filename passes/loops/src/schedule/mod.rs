@@ -177,13 +177,13 @@ pub(crate) fn for_each_block(module: &mut Ir, mut change: impl FnMut(Place, &Ir,
     };
     for (op, function, lifting) in module.walk(module.root()).filter_map(describe).collect::<Vec<_>>() {
         let ir = module.nested_mut(op).expect("a function is isolated");
-        let (original, mut block) = (ir.clone(), 0);
-        lifting.rewrite(ir, &mut |program| {
+        let mut block = 0;
+        lifting.rewrite_inside(ir, ir.root(), &mut |ir, program| {
             if !program.walk().iter().any(|(_, node)| matches!(node, Node::Loop(_))) {
                 return Ok(());
             }
             block += 1;
-            change(Place { function, block }, &original, program)
+            change(Place { function, block }, ir, program)
         })?;
     }
     Ok(())
