@@ -23,9 +23,10 @@ use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use tegula::ir::{Ir, Registry};
+use tegula::ir::{Ir, PassContext, Registry, Result, pass};
 use tegula::loops::schedule::Schedule;
 use tegula::loops::steps::Step;
+use tegula::loops::tree::{Mode, Node};
 use tegula::runtime::cpu::Launch;
 use tegula::runtime::{Argument, npy};
 use tegula::{Compiler, Target};
@@ -179,6 +180,36 @@ fn schedules_in_the_interpreter() {
         interpret(case, module).map_err(|error| format!("once expanded, {error}").into())
     });
     assert!(kinds == STRUCTURAL.len() + marks.len() || seeds(200) != (0..200), "only {kinds} kinds of step were taken");
+}
+
+/// Puts each outermost loop on the cores, with no proof.
+#[pass("parallelize-blindly")]
+fn parallelize_blindly(ir: &mut Ir, context: &PassContext) -> Result {
+    tegula::loops::rewrite(ir, context, |program| {
+        for node in &mut program.body {
+            if let Node::Loop(outermost) = node {
+                outermost.mode = Mode::Cores;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The other tests would pass on nests in which order never mattered, or if nothing were compared.
+#[test]
+fn planted_faults_are_noticed() {
+    let mut registry = tegula::standard();
+    registry.pass(&PARALLELIZE_BLINDLY);
+    let (mut conflicts, mut differences) = (0, 0);
+    for case in (0..30).map(|seed| Case::new(&registry, seed).unwrap()) {
+        let fails_with = |module, words| interpret(&case, module).is_err_and(|error| error.to_string().contains(words));
+        let mut parallel = case.module.clone();
+        registry.run("parallelize-blindly", &mut parallel).unwrap();
+        conflicts += usize::from(fails_with(parallel, "conflict in a parallel loop"));
+        let skipping = registry.parse(&case.text.replacen("step 1", "step 2", 1), "skipping.mlir").unwrap();
+        differences += usize::from(fails_with(skipping, ", not "));
+    }
+    assert!(conflicts >= 10 && differences >= 10, "{conflicts} conflicts and {differences} differences were found");
 }
 
 #[test]
