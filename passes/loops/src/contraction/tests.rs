@@ -77,8 +77,8 @@ fn columns_run_along_the_target() {
 
 #[test]
 fn a_role_may_have_several_loops() {
-    let loops = ["y = 0 to 3", "x = 0 to 4", "o = 0 to 5", "u = 0 to 2", "v = 0 to 3"];
-    let convolution = product(&loops, "%c[%y * 4 + %x, %o]", "%a[%y + %u, %x + %v]", "%b[%u * 3 + %v, %o]");
+    let loops = ["p = 0 to 3", "q = 0 to 4", "o = 0 to 5", "u = 0 to 2", "v = 0 to 3"];
+    let convolution = product(&loops, "%c[%p * 4 + %q, %o]", "%a[%p + %u, %q + %v]", "%b[%u * 3 + %v, %o]");
     assert_eq!(roles(&convolution), "RRCDD");
     let found = find(&convolution).unwrap();
     assert_eq!([Role::Row, Role::Column, Role::Depth, Role::Batch].map(|role| found.size(role, &|_| 0)), [12, 5, 6, 1]);
