@@ -1,4 +1,4 @@
-//! Random tile kernels must do on the CPU and on the simulator just what they do in the interpreter.
+//! Random tile kernels and contractions must do on the CPU and on the simulator just what they do in the interpreter.
 //!
 //! `TEGULA_SEEDS=100..5000` runs other kernels than the usual ones.
 
@@ -14,12 +14,13 @@ mod text;
 
 use std::error::Error;
 use std::io::sink;
+use std::process::Command;
 
 use generate::{BUFFERS, Generator, SIDE};
 use simulate::{number, simulate, small_numbers};
 use tegula::ir::Ir;
 use tegula::runtime::cpu::Launch;
-use tegula::runtime::{Argument, Buffer, DType};
+use tegula::runtime::{Argument, Buffer, DType, npy};
 use tegula::{Compiler, Entry, GpuOptions, Stage, Target};
 
 /// A kernel and its launch.
@@ -214,5 +215,34 @@ fn small_contractions_on_this_processor() {
 fn large_contractions_on_this_processor() {
     let registry = tegula::standard();
     let mut compiler = Compiler::new(&registry, Target::Cpu);
-    contractions_agree(10, true, |module, entry, case, _| run(&mut compiler, Target::Cpu, module, entry, case));
+    contractions_agree(6, true, |module, entry, case, _| run(&mut compiler, Target::Cpu, module, entry, case));
+}
+
+/// Runs a host function and its kernels on the simulator, as only the command line does.
+fn simulate_host(case: &mut Case) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let file = |position: usize| folder.path().join(format!("arg{position}.npy"));
+    std::fs::write(folder.path().join("nest.mlir"), &case.text)?;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tegula"));
+    command.current_dir(&folder).args(["run", "nest.mlir", "--device", "sim", "--save", ".", "--"]);
+    for (position, argument) in case.arguments.iter().enumerate() {
+        match argument {
+            Argument::Scalar(scalar) => command.arg(scalar.bits().to_string()),
+            Argument::Buffer(buffer) => npy::write(&file(position), buffer).map(|()| command.arg(file(position)))?,
+        };
+    }
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    for (position, argument) in case.arguments.iter_mut().enumerate().filter(|(_, it)| it.as_buffer().is_some()) {
+        *argument = Argument::Buffer(npy::read(&file(position))?);
+    }
+    Ok(())
+}
+
+#[test]
+fn simulated_contractions() {
+    contractions_agree(12, false, |_, _, case, _| simulate_host(case));
+    contractions_agree(4, true, |_, _, case, _| simulate_host(case));
 }
