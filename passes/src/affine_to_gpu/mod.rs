@@ -172,11 +172,12 @@ fn launch_nest(b: &mut Builder, name: Name, plan: &Plan) -> Ir {
 /// A contraction's blocks are numbered along x.
 fn launch_product(b: &mut Builder, name: Name, nest: &Program, product: &Product) -> Ir {
     let arguments = Arguments::new(b, nest, &[]);
-    let (kernel, passed) = arguments.kernel(b, name, |b, inputs| {
+    let (mut kernel, passed) = arguments.kernel(b, name, |b, inputs| {
         let id = b.value(tile::ProgramId { axis: 0 });
         let block = b.cast_int(id, Type::I64);
         product.emit(b, block, inputs);
     });
+    kernel.set_attr(kernel.root(), crate::gpu::NO_BULK_COPIES, Attr::Unit);
     let one = b.index(1);
     let blocks = product.grid().iter().fold(one, |total, count| {
         let count = arguments.evaluate(b, count);

@@ -61,6 +61,9 @@ pub(crate) fn is_host(function: &Ir) -> bool {
     function.attr(function.root(), HOST).is_some()
 }
 
+/// Marks a kernel whose launcher passes no tensor maps, which bulk copies need.
+pub(crate) const NO_BULK_COPIES: &str = "tile.no_bulk_copies";
+
 /// Adds the passes of this module.
 pub(crate) fn register(registry: &mut Registry) {
     registry.pass(&views::EXPAND_VIEWS).pass(&assign::ASSIGN_LAYOUTS).pass(&allocate::ALLOCATE_SHARED);

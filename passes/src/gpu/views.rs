@@ -19,6 +19,7 @@ pub(super) fn expand_views(
     #[default(false)]
     windows: bool,
 ) -> Result {
+    let windows = windows && ir.attr(ir.root(), super::NO_BULK_COPIES).is_none();
     for op in ir.all_ops() {
         let b = &mut Builder::before(ir, op);
         if let Some(Read { view, offsets, padding, result }) = b.get(op) {
