@@ -175,7 +175,8 @@ impl<'r> Compiler<'r> {
 fn leave_to_runtime(function: &mut Ir) {
     if let Some(body) = function.function_body().filter(|_| function.attr(function.root(), "tile.in_runtime").is_some())
     {
-        function.erase_blocks(&function.blocks(body).to_vec());
+        let blocks = function.blocks(body).to_vec();
+        function.erase_blocks(&blocks);
     }
 }
 

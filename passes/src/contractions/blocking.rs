@@ -61,7 +61,7 @@ impl Cut {
         let is_aligned = is_single || !(axis.is_coupled && axis.role == Role::Depth);
         let is_exact = size == 1 || (is_aligned && extent.is_some_and(|extent| extent % size == 0));
         let is_shifted = !is_exact && !is_single && machine != Machine::Gpu;
-        Self { size, is_single, is_shifted, is_clipped: !is_exact && !(is_shifted && extent.is_some()) }
+        Self { size, is_single, is_shifted, is_clipped: !(is_exact || (is_shifted && extent.is_some())) }
     }
 
     /// The number of blocks, which is not positive for an empty axis unless it [is single](Self::is_single).

@@ -82,6 +82,9 @@ struct Emitter<'a> {
     allocations: Vec<Op>,
 }
 
+/// Builds the inside of a nest from its indices and the carried values, and gives the next of those.
+type Body<'a> = dyn FnMut(&mut Builder, &[Value], &[Value]) -> Vec<Value> + 'a;
+
 impl Emitter<'_> {
     /// Whether a definition's results are those of a reduction with affine loops.
     fn accumulates(&self, ir: &Ir, define: &Define) -> bool {
@@ -140,14 +143,14 @@ impl Emitter<'_> {
         b.result(allocation)
     }
 
-    /// Builds a loop for each range. `body` gets their indices and the carried values, and gives the next of those.
+    /// Builds a loop for each range, around `body`.
     fn nest(
         &self,
         b: &mut Builder,
         loops: &[(&Range, Name)],
         outer: &[Value],
         inits: &[Value],
-        body: &mut dyn FnMut(&mut Builder, &[Value], &[Value]) -> Vec<Value>,
+        body: &mut Body,
     ) -> Vec<Value> {
         let Some((&(range, name), inner)) = loops.split_first() else { return body(b, outer, inits) };
         let mut rest = |b: &mut Builder, index, carried: &[Value]| {

@@ -61,7 +61,8 @@ impl Generator {
     }
 
     fn read(&mut self, indices: &[String], may_shift: bool) -> String {
-        let (source, shape) = self.pick(&self.stages[self.stages.len().saturating_sub(3)..].to_vec());
+        let latest = self.stages[self.stages.len().saturating_sub(3)..].to_vec();
+        let (source, shape) = self.pick(&latest);
         let [y, x] = [0, 1].map(|axis| if may_shift { self.subscript(indices) } else { indices[axis].clone() });
         let boundary = match shape {
             Some(_) if !self.is_careless || self.random.bool() => {

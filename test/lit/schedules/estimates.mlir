@@ -1,7 +1,9 @@
 // RUN: tegula compile %s --target x86-64-v3 --autoschedule --emit schedule | FileCheck %s
 // RUN: tegula-opt %s --autoschedule --check-semantics -o %t
 // RUN: not tegula-opt %s --autoschedule=caches=32,0,1 2>&1 | FileCheck %s --check-prefix=CACHES
+// RUN: not tegula-opt %s --pass-pipeline='func.func(autoschedule)' 2>&1 | FileCheck %s --check-prefix=NESTED
 
+// NESTED: a schedule is for a whole module
 // CACHES: `caches` must be three sizes, none of them zero
 
 // CHECK: function @short

@@ -62,7 +62,7 @@ fn is_nameable(access: &Access, writes: bool, around: &[&Loop]) -> bool {
     let moves = |var: Var| access.indices().is_none_or(|indices| indices.iter().any(|index| index.uses(var)));
     access.indices().is_some()
         && inside
-            .all(|outer| !moves(outer.var) && !is_fence(outer.mode) && !(writes && outer.mode == Mode::Independent))
+            .all(|outer| !(moves(outer.var) || is_fence(outer.mode) || (writes && outer.mode == Mode::Independent)))
 }
 
 fn fits(access: &Access, known: &IndexMap<Access, Option<BufferId>, FxBuildHasher>) -> bool {

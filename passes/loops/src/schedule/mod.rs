@@ -170,6 +170,10 @@ impl Section {
 /// Lets `change` work on each block of `module` that has affine loops, in an order that the text of `module` decides.
 /// It is given the block's function too.
 pub(crate) fn for_each_block(module: &mut Ir, mut change: impl FnMut(Place, &Ir, &mut Program) -> Result) -> Result {
+    if module.function_body().is_some() {
+        let error = Diagnostic::new("a schedule is for a whole module, whose calls decide which buffers may overlap");
+        return Err(error.help("take the pass out of `func.func(...)`"));
+    }
     let describe = |op| {
         let child = module.nested(op).filter(|child| child.function_body().is_some())?;
         let lifting = Function { writes_names: true, ..Function::in_module(module, child) };

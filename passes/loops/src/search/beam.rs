@@ -23,6 +23,9 @@ impl Default for Beam {
     }
 }
 
+/// A choice that costs up to this many times what the best guess does is taken to be much the same as it.
+const NEUTRAL: f64 = 1.015;
+
 impl Search for Beam {
     fn explore(&self, start: Draft, cost: &(dyn Fn(&Draft) -> f64 + Sync), share: f64) -> Vec<(Draft, f64)> {
         let allowed = (self.work as f64 * share) as u64;
@@ -42,12 +45,13 @@ impl Search for Beam {
                 let mut successors = draft.successors();
                 // The best guess leads where its parent did.
                 next.extend(successors.next().map(|first| (first, *cost)));
-                fresh.extend(successors);
+                fresh.extend(successors.map(|other| (other, *cost)));
             }
-            let finished: Vec<_> = fresh.par_iter().map(finish).collect();
-            for (draft, (whole, cost)) in fresh.into_iter().zip(finished) {
+            let finished: Vec<_> = fresh.par_iter().map(|(draft, _)| finish(draft)).collect();
+            for ((draft, guessed), (whole, cost)) in fresh.into_iter().zip(finished) {
                 spent += whole.effort() - draft.effort() + 2 * each_step;
-                next.push((draft, cost));
+                // Choices that change nothing much would crowd out those that do.
+                next.extend((!(guessed..guessed * NEUTRAL).contains(&cost)).then_some((draft, cost)));
                 found.push((whole, cost));
             }
             next.sort_by(|a, b| a.1.total_cmp(&b.1));

@@ -16,7 +16,7 @@ pub(super) fn weight(operation: &Operation) -> f64 {
     } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
         1.0
     } else if is(&[arith::MulF::INFO]) {
-        // It has a unit of its own, or joins the add that follows.
+        // It mostly joins the add that follows.
         0.1
     } else if operation.info.dialect() == math::Fma::INFO.dialect() {
         30.0

@@ -81,6 +81,9 @@ pub struct Autoscheduler<'a> {
 /// Each step counts as this much more of its part's time, so that a gain within the model's error is not chased.
 const STEP_PENALTY: f64 = 0.004;
 
+/// Two schedules whose times differ by less than this are taken to be one, so that the runners-up are varied.
+const LEAST_DIFFERENCE: f64 = 0.005;
+
 impl Autoscheduler<'_> {
     /// Gives each function of `module` the best schedule found. That schedule comes first in the result, and up to
     /// `others` follow, the most promising first.
@@ -108,7 +111,9 @@ impl Autoscheduler<'_> {
         let cost = |draft: &Draft| self.model.seconds(draft.program(), draft.estimates()) * weight(draft);
         let mut found = self.search.explore(start, &cost, share);
         found.sort_by(|a, b| a.1.total_cmp(&b.1));
-        found.dedup_by(|a, b| a.1 == b.1);
+        found.dedup_by(|(later, cost), (earlier, least)| {
+            (*cost / weight(later) * weight(earlier) / *least - 1.0).abs() < LEAST_DIFFERENCE
+        });
         found
             .iter()
             .map(|(draft, cost)| Candidate { steps: draft.steps().to_vec(), seconds: cost / weight(draft) })

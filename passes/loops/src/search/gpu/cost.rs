@@ -42,6 +42,9 @@ const BLOCK_CYCLES: f64 = 100.0;
 const PRODUCT_SIDE: f64 = 64.0;
 const PRODUCT_INSTRUCTIONS: f64 = 1.1;
 
+/// The same where the factors have 16 bits or fewer, and so reach the tensor cores.
+const NARROW_PRODUCT_INSTRUCTIONS: f64 = 0.06;
+
 /// The limits that do not decide still count for this much, since no overlap is perfect.
 const OVERLAP: f64 = 0.15;
 
@@ -110,13 +113,18 @@ impl Gpu {
             results *= if is_cut { (trips / PRODUCT_SIDE).ceil() * PRODUCT_SIDE } else { *trips };
         }
         let (area, bytes) = (PRODUCT_SIDE * PRODUCT_SIDE, element_bytes(program, target));
+        let statements = nest[0].statements();
+        let factors = statements.iter().flat_map(|statement| statement.loads()).filter(|&load| load != target);
+        let factor_bytes = factors.map(|load| element_bytes(program, load)).fold(1.0, f64::max);
+        let (each, step) =
+            if factor_bytes <= 2.0 { (NARROW_PRODUCT_INSTRUCTIONS, 32.0) } else { (PRODUCT_INSTRUCTIONS, 16.0) };
         self.launch(&Work {
             blocks: (results / area).ceil(),
             warps: SCHEDULERS,
-            instructions: depth * area / WARP * PRODUCT_INSTRUCTIONS,
-            sectors: (2.0 * depth * PRODUCT_SIDE + 2.0 * area) * bytes / SECTOR_BYTES,
+            instructions: depth * area / WARP * each,
+            sectors: 2.0 * (depth * PRODUCT_SIDE * factor_bytes + area * bytes) / SECTOR_BYTES,
             bytes: results * bytes,
-            stalls: 2.0 * MEMORY_LATENCY + depth / 16.0 * BARRIER_LATENCY,
+            stalls: 2.0 * MEMORY_LATENCY + depth / step * BARRIER_LATENCY,
         })
     }
 }

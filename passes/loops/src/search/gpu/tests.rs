@@ -80,3 +80,23 @@ fn a_product_is_contracted_only_if_it_may_be_reordered() {
     let ordered = schedule(&product(""));
     assert!(ordered.contains("threads S0.j") && !ordered.contains("contract"), "{ordered}");
 }
+
+#[test]
+fn a_small_product_of_halves_goes_to_the_tensor_cores() {
+    let found = schedule(
+        "func.func @f(%a: memref<128x256xf16>, %b: memref<256x192xf16>, %c: memref<128x192xf32>) {
+           affine.for %i = 0 to 128 { affine.for %j = 0 to 192 { affine.for %k = 0 to 256 {
+             %left = affine.load %a[%i, %k] : memref<128x256xf16>
+             %right = affine.load %b[%k, %j] : memref<256x192xf16>
+             %x = arith.extf %left : f16 to f32
+             %y = arith.extf %right : f16 to f32
+             %old = affine.load %c[%i, %j] : memref<128x192xf32>
+             %xy = arith.mulf %x, %y fastmath<fast> : f32
+             %new = arith.addf %old, %xy fastmath<fast> : f32
+             affine.store %new, %c[%i, %j] : memref<128x192xf32>
+           } } }
+           return
+         }",
+    );
+    assert!(found.contains("contract S0.i"), "{found}");
+}

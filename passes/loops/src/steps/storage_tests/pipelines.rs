@@ -20,7 +20,7 @@ fn placeholder() -> Value {
     let mut registry = Registry::new();
     tegula_dialects::register(&mut registry);
     let module = registry.parse("%0 = arith.constant 0 : index", "placeholder.mlir").unwrap();
-    module.all_ops().into_iter().find_map(|op| module.results(op).into_iter().next()).unwrap()
+    module.all_ops().into_iter().find_map(|op| module.results(op).next()).unwrap()
 }
 
 struct Generator<'a> {

@@ -6,12 +6,13 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use tegula_ir::Type;
+use tegula_dialects::arith::MulF;
+use tegula_ir::{OpDef, Type};
 use tegula_sets::{Atom, Index, Var};
 
 use super::{Frame, Walk};
 use crate::search::measures::weight;
-use crate::tree::{Access, Action, Mode, Statement, Storage, Subscript, Term};
+use crate::tree::{Access, Action, Mode, Statement, Storage, Subscript, Term, TermId};
 
 /// The cycles of an add, a load and a store, on a scalar or on 256 bits.
 const ARITHMETIC: f64 = 0.5;
@@ -50,13 +51,17 @@ fn index_weight(index: &Index) -> f64 {
     index.terms().iter().map(|term| of_atom(&term.0)).sum()
 }
 
+fn operands(term: &Term) -> &[TermId] {
+    if let Term::Apply(_, operands) = term { operands } else { &[] }
+}
+
 pub(super) fn bit(depth: usize) -> Depths {
     1 << depth.min(Depths::BITS as usize - 1)
 }
 
 impl Walk<'_> {
     pub(super) fn issue(&self, statement: &Statement) -> Issue {
-        let (mut computing, mut moving) = (0.0, 0.0);
+        let (mut computing, mut multiplying, mut moving) = (0.0_f64, 0.0, 0.0);
         let mut depths: Vec<Depths> = Vec::with_capacity(statement.terms.len());
         for (term, part) in statement.terms.iter().zip(self.unshared(statement)) {
             let (own, adds, ty) = match term {
@@ -77,22 +82,27 @@ impl Walk<'_> {
                     (own, weight(operation), operation.result)
                 }
             };
-            computing += part * adds * ARITHMETIC * self.frequency(own) * self.vector_work(own, ty);
+            let cycles = part * ARITHMETIC * self.frequency(own) * self.vector_work(own, ty);
+            match term {
+                // It has a unit of its own, or joins the add that follows.
+                Term::Apply(operation, _) if operation.info == MulF::INFO => multiplying += cycles,
+                _ => computing += adds * cycles,
+            }
             depths.push(own);
         }
+        let computing = computing.max(multiplying);
         let Action::Store(target, _) = &statement.action else {
             return Issue { throughput: computing + moving + OPAQUE, ..Issue::default() };
         };
         moving += self.transfer(target, &depths, STORE);
         moving += self.spills(statement, &depths);
-        let throughput = computing.max(moving) + 0.25 * computing.min(moving);
+        let throughput = computing.max(moving) + 0.2 * computing.min(moving);
         let issue = Issue { throughput, ..Issue::default() };
         if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
     }
 
     /// The cycles spent on values that are held in memory between their uses, for want of registers.
     fn spills(&self, statement: &Statement, depths: &[Depths]) -> f64 {
-        let operands = |term| if let &Term::Apply(_, ref operands) = term { &operands[..] } else { &[][..] };
         let mut last_uses: Vec<usize> = (0..statement.terms.len()).collect();
         for (position, term) in statement.terms.iter().enumerate() {
             operands(term).iter().for_each(|operand| last_uses[operand.0 as usize] = position);

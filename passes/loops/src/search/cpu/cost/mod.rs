@@ -59,7 +59,7 @@ const ITERATION_CYCLES: f64 = 0.4;
 
 /// For `tile.dot`: the rows of its register block, and the bits that it multiplies and adds in a cycle.
 const BLOCK_ROWS: f64 = 6.0;
-const PRODUCT_BITS: f64 = 370.0;
+const PRODUCT_BITS: f64 = 380.0;
 
 /// Its cycles for packing an element and for starting a product, and those of the task that one core takes.
 const PACKING_CYCLES: f64 = 0.5;

@@ -124,7 +124,11 @@ fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
             let mut loads = statements.iter().flat_map(|statement| statement.loads());
             loads.all(|load| !draft.is_stage(load.buffer) || load.uses(band.loops[position].var))
         };
+        // A product's sums can stay in registers, with an outer loop in the lanes.
+        let is_summed = |statement: &&Statement| statement.target().is_some_and(|sum| !sum.uses(band.loops[last].var));
+        let keeps_sums = last >= 2 && statements.iter().all(|each| is_summed(each) && looks_like_product(each));
         let (guess, all): (_, Vec<_>) = match end {
+            End::Inner if keeps_sums => (None, (0..=last).rev().collect()),
             End::Inner => ((0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))), (0..=last).rev().collect()),
             End::Outer => ((0..last).find(moves_stages).filter(|_| wants_tiles), (0..last.max(1)).collect()),
         };
