@@ -18,6 +18,9 @@ const SHORT_TILES: [u32; 4] = [4, 16, 32, 128];
 /// The rows of a tile, as a first guess, when other stages are to be computed in it.
 const STRIP: u32 = 32;
 
+/// It has fewer if the cores would otherwise get less than this many each.
+const STRIPS_EACH: f64 = 3.0;
+
 /// A product with fewer rows or columns than this is guessed to be better off as plain loops.
 const LEAST_PRODUCT: i64 = 8;
 
@@ -86,7 +89,7 @@ fn contracting(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
             inner.into_iter().map(|inner| decision(cpu, inner, false)).collect()
         });
         let order = [End::Inner, End::Outer].map(|end| ordering(nest, end, wants_tiles));
-        let plain = order.into_iter().chain([tiling(nest, wants_tiles), cores::decision(cpu, nest), inside]);
+        let plain = order.into_iter().chain([tiling(cpu, nest, wants_tiles), cores::decision(cpu, nest), inside]);
         let mut choices = vec![Choice::steps([]).then(plain)];
         let starts = 0..band.loops.len().saturating_sub(2);
         let find = |position| Some((position, Contraction::find(draft.program(), &band.path_of(position)).ok()?));
@@ -137,18 +140,18 @@ fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
 }
 
 /// A decision for each loop of the band: whether to cut it into tiles, whose loop goes outside all the uncut ones.
-fn tiling(nest: Nest, wants_tiles: bool) -> Decision {
+fn tiling(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
     nest.decide(move |_, band| {
         let candidates = (0..band.loops.len()).filter(|_| band.work >= LEAST_TILED);
         let strips = band.trips.iter().position(|&trips| trips > f64::from(STRIP)).filter(|_| wants_tiles);
         let count = band.loops.len();
-        let each = candidates.map(|position| tile_size(nest, count, position, strips == Some(position)));
+        let each = candidates.map(|position| tile_size(cpu, nest, count, position, strips == Some(position)));
         vec![Choice::steps([]).then(each)]
     })
 }
 
 /// How to tile the loop at `position` among the last `count` of the band.
-fn tile_size(nest: Nest, count: usize, position: usize, wants_tiles: bool) -> Decision {
+fn tile_size(cpu: Cpu, nest: Nest, count: usize, position: usize, wants_tiles: bool) -> Decision {
     nest.decide(move |draft, band| {
         let Some(start) = band.loops.len().checked_sub(count) else { return Vec::new() };
         let is_innermost = position + 1 == count && !band.body().iter().any(|node| matches!(node, Node::Loop(_)));
@@ -160,7 +163,9 @@ fn tile_size(nest: Nest, count: usize, position: usize, wants_tiles: bool) -> De
             let reorder = (position > 0).then_some(Step::Reorder { statement: nest.statement, order });
             Choice::steps([Step::Split { at, factor, outer }].into_iter().chain(reorder))
         };
-        let guess = wants_tiles.then_some(if position + 1 == count { LONG_TILES[2] } else { STRIP });
+        let is_enough = |&size: &u32| size <= STRIP && trips >= f64::from(size) * STRIPS_EACH * f64::from(cpu.cores);
+        let strip = SHORT_TILES.into_iter().rfind(is_enough).unwrap_or(SHORT_TILES[0]);
+        let guess = wants_tiles.then_some(if position + 1 == count { LONG_TILES[2] } else { strip });
         let sizes = if position + 1 == count && count > 1 || is_innermost { &LONG_TILES[..] } else { &SHORT_TILES };
         let others = sizes.iter().filter(|&&size| Some(size) != guess && f64::from(size) * 1.5 <= trips);
         guess.into_iter().map(tile).chain([Choice::steps([])]).chain(others.copied().map(tile)).collect()
