@@ -11,15 +11,15 @@ use super::{Draft, Search};
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Beam {
-    /// How many drafts to keep.
+    /// How many drafts to keep at first. It halves with each fifth of the work that is done.
     pub width: usize,
-    /// The most work on one program: steps tried, times the terms in the program. Past half of it, one draft is kept.
+    /// The most work on one program: steps tried, times the terms in the program.
     pub work: u64,
 }
 
 impl Default for Beam {
     fn default() -> Self {
-        Self { width: 8, work: 4_000_000 }
+        Self { width: 32, work: 4_000_000 }
     }
 }
 
@@ -56,7 +56,7 @@ impl Search for Beam {
             }
             next.sort_by(|a, b| a.1.total_cmp(&b.1));
             next.dedup_by(|a, b| a.1 == b.1);
-            next.truncate(if spent * 2 < allowed { self.width.max(1) } else { 1 });
+            next.truncate((self.width >> (spent * 5 / allowed).min(5)).max(1));
             next.retain(|(draft, _)| !draft.is_complete());
             beam = next;
         }
