@@ -1,10 +1,10 @@
 //! Gathering the loads and arithmetic that a value comes from into the terms of a statement.
 
 use rustc_hash::FxHashMap;
-use tegula_dialects::arith::{AddI, Constant, MulI};
+use tegula_dialects::arith::{AddI, CeilDivSI, Constant, FloorDivSI, MaxSI, MinSI, MulI, SubI};
 use tegula_dialects::{affine, memref};
 use tegula_ir::limits::recurse;
-use tegula_ir::{AffineMap, Attr, AttrValue, Location, Name, Op, OpDef, OpInfo, Type, Value};
+use tegula_ir::{AffineExpr, AffineMap, AffineOperator, Ir, Location, Name, Op, OpDef, OpInfo, Type, Value};
 use tegula_sets::Index;
 
 use super::Lifter;
@@ -43,8 +43,46 @@ impl Draft {
 
     fn index_op(&mut self, info: &'static OpInfo, lhs: TermId, rhs: Index, location: &Location) -> TermId {
         let rhs = self.push(Term::Index(rhs));
+        self.binary(info, lhs, rhs, location)
+    }
+
+    fn binary(&mut self, info: &'static OpInfo, lhs: TermId, rhs: TermId, location: &Location) -> TermId {
         let operation = Operation { info, attrs: Vec::new(), result: Type::INDEX, location: location.clone() };
         self.push(Term::Apply(operation, vec![lhs, rhs]))
+    }
+
+    /// An `affine.apply`, `min` or `max` of values that are not expressions, as in a gather. It becomes `arith` ops,
+    /// which can run in lanes and in a GPU's threads.
+    fn affine_op(&mut self, ir: &Ir, op: Op, operands: &[TermId]) -> Option<TermId> {
+        let lowest = || ir.get::<affine::Min>(op).map(|min| min.map);
+        let highest = || ir.get::<affine::Max>(op).map(|max| max.map);
+        let map: AffineMap = ir.get::<affine::Apply>(op).map(|apply| apply.map).or_else(lowest).or_else(highest)?;
+        let choose = if ir.is::<affine::Min>(op) { MinSI::INFO } else { MaxSI::INFO };
+        let (inputs, location) = (operands.split_at(map.dims()), ir.location(op));
+        let choices: Vec<TermId> = map.results().iter().map(|expr| self.expression(expr, inputs, location)).collect();
+        choices.into_iter().reduce(|lhs, rhs| self.binary(choose, lhs, rhs, location))
+    }
+
+    /// One result of a map, given its dimensions and its symbols.
+    fn expression(&mut self, expr: &AffineExpr, inputs: (&[TermId], &[TermId]), location: &Location) -> TermId {
+        let (operator, sides) = match expr {
+            AffineExpr::Dim(position) => return inputs.0[*position],
+            AffineExpr::Symbol(position) => return inputs.1[*position],
+            AffineExpr::Constant(number) => return self.push(Term::Index((*number).into())),
+            AffineExpr::Binary(operator, sides) => (operator, sides),
+        };
+        let [lhs, rhs] = [&sides.0, &sides.1].map(|side| recurse(|| self.expression(side, inputs, location)));
+        match operator {
+            AffineOperator::Add => self.binary(AddI::INFO, lhs, rhs, location),
+            AffineOperator::Mul => self.binary(MulI::INFO, lhs, rhs, location),
+            AffineOperator::FloorDiv => self.binary(FloorDivSI::INFO, lhs, rhs, location),
+            AffineOperator::CeilDiv => self.binary(CeilDivSI::INFO, lhs, rhs, location),
+            AffineOperator::Mod => {
+                let quotient = self.binary(FloorDivSI::INFO, lhs, rhs, location);
+                let multiple = self.binary(MulI::INFO, quotient, rhs, location);
+                self.binary(SubI::INFO, lhs, multiple, location)
+            }
+        }
     }
 }
 
@@ -54,39 +92,46 @@ impl Lifter<'_> {
         if let Some(&known) = draft.known.get(&value) {
             return known;
         }
-        let term = recurse(|| self.new_term(draft, value));
-        let id = draft.push(term);
+        let id = recurse(|| self.new_term(draft, value));
         draft.known.insert(value, id);
         id
     }
 
-    fn new_term(&mut self, draft: &mut Draft, value: Value) -> Term {
+    fn new_term(&mut self, draft: &mut Draft, value: Value) -> TermId {
+        if let Some(leaf) = self.leaf(value) {
+            return draft.push(leaf);
+        }
+        let ir = self.ir;
+        let op = ir.defining_op(value).expect("an argument of a block is an index, or is kept in a temporary");
+        let location = ir.location(op).clone();
+        if let Some(view) = self.accessed_view(op) {
+            let access = self.access(draft, op, view);
+            return draft.push(Term::Load(access, location));
+        }
+        let operands: Vec<TermId> = ir.operands(op).iter().map(|&operand| self.term(draft, operand)).collect();
+        draft.affine_op(ir, op, &operands).unwrap_or_else(|| {
+            let operation = Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location };
+            draft.push(Term::Apply(operation, operands))
+        })
+    }
+
+    /// The term for `value`, if it needs no others.
+    fn leaf(&mut self, value: Value) -> Option<Term> {
         let ir = self.ir;
         if let Some(Constant { value }) = ir.def(value) {
-            return Term::Constant(value);
+            return Some(Term::Constant(value));
         }
         if let Some(index) = self.index(value) {
-            return Term::Index(index);
+            return Some(Term::Index(index));
         }
         if self.stretch.is_fixed(value) {
-            return Term::Outer(value, ir.ty(value));
+            return Some(Term::Outer(value, ir.ty(value)));
         }
-        let location = ir.defining_op(value).map(|op| ir.location(op).clone()).unwrap_or_default();
         if let Some(&Source::Kept(temporary)) = self.sources.get(&value) {
-            return Term::Load(Access::new(temporary, []), location);
+            let location = ir.defining_op(value).map(|op| ir.location(op).clone()).unwrap_or_default();
+            return Some(Term::Load(Access::new(temporary, []), location));
         }
-        if let Some(conditions) = self.comparisons(value, CONJUNCTION_DEPTH) {
-            return Term::Holds(conditions);
-        }
-        let op = ir.defining_op(value).expect("an argument of a block is an index, or is kept in a temporary");
-        if let Some(view) = self.accessed_view(op) {
-            return Term::Load(self.access(draft, op, view), location);
-        }
-        let operands = ir.operands(op).iter().map(|&operand| self.term(draft, operand)).collect();
-        Term::Apply(
-            Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location },
-            operands,
-        )
+        self.comparisons(value, CONJUNCTION_DEPTH).map(Term::Holds)
     }
 
     /// The view that the op goes through, if it is a load or a store that a statement can express.
@@ -134,11 +179,8 @@ impl Lifter<'_> {
         };
         let expr = &map.results()[position];
         self.expression(expr, map.dims(), operands).map(Subscript::Affine).unwrap_or_else(|| {
-            let map: Attr = AffineMap::new(map.dims(), map.symbols(), vec![expr.clone()]).to_attr();
-            let (attrs, location) = (vec![("map".into(), map)], ir.location(op).clone());
-            let operation = Operation { info: affine::Apply::INFO, attrs, result: Type::INDEX, location };
-            let operands = operands.iter().map(|&operand| self.term(draft, operand)).collect();
-            Subscript::Computed(draft.push(Term::Apply(operation, operands)))
+            let operands: Vec<TermId> = operands.iter().map(|&operand| self.term(draft, operand)).collect();
+            Subscript::Computed(draft.expression(expr, operands.split_at(map.dims()), ir.location(op)))
         })
     }
 }
