@@ -69,8 +69,11 @@ fn is_plain_function(ir: &Ir) -> bool {
         && !ir.walk(ir.root()).any(is_of_kernel)
 }
 
+/// A parameter counts even if nothing uses it, as when all the loops were empty, since no kernel can take one.
 fn reaches_memrefs(ir: &Ir) -> bool {
-    ir.walk(ir.root()).any(|op| ir.operands(op).iter().any(|&operand| ir.ty(operand).is_memref()))
+    let has_memref = |values: &[Value]| values.iter().any(|&value| ir.ty(value).is_memref());
+    ir.function_body().is_some_and(|body| has_memref(ir.arguments(ir.entry(body))))
+        || ir.walk(ir.root()).any(|op| has_memref(ir.operands(op)))
 }
 
 fn has_unmapped_parallel_loops(module: &Ir) -> bool {

@@ -110,7 +110,8 @@ impl Lifter<'_> {
         }
         let operands: Vec<TermId> = ir.operands(op).iter().map(|&operand| self.term(draft, operand)).collect();
         draft.affine_op(ir, op, &operands).unwrap_or_else(|| {
-            let operation = Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location };
+            let operation =
+                Operation { info: ir.info(op), attrs: ir.attrs(op).to_vec(), result: ir.ty(value), location };
             draft.push(Term::Apply(operation, operands))
         })
     }
