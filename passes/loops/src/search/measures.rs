@@ -6,13 +6,17 @@ use tegula_sets::Var;
 
 use crate::tree::{Access, Operation, Statement, Subscript, Term};
 
+pub(super) fn divides_integers(operation: &Operation) -> bool {
+    [arith::DivSI::INFO, arith::DivUI::INFO, arith::RemSI::INFO, arith::RemUI::INFO].contains(&operation.info)
+}
+
 /// What an op costs, in adds.
 pub(super) fn weight(operation: &Operation) -> f64 {
     let is = |kinds: &[&OpInfo]| kinds.contains(&operation.info);
     if is(&[arith::DivF::INFO, math::Sqrt::INFO, math::Rsqrt::INFO]) {
         12.0
-    } else if is(&[arith::DivSI::INFO, arith::DivUI::INFO, arith::RemSI::INFO, arith::RemUI::INFO]) {
-        20.0
+    } else if divides_integers(operation) {
+        12.0
     } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
         1.0
     } else if is(&[arith::MulF::INFO]) {

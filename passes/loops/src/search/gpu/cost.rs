@@ -211,7 +211,7 @@ impl<'a> Block<'a> {
             return self.nodes(&inner.body, runs, true);
         }
         let lanes = lanes(inner).filter(|_| inner.mode == Mode::Threads);
-        let runs = if lanes.is_some() { runs } else { runs * trips };
+        let runs = runs * lanes.map_or(trips, |lanes| (trips / lanes as f64).ceil().max(1.0));
         self.work.instructions += 2.0 * runs * self.work.warps;
         self.around.push(Around { inner, count: lanes.map_or(trips, |lanes| lanes as f64) });
         self.nodes(&inner.body, runs, false);

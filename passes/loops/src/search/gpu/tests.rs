@@ -100,3 +100,14 @@ fn a_small_product_of_halves_goes_to_the_tensor_cores() {
     );
     assert!(found.contains("contract S0.i"), "{found}");
 }
+
+#[test]
+fn a_long_row_is_not_left_to_one_block() {
+    let found = schedule(
+        "func.func @f(%a: memref<1048576xf32>, %x: f32) {
+           affine.for %i = 0 to 1048576 { affine.store %x, %a[%i] : memref<1048576xf32> }
+           return
+         }",
+    );
+    assert!(found.contains("blocks S0."), "{found}");
+}

@@ -11,7 +11,7 @@ use tegula_ir::{OpDef, Type};
 use tegula_sets::{Atom, Index, Var};
 
 use super::{Frame, Walk};
-use crate::search::measures::weight;
+use crate::search::measures::{divides_integers, weight};
 use crate::tree::{Access, Action, Mode, Statement, Storage, Subscript, Term, TermId};
 
 /// The cycles of an add, a load and a store, on a scalar or on 256 bits.
@@ -86,6 +86,12 @@ impl Walk<'_> {
             match term {
                 // It has a unit of its own, or joins the add that follows.
                 Term::Apply(operation, _) if operation.info == MulF::INFO => multiplying += cycles,
+                // There is no vector instruction for it, so each lane is taken out, divided and put back.
+                Term::Apply(operation, operands) if divides_integers(operation) && self.is_vector(own) => {
+                    let is_constant = matches!(statement.term(operands[1]), Term::Constant(_));
+                    let lanes = self.vector().map_or(1.0, |(_, frame)| frame.group) / self.vector_work(own, ty);
+                    computing += cycles * if is_constant { adds } else { (adds + 6.0) * lanes };
+                }
                 _ => computing += adds * cycles,
             }
             depths.push(own);
@@ -113,8 +119,8 @@ impl Walk<'_> {
             let Term::Apply(operation, _) = term else { continue };
             for value in operands(term).iter().map(|operand| operand.0 as usize).chain([position]) {
                 if !std::mem::replace(&mut is_live[value], true) {
-                    let varies = self.vector().is_some_and(|(depth, _)| depths[value] & bit(depth) != 0);
-                    let registers = if varies { self.registers(operation.result).ceil() } else { 1.0 };
+                    let registers =
+                        if self.is_vector(depths[value]) { self.registers(operation.result).ceil() } else { 1.0 };
                     changes[position] += registers;
                     changes[last_uses[value]] -= registers;
                 }
@@ -183,8 +189,7 @@ impl Walk<'_> {
         if buffer.storage != Storage::Temporary && !access.subscripts.is_empty() {
             let own = self.depths_of_access(access, depths);
             let indices = access.subscripts.iter().filter_map(Subscript::as_affine);
-            let addressing: f64 =
-                indices.map(|index| index_weight(index) * self.frequency(self.depths_of(index))).sum();
+            let addressing: f64 = indices.map(|index| index_weight(index) * self.repeats(self.depths_of(index))).sum();
             let each = match self.vector().filter(|(depth, _)| own & bit(*depth) != 0) {
                 None => cycles * 0.7,
                 Some((depth, frame)) => match self.lane_stride(access, depths, depth, frame.var) {
@@ -244,6 +249,11 @@ impl Walk<'_> {
         self.frames.iter().enumerate().rfind(|(_, frame)| matches!(frame.mode, Mode::Vector(_)))
     }
 
+    /// Whether a value differs from lane to lane.
+    fn is_vector(&self, own: Depths) -> bool {
+        self.vector().is_some_and(|(depth, _)| own & bit(depth) != 0)
+    }
+
     fn passes_from(&self, depth: usize) -> f64 {
         self.frames[depth..].iter().map(|frame| frame.passes.max(1.0)).product()
     }
@@ -260,6 +270,11 @@ impl Walk<'_> {
         self.copies(own) / self.passes_from(depth.min(self.frames.len()))
     }
 
+    /// How often, in each pass, an op on indices is done to a register.
+    fn repeats(&self, own: Depths) -> f64 {
+        self.frequency(own) * self.vector_work(own, Type::INDEX)
+    }
+
     /// The registers that a value of this type fills, over all lanes.
     fn registers(&self, ty: Type) -> f64 {
         let bits = f64::from(ty.width().unwrap_or(64).max(8));
@@ -268,7 +283,10 @@ impl Walk<'_> {
 
     /// The cost of an op on all the lanes of a value, over its cost on a scalar.
     fn vector_work(&self, own: Depths, ty: Type) -> f64 {
-        let is_vector = self.vector().is_some_and(|(depth, _)| own & bit(depth) != 0);
-        if is_vector { (self.registers(ty) * (f64::from(self.cpu.vector_bits) / 256.0).max(1.0)).max(1.0) } else { 1.0 }
+        if self.is_vector(own) {
+            (self.registers(ty) * (f64::from(self.cpu.vector_bits) / 256.0).max(1.0)).max(1.0)
+        } else {
+            1.0
+        }
     }
 }

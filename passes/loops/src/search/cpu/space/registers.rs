@@ -1,7 +1,7 @@
 //! Decisions about each innermost loop: which loop around it runs in lanes, and which is jammed to reuse registers.
 
 use tegula_ir::Name;
-use tegula_sets::{Index, Var};
+use tegula_sets::{Atom, Var};
 
 use super::Cpu;
 use crate::search::measures::{accesses, merit};
@@ -14,6 +14,9 @@ const MOST_DEPTH: usize = 4;
 
 /// The most copies of terms that unrolling or jamming may make of one loop's body.
 const MOST_TERMS: usize = 600;
+
+/// A gather takes as long to compile as this many terms.
+const GATHER_TERMS: usize = 30;
 
 /// The copies that jamming makes, the most usual first.
 const JAM_FACTORS: [u32; 3] = [4, 2, 6];
@@ -80,10 +83,11 @@ fn is_uniform(program: &Program, around: &Around) -> bool {
 
 /// Whether a clamp or a condition in `node` depends on `var`, so that cutting off the loop's ends may remove it.
 fn has_edges(node: &Node, var: Var) -> bool {
-    let bends = |index: &Index| index.stride(var).is_none();
+    // A wrap round a dynamic size is a computed subscript.
+    let bends = |subscript: &Subscript| subscript.as_affine().is_none_or(|index| index.stride(var).is_none());
     let in_term = |term: &Term| match term {
         Term::Holds(conditions) => conditions.iter().any(|condition| condition.index.uses(var)),
-        Term::Load(access, _) => access.subscripts.iter().filter_map(Subscript::as_affine).any(bends),
+        Term::Load(access, _) => access.subscripts.iter().any(bends),
         _ => false,
     };
     match node {
@@ -93,8 +97,15 @@ fn has_edges(node: &Node, var: Var) -> bool {
     }
 }
 
+/// The size of the code of `node`, in terms.
 fn terms(node: &Node) -> usize {
-    node.statements().iter().map(|statement| statement.terms.len()).sum()
+    let is_irregular = |subscript: &Subscript| {
+        let divides = |term: &(Atom, i64)| matches!(term.0, Atom::Quotient(..));
+        subscript.as_affine().is_none_or(|index| index.terms().iter().any(divides))
+    };
+    let statements = node.statements();
+    let gathers = statements.iter().flat_map(accesses).filter(|access| access.subscripts.iter().any(is_irregular));
+    statements.iter().map(|statement| statement.terms.len()).sum::<usize>() + GATHER_TERMS * gathers.count()
 }
 
 fn vectorizing(cpu: Cpu, statement: Name) -> Decision {
