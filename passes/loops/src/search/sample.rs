@@ -3,20 +3,34 @@
 use tegula_sets::{Index, Var};
 
 use super::Estimates;
-use crate::tree::{Condition, Guard, Loop, Node, Program};
+use crate::tree::{Guard, Loop, Node, Program};
 
 /// A value for each variable: its estimate for a symbol, and the middle iteration for each loop that was entered.
 #[derive(Clone)]
-pub(crate) struct Sample(Vec<i64>);
+pub(crate) struct Sample(Vec<Values>);
+
+/// The values of one variable, while those around it are typical.
+#[derive(Clone, Copy)]
+struct Values {
+    typical: i64,
+    first: i64,
+    step: i64,
+    count: u64,
+}
+
+/// How many iterations a guard is tried at, and the least odds that either of its bodies is given.
+const TRIALS: u32 = 64;
+const LEAST_ODDS: f64 = 0.01;
 
 impl Sample {
     pub(crate) fn new(program: &Program, estimates: &Estimates) -> Self {
         let value = |var| if program.is_symbol(var) { estimates.of(var) } else { 0 };
-        Self((0..program.variables.len() as u32).map(Var).map(value).collect())
+        let fixed = |typical| Values { typical, first: typical, step: 0, count: 1 };
+        Self((0..program.variables.len() as u32).map(Var).map(value).map(fixed).collect())
     }
 
     pub(crate) fn of(&self, var: Var) -> i64 {
-        self.0[var.0 as usize]
+        self.0[var.0 as usize].typical
     }
 
     pub(crate) fn value(&self, index: &Index) -> i64 {
@@ -34,7 +48,8 @@ impl Sample {
         let trips = self.trips(inner);
         // For a loop over tiles this may be between two of them, so that splitting a loop does not move its middle.
         let middle = ((trips - 1.0).max(0.0) * inner.step as f64 / 2.0).round() as i64;
-        self.0[inner.var.0 as usize] = self.value(&inner.lower).wrapping_add(middle);
+        let (first, count) = (self.value(&inner.lower), (trips as u64).max(1));
+        self.0[inner.var.0 as usize] = Values { typical: first.wrapping_add(middle), first, step: inner.step, count };
         trips
     }
 
@@ -52,14 +67,20 @@ impl Sample {
 
     /// Roughly how often each body of `guard` runs. Neither is ruled out, so that both get a sound schedule.
     pub(crate) fn odds(&self, guard: &Guard) -> [f64; 2] {
-        let holds = |condition: &Condition| match self.value(&condition.index) {
-            value if condition.is_equality => value == 0,
-            value => value >= 0,
+        let mut chance = fastrand::Rng::with_seed(0);
+        let holds = |_: &u32| {
+            let seed = chance.u64(..);
+            let value = |var: Var| {
+                let Values { first, step, count, .. } = self.0[var.0 as usize];
+                let position = fastrand::Rng::with_seed(seed.wrapping_add(var.0.into())).u64(..count);
+                first.wrapping_add(step.wrapping_mul(position as i64))
+            };
+            guard.conditions.iter().all(|condition| match condition.index.evaluate(&value) {
+                value if condition.is_equality => value == 0,
+                value => value >= 0,
+            })
         };
-        match guard.conditions.iter().find(|condition| !holds(condition)) {
-            None => [0.95, 0.05],
-            Some(failed) if failed.is_equality => [0.01, 0.99],
-            Some(_) => [0.3, 0.7],
-        }
+        let odds = (0..TRIALS).filter(holds).count() as f64 / f64::from(TRIALS);
+        [odds, 1.0 - odds].map(|odds| odds.max(LEAST_ODDS))
     }
 }

@@ -145,6 +145,16 @@ fn the_model_knows_the_usual_lessons() {
 }
 
 #[test]
+fn a_guard_costs_as_often_as_it_holds() {
+    let guarded = |set: &str| {
+        let text = transpose().replace("%x = ", &format!("affine.if affine_set<(i, j) : ({set})>(%i, %j) {{ %x = "));
+        seconds(&text.replace("} }", "} } }").replace("%a[%j, %i]", "%a[%i, %j]"), "")
+    };
+    let [first, second, half] = ["j mod 2 == 0", "j mod 2 - 1 == 0", "i - j >= 0"].map(guarded);
+    assert!([second, half].iter().all(|other| (0.7..1.4).contains(&(first / other))), "{first}, {second}, {half}");
+}
+
+#[test]
 fn splitting_a_loop_alone_gains_nothing() {
     let triangle = product("").replace("%j = 0 to %n", "%j = 0 to affine_map<(d) -> (d)>(%i)");
     let ratio = seconds(&triangle, "split S0.i 384 io") / seconds(&triangle, "");

@@ -250,7 +250,7 @@ impl Walk<'_> {
     }
 
     /// Whether a value differs from lane to lane.
-    fn is_vector(&self, own: Depths) -> bool {
+    pub(super) fn is_vector(&self, own: Depths) -> bool {
         self.vector().is_some_and(|(depth, _)| own & bit(depth) != 0)
     }
 

@@ -190,7 +190,10 @@ impl Walk<'_> {
             match node {
                 Node::Loop(inner) => usage.add(self.repeat(inner, footprint), 1.0),
                 Node::Guard(guard) => {
-                    for (body, odds) in guard.bodies.iter().zip(self.sample.odds(guard)) {
+                    // Lanes that disagree take both bodies, under masks.
+                    let is_masked = guard.conditions.iter().any(|each| self.is_vector(self.depths_of(&each.index)));
+                    let odds = if is_masked { [1.0; 2] } else { self.sample.odds(guard) };
+                    for (body, odds) in guard.bodies.iter().zip(odds) {
                         usage.add(self.body(body, footprint), odds);
                     }
                     throughput += 1.0;
