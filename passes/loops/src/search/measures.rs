@@ -13,9 +13,7 @@ pub(super) fn divides_integers(operation: &Operation) -> bool {
 /// What an op costs, in adds.
 pub(super) fn weight(operation: &Operation) -> f64 {
     let is = |kinds: &[&OpInfo]| kinds.contains(&operation.info);
-    if is(&[arith::DivF::INFO, math::Sqrt::INFO, math::Rsqrt::INFO]) {
-        12.0
-    } else if divides_integers(operation) {
+    if is(&[arith::DivF::INFO, math::Sqrt::INFO, math::Rsqrt::INFO]) || divides_integers(operation) {
         12.0
     } else if is(&[math::Fma::INFO, math::AbsF::INFO, math::Floor::INFO, math::Ceil::INFO]) {
         1.0

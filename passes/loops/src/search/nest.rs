@@ -1,5 +1,7 @@
 //! Naming a loop nest in a way that outlasts the steps that are taken on it.
 
+use std::collections::BTreeSet;
+
 use tegula_ir::Name;
 
 use super::{Choice, Decision, Draft};
@@ -46,6 +48,13 @@ impl Nest {
             _ => node.bodies().iter().flat_map(|body| Self::among(body, depth)).collect::<Vec<_>>(),
         };
         nodes.iter().flat_map(of).collect()
+    }
+
+    /// The loops at `depth` around any of these statements, in order.
+    pub(super) fn around(program: &Program, statements: &[Name], depth: usize) -> Vec<Self> {
+        let paths: BTreeSet<_> =
+            statements.iter().filter_map(|&statement| Self { statement, depth }.path(program)).collect();
+        paths.iter().filter_map(|path| Self::at(program, path)).collect()
     }
 
     /// The nests inside the band that starts at `path`.

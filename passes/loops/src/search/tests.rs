@@ -126,6 +126,26 @@ fn a_dear_stage_is_computed_in_its_consumer() {
 }
 
 #[test]
+fn a_substitution_is_turned_to_run_along_rows() {
+    let found = kinds(&function(
+        "affine.for %i = 0 to %n {
+           %b_i = affine.load %b[0, %i] : MATRIX
+           %rest = affine.for %j = 0 to affine_map<(d) -> (d)>(%i) iter_args(%old = %b_i) -> f32 {
+             %x = affine.load %a[%j, %i] : MATRIX
+             %y = affine.load %c[0, %j] : MATRIX
+             %xy = arith.mulf %x, %y : f32
+             %new = arith.subf %old, %xy : f32
+             affine.yield %new : f32
+           }
+           %pivot = affine.load %a[%i, %i] : MATRIX
+           %c_i = arith.divf %rest, %pivot : f32
+           affine.store %c_i, %c[0, %i] : MATRIX
+         }",
+    ));
+    assert!(has(&found, &["expand", "reorder", "vectorize"]), "{found:?}");
+}
+
+#[test]
 fn a_small_nest_stays_on_one_core() {
     let small = transpose().replace("to %n", "to 12");
     assert!(!has(&kinds(&small), &["parallelize"]));

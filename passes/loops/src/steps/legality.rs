@@ -1,11 +1,11 @@
 //! For each change of order, the pairs of instances that it would turn round. It is legal if none of them depend on each
 //! other, apart from the updates of a reduction that may be reordered.
 
-use tegula_ir::Result;
+use tegula_ir::{Name, Result};
 use tegula_sets::{Index, Var};
 
 use super::unroll::is_shared;
-use crate::dependence::{Dependence, Site, between, carried_by};
+use crate::dependence::{Dependence, Site, between, carried_by, within};
 use crate::tree::{Access, Condition, Loop, Mode, Node, Path, Program};
 
 fn require_none(found: Option<Dependence>, attempt: impl FnOnce() -> String) -> Result {
@@ -32,6 +32,30 @@ pub(super) fn permutation(program: &Program, band: &[Path], order: &[usize]) -> 
         let names: Vec<String> = loops.iter().map(|each| format!("`{}`", each.name)).collect();
         format!("cannot order the loops as {}", names.join(", "))
     })
+}
+
+/// When a statement runs, once a loop has been moved outside the one that it was in.
+pub(super) enum Turn {
+    /// Before that loop.
+    First,
+    /// In the iteration with this index, and in this part of its body.
+    At(Index, u8),
+    /// After that loop.
+    Last,
+}
+
+/// Proves that the statements in the loop at `path` can take these turns, around the loop called `moved`. Those with
+/// equal turns keep their order.
+pub(super) fn turning(program: &Program, path: &Path, moved: Name, turn: &dyn Fn(&Site) -> Turn) -> Result {
+    let reversed = |found: Dependence| match (turn(&found.source), turn(&found.sink)) {
+        (Turn::First, _) | (_, Turn::Last) => None,
+        (Turn::Last, _) | (_, Turn::First) => Some(found),
+        (Turn::At(source, from), Turn::At(sink, to)) => {
+            positive(&found, source - found.at_sink(&sink) + i64::from(to < from))
+        }
+    };
+    let found = within(program, path).into_iter().filter(is_binding).find_map(reversed);
+    require_none(found, || format!("cannot order the loops as `{moved}`, `{}`", program.loop_at(path).name))
 }
 
 /// Proves that iteration `j` of the loop at `second` can run just after iteration `j + shift` of that at `first`.

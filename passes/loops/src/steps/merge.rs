@@ -82,12 +82,12 @@ fn followers(program: &Program, first: &Path, second: &Path) -> Result<Vec<bool>
     Ok(follows)
 }
 
-fn binds(nodes: &[Node], var: Var) -> bool {
+pub(super) fn binds(nodes: &[Node], var: Var) -> bool {
     let is_it = |node: &Node| node.as_loop().is_some_and(|inner| inner.var == var);
     nodes.iter().any(|node| is_it(node) || node.bodies().iter().any(|body| binds(body, var)))
 }
 
-fn rename(node: &mut Node, from: Name, to: Name) {
+pub(super) fn rename(node: &mut Node, from: Name, to: Name) {
     match node {
         Node::Loop(inner) if inner.name == from => inner.name = to,
         _ => node.bodies_mut().iter_mut().flatten().for_each(|inner| rename(inner, from, to)),
@@ -95,7 +95,7 @@ fn rename(node: &mut Node, from: Name, to: Name) {
 }
 
 /// Makes `var` the loop's index, and `shift` more than it was.
-fn reindex(inner: &mut Loop, var: Var, shift: i64) {
+pub(super) fn reindex(inner: &mut Loop, var: Var, shift: i64) {
     let (old, value) = (std::mem::replace(&mut inner.var, var), Index::from(var) - shift);
     if (old, 0) != (var, shift) {
         inner.body.iter_mut().for_each(|node| node.map_indices(&|index| index.with(old, &value)));
@@ -104,7 +104,7 @@ fn reindex(inner: &mut Loop, var: Var, shift: i64) {
 }
 
 /// A loop over the indices of both, to stand at `path`, in which each body is guarded to keep to its own.
-fn join(program: &Program, path: &Path, earlier: Loop, later: Loop) -> Loop {
+pub(super) fn join(program: &Program, path: &Path, earlier: Loop, later: Loop) -> Loop {
     let at_most =
         |a: &Index, b: &Index| a == b || program.proves(path, &Condition::non_negative(b.clone() - a.clone()));
     let sorted = |a: &Index, b: &Index| match () {

@@ -26,6 +26,7 @@ pub(crate) mod store_at;
 mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod triangle;
 pub(crate) mod unroll;
 
 use tegula_ir::{Name, Result};
@@ -40,7 +41,8 @@ use crate::tree::{LoopName, Mode, Program};
 pub enum Step {
     /// `split S.i 32 io`: puts a new loop `io` around `i`, which then runs through 32 iterations at a time.
     Split { at: LoopName, factor: u32, outer: Name },
-    /// `reorder S k i j`: puts these loops, outermost first, in the places that they hold in a perfect nest.
+    /// `reorder S k i j`: puts these loops, outermost first, in the places that they hold in a perfect nest. It
+    /// also swaps the two loops of a triangular nest that has statements on its diagonal.
     Reorder { statement: Name, order: Vec<Name> },
     /// `fuse S.i j ij`: makes `i`, and the loop `j` that is its whole body, into one loop `ij`.
     Fuse { outer: LoopName, inner: Name, fused: Name },

@@ -13,8 +13,8 @@ use tegula_ir::{Diagnostic, Name, Result};
 use tegula_sets::{Index, Var};
 
 use super::bounds::{Bound, extreme, guarded, prune, require_headroom, slacks, solve};
-use super::legality;
 use super::split::tile_end;
+use super::{legality, triangle};
 use crate::tree::{Condition, Loop, LoopName, Node, Path, Program};
 
 /// Puts the loops with these names around `statement` in this order, in the places that they hold.
@@ -28,6 +28,9 @@ pub(super) fn reorder(program: &mut Program, statement: Name, names: &[Name]) ->
     places.sort_unstable();
     let moved: Vec<_> = places.iter().zip(&paths).filter(|(place, path)| place != path).collect();
     let (Some((top, _)), Some((bottom, _))) = (moved.first(), moved.last()) else { return Ok(()) };
+    if bottom.parent() == **top && triangle::is_triangle(program.loop_at(top), bottom.position()) {
+        return triangle::swap(program, bottom);
+    }
     let level = |path: &Path| path.0.len() - top.0.len();
     let mut order: Vec<usize> = (0..=level(bottom)).collect();
     moved.iter().for_each(|(place, path)| order[level(place)] = level(path));
@@ -86,7 +89,7 @@ fn is_bounded_by(inner: &Loop, var: Var) -> bool {
 }
 
 /// A local lives for one iteration of all the loops down to its owner, so no loop may cross that level.
-fn require_locals_stay(program: &Program, paths: &[Path], order: &[usize]) -> Result {
+pub(super) fn require_locals_stay(program: &Program, paths: &[Path], order: &[usize]) -> Result {
     for (level, path) in paths.iter().enumerate() {
         let owner = program.loop_at(path);
         if let (Some(&local), true) = (owner.locals.first(), order[..=level].iter().any(|&other| other > level)) {
@@ -146,7 +149,7 @@ fn depth_of_points(tiles: &Loop) -> Option<usize> {
 
 /// Gives the loops of `new` bounds in the indices outside them. With the conditions that it returns, they run just the
 /// iterations of `old`.
-fn rebound(old: &[Loop], new: &mut [Loop]) -> Vec<Condition> {
+pub(super) fn rebound(old: &[Loop], new: &mut [Loop]) -> Vec<Condition> {
     let (mut pending, mut conditions): (Vec<Index>, _) = (old.iter().flat_map(slacks).collect(), Vec::new());
     for level in (0..new.len()).rev() {
         let inside: Vec<Var> = new[level + 1..].iter().map(|inner| inner.var).collect();

@@ -30,6 +30,23 @@ pub(crate) const TRIANGLE: &str = "
       }
     }";
 
+/// A forward substitution, which reads its matrix a column at a time.
+pub(crate) const SUBSTITUTION: &str = "
+    affine.for %i = 0 to %n {
+      affine.for %j = 0 to #id(%i) {
+        %0 = affine.load %a[%j, %i] : !m
+        %1 = affine.load %x[%j] : !v
+        %2 = affine.load %x[%i] : !v
+        %3 = arith.muli %0, %1 : i32
+        %4 = arith.subi %2, %3 : i32
+        affine.store %4, %x[%i] : !v
+      }
+      %5 = affine.load %a[%i, %i] : !m
+      %6 = affine.load %x[%i] : !v
+      %7 = arith.muli %5, %6 : i32
+      affine.store %7, %x[%i] : !v
+    }";
+
 /// Its dependence has the distance (1, -1).
 pub(crate) const WAVE: &str = "
     affine.for %i = 1 to %n {

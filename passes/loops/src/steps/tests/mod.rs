@@ -3,7 +3,9 @@
 pub(crate) mod kernels;
 mod random;
 
-use self::kernels::{CYCLE, FLOAT_SUM, PRODUCT, READ_AHEAD, ROW_SUMS, TRIANGLE, WAVE, assert_tree, function};
+use self::kernels::{
+    CYCLE, FLOAT_SUM, PRODUCT, READ_AHEAD, ROW_SUMS, SUBSTITUTION, TRIANGLE, WAVE, assert_tree, function,
+};
 use super::Step;
 use crate::schedule::Schedule;
 use crate::testing::{check, program};
@@ -78,6 +80,31 @@ fn a_bound_that_cannot_be_solved_is_a_guard() {
             if j - (i mod 3) >= 0
               S0: arg0[j, i] = arg1[j, i]";
     becomes(&TRIANGLE.replace("#id", "affine_map<(i) -> (i mod 3)>"), "reorder S0 j i", expected);
+}
+
+#[test]
+fn a_substitution_turns_about_its_diagonal() {
+    let expected = "
+        for j in 0..s0
+          S1: arg3[j] = arg0[j, j] * arg3[j]
+          for i in j + 1..s0 (vector 8)
+            S0: arg3[i] = arg3[i] - (arg0[j, i] * arg3[j])";
+    becomes(SUBSTITUTION, "reorder S0 j i; vectorize S0.i 8", expected);
+    let ahead = function(&SUBSTITUTION.replace("%6 = affine.load %x[%i]", "%6 = affine.load %x[%i + 1]"));
+    refuses(&ahead, "reorder S0 j i", "anti dependence on `arg3` from `S1` to `S0`");
+}
+
+#[test]
+fn what_is_off_the_diagonal_keeps_the_outer_loop() {
+    let start = "%y0 = affine.load %y[%i] : !v  affine.store %y0, %x[%i] : !v  affine.for %j";
+    let expected = "
+        for i in 0..s0
+          S0: arg3[i] = arg4[i]
+        for j in 0..s0
+          S2: arg3[j] = arg0[j, j] * arg3[j]
+          for i in j + 1..s0
+            S1: arg3[i] = arg3[i] - (arg0[j, i] * arg3[j])";
+    becomes(&SUBSTITUTION.replace("affine.for %j", start), "reorder S1 j i", expected);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use fastrand::Rng;
 use rustc_hash::FxBuildHasher;
@@ -12,10 +13,11 @@ use tegula_ir::{Location, Name, Registry, Type};
 use tegula_sets::{Index, Var};
 
 use crate::steps::Step;
+use crate::steps::triangle::is_triangle;
 use crate::steps::unroll::{unroll, unroll_and_jam};
 use crate::tree::{
-    Access, Action, Buffer, BufferId, Condition, Guard, Loop, LoopName, Mode, Node, Program, Statement, Storage, Term,
-    TermId, Variable,
+    Access, Action, Buffer, BufferId, Condition, Guard, Loop, LoopName, Mode, Node, Path, Program, Statement, Storage,
+    Term, TermId, Variable,
 };
 
 const SYMBOL: Var = Var(0);
@@ -215,12 +217,42 @@ fn run_nodes(nodes: &[Node], values: &mut [Option<i64>], memory: &mut Memory) {
     }
 }
 
+const SYMBOLS: [i64; 3] = [-2, 3, 7];
+
+fn seeds(usual: u64) -> Range<u64> {
+    0..std::env::var("TEGULA_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+#[test]
+fn swapping_triangles_keeps_the_meaning() {
+    let (mut swapped, mut refused) = (0, 0);
+    for seed in seeds(3000) {
+        let before = Maker::program(seed);
+        let is_inner = |path: &Path| {
+            let outer = (path.0.len() > 1).then(|| before.node(&path.parent()).as_loop()).flatten();
+            outer.is_some_and(|outer| is_triangle(outer, path.position()))
+        };
+        for (path, _) in before.walk().into_iter().filter(|(path, _)| is_inner(path)) {
+            let (LoopName { statement, name }, mut after) = (before.name_of(&path).unwrap(), before.clone());
+            if after
+                .apply(&Step::Reorder { statement, order: vec![name, before.loop_at(&path.parent()).name] })
+                .is_err()
+            {
+                refused += 1;
+                continue;
+            }
+            swapped += 1;
+            let results = |program| SYMBOLS.map(|symbol| run(program, symbol));
+            assert!(results(&after) == results(&before), "seed {seed}:\n{before}\n{after}");
+        }
+    }
+    assert!(swapped >= 50 && refused >= 50, "{swapped} were swapped and {refused} refused");
+}
+
 #[test]
 fn steps_keep_the_meaning() {
-    const SYMBOLS: [i64; 3] = [-2, 3, 7];
-    let seeds = std::env::var("TEGULA_SEEDS").map_or(300, |count| count.parse().unwrap());
     let mut kinds = Vec::new();
-    for seed in 0..seeds {
+    for seed in seeds(300) {
         let (mut program, mut random, mut taken) = (Maker::program(seed), Rng::with_seed(!seed), Vec::new());
         let expected = SYMBOLS.map(|symbol| run(&program, symbol));
         for attempt in 0..24 {

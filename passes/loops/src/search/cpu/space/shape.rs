@@ -9,6 +9,7 @@ use crate::search::nest::{Band, Nest};
 use crate::search::scratch::{give_each_iteration, scratch};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
+use crate::steps::triangle::is_triangle;
 use crate::tree::{LoopName, Mode, Node, Statement};
 
 /// The tile sizes for a loop that runs along memory, and for any other.
@@ -44,6 +45,8 @@ pub(super) fn decision(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
             if statements.iter().any(|statement| looks_like_product(statement)) {
                 choices.swap(0, 1);
             }
+            let triangles = (0..band.body().len()).filter(|&position| is_triangle(band.loops[last], position));
+            choices.extend(triangles.filter_map(|position| turning(cpu, draft, band, position)));
         }
         choices
     })
@@ -68,16 +71,30 @@ fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_til
         for &statement in &names[..names.len() - 1] {
             let _ = draft.apply(Step::Distribute { at: LoopName { statement, name } });
         }
-        let nests = |depth| {
-            let paths = names.iter().filter_map(|&statement| Nest { statement, depth }.path(draft.program()));
-            let paths: std::collections::BTreeSet<_> = paths.collect();
-            paths.iter().filter_map(|path| Nest::at(draft.program(), path)).collect::<Vec<_>>()
-        };
+        let nests = |depth| Nest::around(draft.program(), &names, depth);
         ensure!(nests(nest.depth + position).len() > 1, "the statements cannot be parted");
         let next: Vec<_> = nests(nest.depth).into_iter().map(|each| contracting(cpu, each, wants_tiles)).collect();
         draft.then(next);
         Ok(())
     })
+}
+
+/// The choice to put the triangular loop at `position` in the band's body outside the band's last loop.
+fn turning(cpu: Cpu, draft: &Draft, band: &Band, position: usize) -> Option<Choice> {
+    let (program, last, depth) = (draft.program(), band.loops.len() - 1, band.nest.depth);
+    let (inner, at) = (program.name_of(&band.path_of(last).child(0, position))?, band.name(last));
+    let names: Vec<Name> = band.statements().iter().map(|statement| statement.name).collect();
+    let loops: Vec<_> = (0..=last).map(|each| band.name(each)).collect();
+    let locals: Vec<_> = band.loops[last].locals.iter().map(|&local| program.buffer(local).name).collect();
+    let scratch = scratch(program, band, last);
+    Some(Choice::new(move |draft| {
+        locals.iter().try_for_each(|&buffer| draft.apply(Step::Expand { buffer, at }))?;
+        scratch.iter().try_for_each(|&buffer| give_each_iteration(draft, buffer, &loops, last))?;
+        draft.apply(Step::Reorder { statement: inner.statement, order: vec![inner.name, at.name] })?;
+        let nests = Nest::around(draft.program(), &names, depth);
+        draft.then(nests.into_iter().map(|each| contracting(cpu, each, false)));
+        Ok(())
+    }))
 }
 
 /// Whether to leave the nest, or its inner loops, to `tile.dot`.
