@@ -11,8 +11,8 @@
 //!                                                   t_out: t[p0] = t_local[p0]
 //! ```
 //!
-//! The copy back is there only if something may read the buffer afterwards. Either way the iterations no longer depend
-//! on each other through it.
+//! The copy back is there only if something may read those values afterwards: another nest that uses the same buffer as
+//! its own scratch does not. Either way the iterations no longer depend on each other through it.
 
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ pub(crate) fn privatize(program: &mut Program, buffer: BufferId, at: &Path) -> R
     let outside: Vec<_> = users(program, buffer).into_iter().filter(|(path, _)| !at.contains(path)).collect();
     let is_seen = matches!(old.storage, Storage::Outer(_))
         || !old.overlaps.is_empty()
-        || outside.iter().any(|(_, user)| reads(user, buffer));
+        || outside.iter().any(|(path, user)| reads(user, buffer) && !is_fed_apart(program, buffer, path, at));
     let private = if is_seen || !outside.is_empty() {
         let name = unused_name(program, &format!("{}_local", old.name));
         let private = add_local(program, name, buffer, sizes);
@@ -77,6 +77,14 @@ pub(crate) fn privatize(program: &mut Program, buffer: BufferId, at: &Path) -> R
         inner.body.push(copy);
     }
     Ok(private)
+}
+
+/// Whether a loop around `reader`, but not around `at`, writes all that it reads of `buffer` in each iteration.
+fn is_fed_apart(program: &Program, buffer: BufferId, reader: &Path, at: &Path) -> bool {
+    program.loops_around(reader).iter().filter(|(path, _)| !path.contains(at)).any(|(path, _)| {
+        require_subscripts(program, program.node(path), buffer).is_ok()
+            && require_written_first(program, path, buffer).is_ok()
+    })
 }
 
 /// A nest, for the end of the loop's body, that assigns to itself each element of `buffer` whose value lasts.

@@ -1,6 +1,7 @@
 //! `store-at`, `expand` and `pack`.
 
-use super::{Step, at, gives, parallelize, refuses, split, store_at};
+use super::{Step, at, gives, parallelize, refuses, split, store_at, take};
+use crate::testing;
 
 /// Reverses each row, through scratch that the caller gives.
 const REVERSE: &str = "func.func @f(%a: memref<?x?x6xf32>, %t: memref<?xf32>, %n: index, %m: index) {
@@ -49,6 +50,32 @@ fn a_parameter_keeps_what_the_last_iteration_wrote() {
               for p0 in 0..min(6, size(arg1, 0))
                 arg1_out: arg1[p0] = arg1_local[p0]",
     );
+}
+
+#[test]
+fn scratch_that_two_nests_share_is_copied_back_only_if_one_reads_the_other() {
+    let text = "func.func @f(%a: memref<?xf32>, %b: memref<?xf32>, %n: index) {
+      %w = memref.alloca() {schedule.name = \"w\"} : memref<f32>
+      affine.for %i = 0 to %n {
+        %v = affine.load %a[%i] : memref<?xf32>
+        affine.store %v, %w[] : memref<f32>
+        %u = affine.load %w[] : memref<f32>
+        affine.store %u, %b[%i] : memref<?xf32>
+      }
+      affine.for %i = 0 to %n {
+        %v = affine.load %b[%i + 1] : memref<?xf32>
+        affine.store %v, SECOND
+        %u = affine.load %w[] : memref<f32>
+        affine.store %u, %a[%i] : memref<?xf32>
+      }
+      return
+    }";
+    for (second, is_copied) in [("%w[] : memref<f32>", false), ("%b[%i] : memref<?xf32>", true)] {
+        testing::check(&text.replace("SECOND", second), |program| {
+            take(program, &[store_at("w", "S0.i"), parallelize("S0.i")]);
+            assert_eq!(program.find_statement("w_out".into()).is_ok(), is_copied, "{program}");
+        });
+    }
 }
 
 #[test]
