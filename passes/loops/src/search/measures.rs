@@ -2,9 +2,9 @@
 
 use tegula_dialects::{arith, math};
 use tegula_ir::{OpDef, OpInfo};
-use tegula_sets::Var;
+use tegula_sets::{Index, Var};
 
-use crate::tree::{Access, Operation, Statement, Subscript, Term};
+use crate::tree::{Access, Operation, Statement, Subscript, Term, TermId};
 
 pub(super) fn divides_integers(operation: &Operation) -> bool {
     [arith::DivSI::INFO, arith::DivUI::INFO, arith::RemSI::INFO, arith::RemUI::INFO].contains(&operation.info)
@@ -34,6 +34,17 @@ pub(super) fn arithmetic(statement: &Statement) -> f64 {
 
 pub(super) fn accesses<'a>(statement: &&'a Statement) -> impl Iterator<Item = &'a Access> + use<'a> {
     statement.loads().chain(statement.target())
+}
+
+/// The load in `statement` of what it stored when `var` was one less, as in a running sum or a Gauss-Seidel sweep.
+pub(super) fn recurrence(statement: &Statement, var: Var) -> Option<TermId> {
+    let target = statement.target().filter(|target| target.uses(var))?;
+    // Most statements do not read another element of the buffer that they write.
+    statement.loads().find(|load| load.buffer == target.buffer && *load != target)?;
+    let earlier = target.indices()?.into_iter().map(|index| index.with(var, &(Index::from(var) - 1)));
+    let previous = Access::new(target.buffer, earlier);
+    let position = statement.terms.iter().position(|term| matches!(term, Term::Load(load, _) if *load == previous));
+    position.map(|position| TermId(position as u32))
 }
 
 /// How well a loop over `var` suits the lanes of a vector: above zero if it mostly moves along memory.

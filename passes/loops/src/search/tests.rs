@@ -146,6 +146,20 @@ fn a_substitution_is_turned_to_run_along_rows() {
 }
 
 #[test]
+fn a_recurrence_is_unrolled_to_stay_in_a_register() {
+    let running_sum = function(
+        "affine.for %i = 1 to %n {
+           %x = affine.load %a[0, %i - 1] : MATRIX
+           %y = affine.load %b[0, %i] : MATRIX
+           %xy = arith.addf %x, %y : f32
+           affine.store %xy, %a[0, %i] : MATRIX
+         }",
+    );
+    assert_eq!(kinds(&running_sum), ["unroll"]);
+    assert!(seconds(&running_sum, "") > 3.0 * seconds(&running_sum.replace("load %a", "load %c"), ""));
+}
+
+#[test]
 fn a_small_nest_stays_on_one_core() {
     let small = transpose().replace("to %n", "to 12");
     assert!(!has(&kinds(&small), &["parallelize"]));

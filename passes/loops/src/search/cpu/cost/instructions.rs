@@ -11,7 +11,7 @@ use tegula_ir::{OpDef, Type};
 use tegula_sets::{Atom, Index, Var};
 
 use super::{Frame, Walk};
-use crate::search::measures::{divides_integers, weight};
+use crate::search::measures::{divides_integers, recurrence, weight};
 use crate::tree::{Access, Action, Mode, Statement, Storage, Subscript, Term, TermId};
 
 /// The cycles of an add, a load and a store, on a scalar or on 256 bits.
@@ -21,6 +21,9 @@ const STORE: f64 = 1.0;
 
 /// The cycles before a float sum can be added to again.
 const FLOAT_LATENCY: f64 = 3.5;
+
+/// The cycles before a load can have what was just stored.
+const FORWARDING: f64 = 8.0;
 
 /// The cycles to combine the lanes of a vector.
 const LANE_REDUCTION: f64 = 12.0;
@@ -36,7 +39,7 @@ pub(super) type Depths = u64;
 pub(super) struct Issue {
     /// The cycles if nothing waits for anything.
     pub(super) throughput: f64,
-    /// The cycles before the next iteration can update the same accumulator.
+    /// The cycles before the next iteration can update the same accumulator, or read what this one stores.
     pub(super) latency: f64,
     /// The vector registers that hold its accumulators.
     pub(super) accumulators: f64,
@@ -103,8 +106,28 @@ impl Walk<'_> {
         moving += self.transfer(target, &depths, STORE);
         moving += self.spills(statement, &depths);
         let throughput = computing.max(moving) + 0.2 * computing.min(moving);
-        let issue = Issue { throughput, ..Issue::default() };
+        let issue = Issue { throughput, latency: self.recurring(statement).unwrap_or(0.0), ..Issue::default() };
         if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
+    }
+
+    /// The cycles from one store of `statement` to the next, if that needs the value of the one before.
+    fn recurring(&self, statement: &Statement) -> Option<f64> {
+        let innermost = self.frames.last()?;
+        let previous = recurrence(statement, innermost.var)?;
+        let mut waits: Vec<Option<f64>> = Vec::with_capacity(statement.terms.len());
+        for (position, term) in statement.terms.iter().enumerate() {
+            let latest = operands(term).iter().filter_map(|operand| waits[operand.0 as usize]).reduce(f64::max);
+            waits.push(match term {
+                Term::Apply(operation, _) => {
+                    let least = if operation.result.is_float() { FLOAT_LATENCY } else { 1.0 };
+                    latest.map(|latest| latest + weight(operation).max(least))
+                }
+                _ => (position == previous.0 as usize).then_some(0.0),
+            });
+        }
+        // Unrolled copies pass the value on in a register.
+        let copies = if let Mode::Unrolled(factor) = innermost.mode { factor } else { 1 };
+        Some(waits.into_iter().flatten().fold(0.0, f64::max) + FORWARDING / f64::from(copies))
     }
 
     /// The cycles spent on values that are held in memory between their uses, for want of registers.

@@ -1,10 +1,11 @@
-//! Decisions about each innermost loop: which loop around it runs in lanes, and which is jammed to reuse registers.
+//! Decisions about each innermost loop: which loop around it runs in lanes, and which is jammed or unrolled to reuse
+//! registers.
 
 use tegula_ir::Name;
 use tegula_sets::{Atom, Var};
 
 use super::Cpu;
-use crate::search::measures::{accesses, merit};
+use crate::search::measures::{accesses, merit, recurrence};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
 use crate::tree::{Access, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
@@ -24,6 +25,9 @@ const JAM_FACTORS: [u32; 3] = [4, 2, 6];
 /// The longest loop that is unrolled whole inside a vector loop.
 const MOST_UNROLLED: i64 = 9;
 
+/// The copies of a loop whose iterations each need the one before. Only the first of them then waits for memory.
+const RECURRENCE_COPIES: u32 = 8;
+
 /// A loop around a statement.
 struct Around<'a> {
     name: LoopName,
@@ -39,7 +43,8 @@ pub(super) fn decisions(cpu: Cpu, program: &Program) -> Vec<Decision> {
         innermost(node, &mut heads);
     }
     // The last statement of a nest is seldom the one that only sets a sum to zero.
-    heads.into_iter().rev().flat_map(|statement| [vectorizing(cpu, statement), jamming(statement)]).collect()
+    let each = |statement| [vectorizing(cpu, statement), jamming(statement), unrolling(statement)];
+    heads.into_iter().rev().flat_map(each).collect()
 }
 
 /// Finds the first statement of each innermost loop in `node`, and says whether it is or holds a loop.
@@ -201,6 +206,22 @@ fn jamming(statement: Name) -> Decision {
             }
         }
         choices
+    })
+}
+
+/// Whether to unroll the innermost loop, if it is a recurrence through memory.
+fn unrolling(statement: Name) -> Decision {
+    Decision::new(move |draft| {
+        let around = loops_around(draft, statement);
+        let Some(innermost) = around.first().filter(|each| is_free(each)) else { return Vec::new() };
+        let node = draft.program().node(&innermost.path);
+        let jammed: u32 =
+            around.iter().map(|each| if let Mode::Jammed(by) = each.inner.mode { by } else { 1 }).product();
+        let is_worth_it = node.statements().iter().any(|each| recurrence(each, innermost.inner.var).is_some())
+            && innermost.trips >= f64::from(2 * RECURRENCE_COPIES)
+            && terms(node) * (jammed * RECURRENCE_COPIES) as usize <= MOST_TERMS;
+        let unroll = is_worth_it.then_some(Step::Unroll { at: innermost.name, factor: RECURRENCE_COPIES });
+        unroll.map(|step| Choice::steps([step])).into_iter().chain([Choice::steps([])]).collect()
     })
 }
 
