@@ -119,8 +119,8 @@ impl Registry {
         self
     }
 
-    /// Has `A` worked out for the whole program before each pass. A pass on one function cannot see the others, but
-    /// can [ask](crate::PassContext::survey) for this.
+    /// Has `A` worked out for the whole program before each pass that takes a context. A pass on one function cannot
+    /// see the others, but can [ask](crate::PassContext::survey) for this.
     pub fn survey<A: Analysis>(&mut self) -> &mut Self {
         self.surveys.push(|ir| ir.analysis::<A>());
         self

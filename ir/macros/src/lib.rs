@@ -48,7 +48,7 @@ pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Declares a pass, as a `static` with the function's name in capitals. The doc comment is its help, and the
-/// parameters after the IR and an optional `&PassContext` are its options.
+/// parameters after the IR and an optional `&Registry` or `&PassContext` are its options.
 ///
 /// ```text
 /// /// Unrolls short loops.

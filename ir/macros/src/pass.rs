@@ -93,6 +93,12 @@ fn is_reference(parameter: &FnArg) -> bool {
     matches!(parameter, FnArg::Typed(parameter) if matches!(*parameter.ty, Type::Reference(_)))
 }
 
+fn is_registry(parameter: &FnArg) -> bool {
+    let FnArg::Typed(parameter) = parameter else { return false };
+    let Type::Reference(reference) = &*parameter.ty else { return false };
+    matches!(&*reference.elem, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "Registry"))
+}
+
 pub fn expand(args: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let Header { name, scope } = syn::parse2(args)?;
     let mut function: ItemFn = syn::parse2(item)?;
@@ -101,13 +107,16 @@ pub fn expand(args: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
     // The IR and the context come first, and are the only parameters that are references.
     let borrowed = function.sig.inputs.iter().take_while(|parameter| is_reference(parameter)).count();
+    let takes_context = borrowed == 2 && !is_registry(&function.sig.inputs[1]);
     let leading = match (&scope, borrowed) {
         (None, 0) => quote!(),
         (Some(_), 1) => quote!(ir,),
-        (Some(_), 2) => quote!(ir, context,),
+        (Some(_), 2) if takes_context => quote!(ir, context,),
+        (Some(_), 2) => quote!(ir, context.registry(),),
         (None, _) => return Err(Error::new_spanned(&function.sig, "a pipeline takes only options, by value")),
         (Some(_), _) => {
-            let message = "a pass takes `&mut Ir`, then `&PassContext` if it needs it, then its options by value";
+            let message =
+                "a pass takes `&mut Ir`, then `&Registry` or `&PassContext` if need be, then options by value";
             return Err(Error::new_spanned(&function.sig, message));
         }
     };
@@ -117,12 +126,14 @@ pub fn expand(args: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
     let callee = &function.sig.ident;
     let call = quote!(#callee(#leading #(#values),*));
-    let body = match (scope, &function.sig.output) {
-        (None, _) => quote!(Pipeline(|arguments| #support::PipelineText::text(#call))),
-        (Some(scope), ReturnType::Default) => {
-            quote!(Run(#support::Scope::#scope, |ir, context, arguments| { #call; Ok(()) }))
+    let body = match scope {
+        None => quote!(Pipeline(|arguments| #support::PipelineText::text(#call))),
+        Some(scope) => {
+            let call =
+                if matches!(function.sig.output, ReturnType::Default) { quote!({ #call; Ok(()) }) } else { call };
+            let run = quote!(|ir, context, arguments| #call);
+            quote!(Run { scope: #support::Scope::#scope, takes_context: #takes_context, run: #run })
         }
-        (Some(scope), _) => quote!(Run(#support::Scope::#scope, |ir, context, arguments| #call)),
     };
     let (visibility, doc) = (&function.vis, doc(&function.attrs));
     let constant = format_ident!("{}", callee.unraw().to_string().to_uppercase(), span = callee.span());

@@ -12,16 +12,20 @@ use super::support::Scope;
 use super::{Pass, Pipeline};
 use crate::limits::recurse;
 use crate::registry::Survey;
+use crate::verify::LocalChecks;
 use crate::{Analysis, Diagnostic, Ir, Registry, Result, Traits};
 
 /// What a pass has said of each IR, by its address.
 type Reports = FxHashMap<usize, Vec<Diagnostic>>;
 
 /// What a pass may know beyond its own IR. A pass that needs it takes it as its second parameter.
+///
+/// Such a pass waits for the [surveys](Self::survey), so one that needs only the [`Registry`] should take that instead.
 #[derive(Clone, Copy)]
 pub struct PassContext<'a> {
     registry: &'a Registry,
     threading: bool,
+    verify_each: bool,
     reports: &'a Mutex<Reports>,
     surveys: &'a [Survey],
 }
@@ -134,8 +138,10 @@ impl<'a> PassManager<'a> {
         let pass = invocation.pass;
         self.observers.iter_mut().try_for_each(|observer| observer.before(pass, ir))?;
         let reports = Mutex::default();
-        let surveys: &Vec<Survey> = &self.registry.surveys.iter().map(|survey| survey(ir)).collect();
-        let context = PassContext { registry: self.registry, threading: self.threading, reports: &reports, surveys };
+        let surveys = self.registry.surveys.iter().filter(|_| invocation.takes_context);
+        let surveys: &Vec<Survey> = &surveys.map(|survey| survey(ir)).collect();
+        let Self { registry, threading, verify_each, .. } = *self;
+        let context = PassContext { registry, threading, verify_each, reports: &reports, surveys };
         let outcome = invocation.run_under(path, &context, ir);
         self.deliver(&mut reports.into_inner().unwrap_or_else(PoisonError::into_inner), ir);
         outcome?;
@@ -174,7 +180,12 @@ impl Invocation {
         if self.scope == Scope::Functions && !is_defined_function(ir) {
             return Ok(());
         }
-        (self.run)(ir, context, &self.arguments).map_err(|error| error.at(ir.location(ir.root())))
+        (self.run)(ir, context, &self.arguments).map_err(|error| error.at(ir.location(ir.root())))?;
+        if context.verify_each {
+            // The function is still in this core's cache. The verifier finds the outcome later.
+            ir.analysis::<LocalChecks>();
+        }
+        Ok(())
     }
 }
 

@@ -76,7 +76,7 @@ pub mod support {
     pub type Expand = fn(&Arguments) -> Result<String>;
 
     pub enum Body {
-        Run(Scope, Run),
+        Run { scope: Scope, takes_context: bool, run: Run },
         Pipeline(Expand),
     }
 

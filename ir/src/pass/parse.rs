@@ -48,7 +48,9 @@ impl<'a> Parser<'a> {
         })?;
         let arguments = self.arguments(pass)?;
         match pass.body {
-            Body::Run(scope, run) => into.steps.push(Step::Pass(Invocation { pass, scope, run, arguments })),
+            Body::Run { scope, takes_context, run } => {
+                into.steps.push(Step::Pass(Invocation { pass, scope, takes_context, run, arguments }));
+            }
             Body::Pipeline(expand) => {
                 let expansion = pipeline(self.registry, &expand(&arguments)?, depth + 1)?;
                 // A named pipeline runs where it is named, whether or not its text spells the outer anchor.

@@ -30,6 +30,7 @@ pub(super) enum Step {
 pub(super) struct Invocation {
     pub(super) pass: &'static Pass,
     pub(super) scope: Scope,
+    pub(super) takes_context: bool,
     pub(super) run: Run,
     pub(super) arguments: Arguments,
 }

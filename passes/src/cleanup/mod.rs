@@ -10,7 +10,7 @@ mod mem2reg;
 mod propagate;
 mod symbol_dce;
 
-use tegula_ir::{Greedy, Ir, PassContext, Result, pass};
+use tegula_ir::{Greedy, Ir, Registry, Result, pass};
 
 pub(crate) use self::blocks::order_blocks;
 pub(crate) use self::cse::Spelling;
@@ -24,8 +24,8 @@ pub use self::symbol_dce::{SYMBOL_DCE, symbol_dce};
 
 /// Folds and simplifies ops, gathers constants, merges blocks and removes dead code, until nothing changes.
 #[pass("canonicalize", isolated)]
-pub fn canonicalize(ir: &mut Ir, context: &PassContext) -> Result {
-    let driver = Greedy::new([]).canonicalizing(context.registry());
+pub fn canonicalize(ir: &mut Ir, registry: &Registry) -> Result {
+    let driver = Greedy::new([]).canonicalizing(registry);
     // Unreachable code may use values before their definitions, which no pattern should have to expect.
     blocks::erase_unreachable(ir);
     // Patterns would shorten a long row of jumps from its end, a few blocks for each sweep.

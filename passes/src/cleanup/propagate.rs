@@ -1,7 +1,7 @@
 //! Replacing the values that an analysis has shown to be constants.
 
 use tegula_dialects::arith::{RemSI, RemUI};
-use tegula_ir::{Attr, Builder, Definition, Ir, PassContext, Point, Traits, Value, pass};
+use tegula_ir::{Attr, Builder, Definition, Ir, Point, Registry, Traits, Value, pass};
 
 use crate::analysis::{BlockFacts, Constancy, Lattice, Solution, defined_values};
 
@@ -9,14 +9,14 @@ use crate::analysis::{BlockFacts, Constancy, Lattice, Solution, defined_values};
 ///
 /// It leaves the branches that it has decided for `canonicalize` to remove.
 #[pass("sccp", isolated)]
-pub fn sccp(ir: &mut Ir, context: &PassContext) {
+pub fn sccp(ir: &mut Ir, registry: &Registry) {
     let constants = Solution::<Constancy>::new(ir);
-    replace_constants(ir, context, |_, value| constants.of(value)?.attr().cloned());
+    replace_constants(ir, registry, |_, value| constants.of(value)?.attr().cloned());
 }
 
 /// Replaces the integers and comparisons whose range has one value, and the remainders that change nothing.
 #[pass("int-range-optimizations", isolated)]
-pub fn optimize_ranges(ir: &mut Ir, context: &PassContext) {
+pub fn optimize_ranges(ir: &mut Ir, registry: &Registry) {
     let facts = ir.analysis::<BlockFacts>();
     for op in ir.all_ops() {
         if let (true, &[dividend, divisor]) = (ir.is::<RemSI>(op) || ir.is::<RemUI>(op), ir.operands(op)) {
@@ -26,7 +26,7 @@ pub fn optimize_ranges(ir: &mut Ir, context: &PassContext) {
             }
         }
     }
-    replace_constants(ir, context, |ir, value| {
+    replace_constants(ir, registry, |ir, value| {
         let ty = ir.ty(value);
         let is_tile = (ty.is_vector() || ty.is_tensor()) && ty.element_count().is_some();
         let is_number = ty.element().is_int_or_index() && (is_tile || ty == ty.element());
@@ -35,7 +35,7 @@ pub fn optimize_ranges(ir: &mut Ir, context: &PassContext) {
 }
 
 /// Builds each constant where its value was defined, and erases the ops that are then dead.
-fn replace_constants(ir: &mut Ir, context: &PassContext, constant: impl Fn(&Ir, Value) -> Option<Attr>) {
+fn replace_constants(ir: &mut Ir, registry: &Registry, constant: impl Fn(&Ir, Value) -> Option<Attr>) {
     let mut values: Vec<Value> = defined_values(ir).filter(|&value| ir.constant(value).is_none()).collect();
     // Users go first, so that no constant is built for an op that is about to die.
     values.reverse();
@@ -48,7 +48,7 @@ fn replace_constants(ir: &mut Ir, context: &PassContext, constant: impl Fn(&Ir, 
         };
         if ir.is_used(value) {
             let (ty, location) = (ir.ty(value), ir.location(op).clone());
-            let Some(new) = context.registry().materialize(&mut Builder::new(ir, point, location), &attr, ty) else {
+            let Some(new) = registry.materialize(&mut Builder::new(ir, point, location), &attr, ty) else {
                 continue;
             };
             ir.replace_uses(value, new);
