@@ -4,6 +4,8 @@
 //! and each dynamic size is 24. It runs with several values for its integer parameters, zero and negative ones among
 //! them. A run counts only if the unchanged function has no undefined behaviour in it, and at least one must.
 
+use std::ops::Range;
+
 use tegula_ir::interp::{Datum, Machine, MemRef, Scalar};
 use tegula_ir::{Attr, DYNAMIC, Ir, Registry, Result, Type, row_major_strides};
 
@@ -13,6 +15,14 @@ use crate::tree::Program;
 const DYNAMIC_SIZE: i64 = 24;
 /// The values of the integer parameters in each run, in turn.
 const INTEGERS: [[i64; 3]; 7] = [[7, 5, 3], [0, 0, 0], [1, 2, 1], [-3, 4, -2], [4, -3, 9], [16, 8, 4], [19, 22, 13]];
+
+/// Those in `TEGULA_SEEDS`, which is `START..END`, or else the first `usual`.
+pub(crate) fn seeds(usual: u64) -> Range<u64> {
+    std::env::var("TEGULA_SEEDS").map_or(0..usual, |range| {
+        let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
+        start.parse().unwrap()..end.parse().unwrap()
+    })
+}
 
 /// Every dialect, and the passes of this crate.
 pub(crate) fn registry() -> Registry {

@@ -24,7 +24,7 @@ mod tests;
 mod unknowns;
 
 use tegula_dialects::graph;
-use tegula_ir::{Builder, Ir, Op, PassContext, Result, Traits, pass};
+use tegula_ir::{Builder, Ir, Op, Registry, Result, Traits, pass};
 
 use self::bounds::Bounds;
 use self::expand::Constants;
@@ -43,7 +43,7 @@ fn has_graph(function: &Ir) -> bool {
 #[pass("graph-optimize", module)]
 pub(crate) fn graph_optimize(
     module: &mut Ir,
-    context: &PassContext,
+    registry: &Registry,
     /// The machine whose costs `egraph` goes by.
     target: egraph::Target,
     /// Whether to run `egraph`.
@@ -54,7 +54,7 @@ pub(crate) fn graph_optimize(
         return Ok(());
     }
     let algebra = if egraph { format!(",egraph{{target={}}},canonicalize,cse", target.name()) } else { String::new() };
-    context.registry().run(&format!("inline,canonicalize,cse{algebra}"), module)
+    registry.run(&format!("inline,canonicalize,cse{algebra}"), module)
 }
 
 /// Gives each `graph` op a buffer and a nest of affine loops, over just the elements that are read.

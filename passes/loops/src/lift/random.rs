@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::testing::{check, check_pass};
+use crate::testing::{check, check_pass, seeds};
 
 /// Every memref has this many elements, and every subscript is taken modulo it unless it is known to fit.
 const SIZE: i64 = 12;
@@ -231,17 +231,9 @@ fn function(seed: u64) -> String {
     generator.text
 }
 
-/// Those in `TEGULA_SEEDS`, which is `START..END`, or else the first few.
-fn seeds() -> std::ops::Range<u64> {
-    std::env::var("TEGULA_SEEDS").map_or(0..40, |range| {
-        let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
-        start.parse().unwrap()..end.parse().unwrap()
-    })
-}
-
 #[test]
 fn writing_back_keeps_the_meaning() {
-    seeds().for_each(|seed| _ = check(&function(seed), |_| {}));
+    seeds(40).for_each(|seed| _ = check(&function(seed), |_| {}));
 }
 
 #[test]
@@ -252,7 +244,7 @@ fn the_cleanup_passes_keep_the_meaning() {
         "expand-schedule",
         "affine-simplify-structures,affine-scalrep{loop-carried=true},affine-loop-invariant-code-motion",
     ];
-    for seed in seeds() {
+    for seed in seeds(40) {
         pipelines.iter().for_each(|pipeline| _ = check_pass(&function(seed), pipeline));
     }
 }

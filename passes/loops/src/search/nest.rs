@@ -88,6 +88,14 @@ impl<'a> Band<'a> {
         LoopName { statement: self.nest.statement, name: self.loops[position].name }
     }
 
+    pub(super) fn loop_names(&self) -> Vec<LoopName> {
+        (0..self.loops.len()).map(|position| self.name(position)).collect()
+    }
+
+    pub(super) fn statement_names(&self) -> Vec<Name> {
+        self.statements().iter().map(|statement| statement.name).collect()
+    }
+
     pub(super) fn path_of(&self, position: usize) -> Path {
         (0..position).fold(self.path.clone(), |path, _| path.child(0, 0))
     }

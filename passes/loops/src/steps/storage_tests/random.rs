@@ -9,6 +9,7 @@ use super::machine::run;
 use super::pipelines::generate;
 use crate::steps::Step;
 use crate::steps::buffers::{loops_in, owner};
+use crate::testing::seeds;
 use crate::tree::{LoopName, Node, Program};
 
 /// A step on a loop and a buffer that have to do with each other, and the kind of step that it is.
@@ -54,10 +55,7 @@ fn check_names(program: &Program) {
 
 #[test]
 fn random_pipelines_keep_their_results() {
-    let seeds = std::env::var("TEGULA_SEEDS").map_or(0..60, |range| {
-        let (start, end) = range.split_once("..").expect("TEGULA_SEEDS is START..END");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
+    let seeds = seeds(60);
     let mut taken: BTreeMap<&str, usize> = BTreeMap::new();
     for seed in seeds.clone() {
         let mut random = Rng::with_seed(seed);

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use fastrand::Rng;
 use rustc_hash::FxBuildHasher;
@@ -15,6 +14,7 @@ use tegula_sets::{Index, Var};
 use crate::steps::Step;
 use crate::steps::triangle::is_triangle;
 use crate::steps::unroll::{unroll, unroll_and_jam};
+use crate::testing::seeds;
 use crate::tree::{
     Access, Action, Buffer, BufferId, Condition, Guard, Loop, LoopName, Mode, Node, Path, Program, Statement, Storage,
     Term, TermId, Variable,
@@ -218,10 +218,6 @@ fn run_nodes(nodes: &[Node], values: &mut [Option<i64>], memory: &mut Memory) {
 }
 
 const SYMBOLS: [i64; 3] = [-2, 3, 7];
-
-fn seeds(usual: u64) -> Range<u64> {
-    0..std::env::var("TEGULA_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
 
 #[test]
 fn swapping_triangles_keeps_the_meaning() {

@@ -42,8 +42,8 @@ pub(super) fn decisions(cpu: Cpu, program: &Program) -> Vec<Decision> {
     for node in &program.body {
         innermost(node, &mut heads);
     }
-    // The last statement of a nest is seldom the one that only sets a sum to zero.
     let each = |statement| [vectorizing(cpu, statement), jamming(statement), unrolling(statement)];
+    // The last statement of a nest is seldom the one that only sets a sum to zero.
     heads.into_iter().rev().flat_map(each).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Decisions about one nest: which statements share its loops, and in what order and tiles those run.
 
-use tegula_ir::{Name, ensure};
+use tegula_ir::ensure;
 
 use super::{Cpu, cores};
 use crate::contraction::{Contraction, Role};
@@ -59,8 +59,7 @@ fn looks_like_product(statement: &Statement) -> bool {
 
 /// The choice to give each statement its own copy of the band from `position` inwards, as far as that is legal.
 fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_tiles: bool) -> Choice {
-    let names: Vec<Name> = band.statements().iter().map(|statement| statement.name).collect();
-    let (nest, loops) = (band.nest, (0..band.loops.len()).map(|each| band.name(each)).collect::<Vec<_>>());
+    let (nest, names, loops) = (band.nest, band.statement_names(), band.loop_names());
     let scratch = scratch(draft.program(), band, band.loops.len() - 1);
     Choice::new(move |draft| {
         for &buffer in &scratch {
@@ -83,8 +82,7 @@ fn distributing(cpu: Cpu, draft: &Draft, band: &Band, position: usize, wants_til
 fn turning(cpu: Cpu, draft: &Draft, band: &Band, position: usize) -> Option<Choice> {
     let (program, last, depth) = (draft.program(), band.loops.len() - 1, band.nest.depth);
     let (inner, at) = (program.name_of(&band.path_of(last).child(0, position))?, band.name(last));
-    let names: Vec<Name> = band.statements().iter().map(|statement| statement.name).collect();
-    let loops: Vec<_> = (0..=last).map(|each| band.name(each)).collect();
+    let (names, loops) = (band.statement_names(), band.loop_names());
     let locals: Vec<_> = band.loops[last].locals.iter().map(|&local| program.buffer(local).name).collect();
     let scratch = scratch(program, band, last);
     Some(Choice::new(move |draft| {

@@ -35,7 +35,7 @@ pub(super) fn decision(gpu: Gpu, nest: Nest) -> Decision {
             return Vec::new();
         }
         let mut choices = vec![Choice::steps([]).then([mapping(gpu, nest, true)])];
-        let loops: Vec<LoopName> = (0..band.loops.len()).map(|position| band.name(position)).collect();
+        let loops = band.loop_names();
         let shared = scratch(draft.program(), band, loops.len() - 1);
         if band.statements().len() > 1 {
             let is_imperfect = !Nest::among(band.body(), 0).is_empty();
@@ -58,7 +58,7 @@ fn is_scheduled(node: &Node) -> bool {
 
 /// The choice to give each statement a nest of its own, as far as that is legal.
 fn distributing(gpu: Gpu, band: &Band, loops: Vec<LoopName>, scratch: Vec<Name>) -> Choice {
-    let (depth, names): (_, Vec<Name>) = (band.nest.depth, band.statements().iter().map(|each| each.name).collect());
+    let (depth, names) = (band.nest.depth, band.statement_names());
     Choice::new(move |draft| {
         let before = statements(draft.program());
         for &buffer in &scratch {
@@ -69,7 +69,7 @@ fn distributing(gpu: Gpu, band: &Band, loops: Vec<LoopName>, scratch: Vec<Name>)
         for &statement in &all[..all.len() - 1] {
             let _ = draft.apply(Step::Distribute { at: LoopName { statement, ..loops[0] } });
         }
-        let nests = nests_around(draft.program(), &all, depth);
+        let nests = Nest::around(draft.program(), &all, depth);
         ensure!(nests.len() > 1, "the statements cannot be parted");
         draft.then(nests.into_iter().map(|nest| mapping(gpu, nest, true)));
         Ok(())
@@ -78,13 +78,6 @@ fn distributing(gpu: Gpu, band: &Band, loops: Vec<LoopName>, scratch: Vec<Name>)
 
 fn statements(program: &Program) -> BTreeSet<Name> {
     program.body.iter().flat_map(Node::statements).map(|statement| statement.name).collect()
-}
-
-/// The different loops at `depth` around the statements.
-fn nests_around(program: &Program, statements: &[Name], depth: usize) -> Vec<Nest> {
-    let paths: BTreeSet<_> =
-        statements.iter().filter_map(|&statement| Nest { statement, depth }.path(program)).collect();
-    paths.iter().filter_map(|path| Nest::at(program, path)).collect()
 }
 
 /// The positions of the band's loops along which nothing depends on anything.

@@ -38,8 +38,7 @@ pub(super) fn share_all(draft: &mut Draft, nest: Nest) -> Result {
     let Some(band) = nest.band(draft) else { bail!("there is no loop to share") };
     let needed = band.loops.iter().map(|inner| lanes(inner).unwrap_or(i64::MAX)).fold(1, i64::saturating_mul);
     ensure!(needed <= MOST_LANES, "the loops do not fit in a block");
-    let steps: Vec<Step> = (0..band.loops.len()).map(|position| Step::Threads { at: band.name(position) }).collect();
-    steps.into_iter().try_for_each(|step| draft.apply(step))
+    band.loop_names().into_iter().try_for_each(|at| draft.apply(Step::Threads { at }))
 }
 
 /// The ways to share the loop at `position`: whole if it is short, and else a stretch at a time.
