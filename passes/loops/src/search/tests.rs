@@ -157,6 +157,10 @@ fn a_recurrence_is_unrolled_to_stay_in_a_register() {
     );
     assert_eq!(kinds(&running_sum), ["unroll"]);
     assert!(seconds(&running_sum, "") > 3.0 * seconds(&running_sum.replace("load %a", "load %c"), ""));
+
+    let marks = "{schedule.mode = \"jammed\", schedule.factor = 1073741824}";
+    let rows = running_sum.replace("[0,", "[%row,").replace("affine.for", "affine.for %row = 0 to 4 { affine.for");
+    assert_eq!(kinds(&rows.replace("return", &format!("}} {marks} return"))), [""; 0]);
 }
 
 #[test]

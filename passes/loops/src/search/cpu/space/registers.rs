@@ -215,11 +215,11 @@ fn unrolling(statement: Name) -> Decision {
         let around = loops_around(draft, statement);
         let Some(innermost) = around.first().filter(|each| is_free(each)) else { return Vec::new() };
         let node = draft.program().node(&innermost.path);
-        let jammed: u32 =
-            around.iter().map(|each| if let Mode::Jammed(by) = each.inner.mode { by } else { 1 }).product();
+        let jammed = around.iter().map(|each| if let Mode::Jammed(by) = each.inner.mode { by } else { 1 });
+        let copies = jammed.fold(RECURRENCE_COPIES, u32::saturating_mul);
         let is_worth_it = node.statements().iter().any(|each| recurrence(each, innermost.inner.var).is_some())
             && innermost.trips >= f64::from(2 * RECURRENCE_COPIES)
-            && terms(node) * (jammed * RECURRENCE_COPIES) as usize <= MOST_TERMS;
+            && terms(node) * copies as usize <= MOST_TERMS;
         let unroll = is_worth_it.then_some(Step::Unroll { at: innermost.name, factor: RECURRENCE_COPIES });
         unroll.map(|step| Choice::steps([step])).into_iter().chain([Choice::steps([])]).collect()
     })
