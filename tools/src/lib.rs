@@ -51,6 +51,7 @@ pub mod lit;
 pub mod opt;
 pub mod reduce;
 mod target;
+mod template;
 
 pub use tegula_dialects as dialects;
 pub use tegula_ir as ir;

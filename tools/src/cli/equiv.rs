@@ -1,6 +1,6 @@
 //! `tegula equiv`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -10,6 +10,7 @@ use super::{parse_leniently, wrong_usage};
 use crate::check::{self, Finding, Verdict};
 use crate::console::{self, Source};
 use crate::entry;
+use crate::template::{Definitions, Template};
 
 /// Runs the functions of two files on the same inputs, and reports each that differs
 #[derive(Args)]
@@ -21,6 +22,8 @@ pub(super) struct Flags {
     #[arg(value_name = "B")]
     new: PathBuf,
     #[command(flatten)]
+    definitions: Definitions,
+    #[command(flatten)]
     checking: check::Options,
 }
 
@@ -28,8 +31,15 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     if console::is_dash(&flags.original) && console::is_dash(&flags.new) {
         return wrong_usage("only one of the files can be standard input");
     }
-    let (Some((first, original)), Some((second, new))) = (load(registry, &flags.original), load(registry, &flags.new))
-    else {
+    let read = |path| Source::read(path).inspect_err(|error| console::report(error, None));
+    let (Ok(first), Ok(second)) = (read(&flags.original), read(&flags.new)) else { return ExitCode::FAILURE };
+    // A file with constants may be compared with one that has none.
+    let is_plain = |source| Template::read(source).is_ok_and(|template| template.constants().is_empty());
+    let none = Definitions::default();
+    let load_beside = |source, other| {
+        load(registry, source, if is_plain(source) && !is_plain(other) { &none } else { &flags.definitions })
+    };
+    let (Some(original), Some(new)) = (load_beside(&first, &second), load_beside(&second, &first)) else {
         return ExitCode::FAILURE;
     };
     let findings = check::compare(&original, &new, &flags.checking);
@@ -46,14 +56,12 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     if errors.is_empty() { status } else { ExitCode::FAILURE }
 }
 
-/// Reads a file, or shows why it cannot.
-fn load(registry: &Registry, path: &Path) -> Option<(Source, Ir)> {
-    let source = Source::read(path).inspect_err(|error| console::report(error, None)).ok()?;
-    let module = parse_leniently(registry, &source)
+/// Parses a file, or shows why it cannot.
+fn load(registry: &Registry, source: &Source, definitions: &Definitions) -> Option<Ir> {
+    parse_leniently(registry, source, definitions)
         .and_then(|mut module| entry::import(registry, &mut module).map(|()| module))
-        .inspect_err(|error| console::report(error, Some(&source)))
-        .ok()?;
-    Some((source, module))
+        .inspect_err(|error| console::report(error, Some(source)))
+        .ok()
 }
 
 fn summary(finding: &Finding) -> String {

@@ -9,6 +9,7 @@ use tegula_ir::{Pipeline, Registry, Result};
 use super::parse_leniently;
 use crate::console::{self, Source};
 use crate::explore::{Page, Recorder};
+use crate::template::Definitions;
 use crate::{Compiler, Stage, Target};
 
 /// Writes an HTML page that shows what each pass of a pipeline does to a file
@@ -27,6 +28,8 @@ pub(super) struct Flags {
     /// The page to write; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
+    #[command(flatten)]
+    definitions: Definitions,
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
@@ -49,12 +52,12 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
 
 /// If a pass fails the page is still written, since the steps that led there are what the user wants to see.
 fn explore(registry: &Registry, flags: &Flags, source: &Source, pipeline: &Pipeline, passes: &str) -> Result {
-    let mut module = parse_leniently(registry, source)?;
+    let mut module = parse_leniently(registry, source, &flags.definitions)?;
     let mut recorder = Recorder::new(&module);
     let outcome = recorder.run(registry, pipeline, &mut module).and_then(|()| {
         let Some(target) = flags.target else { return Ok(()) };
         let mut compiler = Compiler::new(registry, target);
-        let mut emit = |stage| compiler.emit(parse_leniently(registry, source)?, stage, None);
+        let mut emit = |stage| compiler.emit(parse_leniently(registry, source, &flags.definitions)?, stage, None);
         recorder.add_llvm(&emit(Stage::Llvm)?);
         recorder.add_assembly(if target.is_gpu() { "PTX" } else { "assembly" }, &emit(Stage::Assembly)?);
         Ok(())

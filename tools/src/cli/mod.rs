@@ -19,6 +19,7 @@ use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
 use crate::GpuOptions;
 use crate::console::{self, Source};
+use crate::template::{Definitions, Expansion};
 
 /// Compiles kernels to native code or PTX, and runs them.
 #[derive(Parser)]
@@ -61,6 +62,8 @@ struct ProgramFlags {
     /// Leave out the equality-saturation pass, to see what it gains
     #[arg(long)]
     no_egraph: bool,
+    #[command(flatten)]
+    definitions: Definitions,
 }
 
 impl ProgramFlags {
@@ -69,7 +72,11 @@ impl ProgramFlags {
             let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));
             return Err(error.help("`tegula run` runs it with `--device sim` or `--device cuda`"));
         }
-        let mut module = registry.parse(&source.text, &source.name)?;
+        self.parse_expansion(registry, &self.definitions.expand(source)?)
+    }
+
+    fn parse_expansion(&self, registry: &Registry, expansion: &Expansion) -> Result<Ir> {
+        let mut module = expansion.parse(registry, &ParseOptions::default())?;
         if self.fast_math {
             crate::entry::import(registry, &mut module)?;
             registry.run("fast-math", &mut module)?;
@@ -113,9 +120,9 @@ fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'sta
 }
 
 /// Reads a file that may come from another compiler, with dialects that are not known here.
-fn parse_leniently(registry: &Registry, source: &Source) -> Result<Ir> {
+fn parse_leniently(registry: &Registry, source: &Source, definitions: &Definitions) -> Result<Ir> {
     let options = ParseOptions { allow_unregistered: true, ..ParseOptions::default() };
-    registry.parse_with(&source.text, &source.name, &options)
+    definitions.expand(source)?.parse(registry, &options)
 }
 
 fn wrong_usage(message: impl Into<String>) -> ExitCode {

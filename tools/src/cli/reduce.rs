@@ -11,6 +11,7 @@ use super::{parse_leniently, wrong_usage};
 use crate::check;
 use crate::console::{self, Source, diagnostic};
 use crate::reduce::{Failure, count_ops, reduce};
+use crate::template::Definitions;
 
 /// Shrinks a file for as long as a failure lasts
 #[derive(Args)]
@@ -27,6 +28,8 @@ pub(super) struct Flags {
     /// The file to write; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
+    #[command(flatten)]
+    definitions: Definitions,
     #[command(flatten)]
     checking: check::Options,
 }
@@ -47,7 +50,7 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         Ok(source) => source,
         Err(error) => return console::finish(Err(error), None),
     };
-    let reduced = parse_leniently(registry, &source).and_then(|module| {
+    let reduced = parse_leniently(registry, &source, &flags.definitions).and_then(|module| {
         let before = count_ops(&module);
         let module = match &pipeline {
             Some(pipeline) => by_pipeline(registry, module, pipeline, flags.checking)?,

@@ -16,6 +16,8 @@ pub(super) struct Flags {
     /// The file to write; `-` is standard output
     #[arg(short, default_value = "-", value_name = "OUT")]
     pub(super) output: PathBuf,
+    #[command(flatten)]
+    pub(super) definitions: crate::template::Definitions,
     /// Passes to run, such as `builtin.module(inline,func.func(cse))`
     #[arg(long, short, value_name = "PIPELINE")]
     pass_pipeline: Vec<String>,

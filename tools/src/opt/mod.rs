@@ -21,6 +21,7 @@ use self::observers::{Dumps, RoundTrip, Timer};
 use self::statistics::Statistics;
 use crate::check::Checker;
 use crate::console::{self, Source};
+use crate::template::Expansion;
 
 const SPLIT_MARKER: &str = "// -----";
 
@@ -71,9 +72,13 @@ struct Chunk<'a> {
 
 impl Driver<'_> {
     fn run(&mut self, source: &Source) -> ExitCode {
+        let expansion = match self.flags.definitions.expand(source) {
+            Ok(expansion) => expansion,
+            Err(error) => return console::finish(Err(error), Some(source)),
+        };
         let (mut outputs, mut failed) = (Vec::new(), false);
-        for chunk in chunks(&source.text, self.flags.split_input_file) {
-            let (output, error) = match self.process(&chunk, source) {
+        for chunk in chunks(expansion.text(), self.flags.split_input_file) {
+            let (output, error) = match self.process(&chunk, &expansion, source) {
                 Ok(output) => (Some(output), None),
                 Err(error) => (None, Some(error)),
             };
@@ -97,12 +102,12 @@ impl Driver<'_> {
         if failed { ExitCode::FAILURE } else { status }
     }
 
-    fn process(&mut self, chunk: &Chunk, source: &Source) -> Result<String> {
+    fn process(&mut self, chunk: &Chunk, expansion: &Expansion, source: &Source) -> Result<String> {
         let Self { registry, flags, pipeline, timer } = self;
         let reading =
             ParseOptions { allow_unregistered: flags.allow_unregistered_dialect, first_line: chunk.first_line };
         let printing = PrintOptions { generic: flags.mlir_print_op_generic, locations: flags.mlir_print_debuginfo };
-        let parse = || registry.parse_with(chunk.text, &source.name, &reading);
+        let parse = || expansion.parse_lines(registry, chunk.text, &reading);
         let mut ir = timer.time("(parsing)", parse)?;
 
         let mut round_trip = RoundTrip { registry, allow_unregistered: reading.allow_unregistered };

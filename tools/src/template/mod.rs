@@ -1,0 +1,167 @@
+//! Programs that name their tunable sizes.
+//!
+//! A tile's shape is part of its type, so a size cannot be an argument. It is put into the text before that is parsed:
+//!
+//! ```text
+//! // tegula.constant BLOCK = 1024, 256, 4096
+//! // tegula.require BLOCK <= 2 * %size
+//! // tegula.grid cdiv(%size, BLOCK)
+//! func.func @add(%x: !tile.ptr<f32>, %size: i32) {
+//!   %lanes = tile.range : tensor<${BLOCK}xi32>
+//! ```
+//!
+//! A file with no such directive is a template too, which expands to itself.
+
+mod expansion;
+mod expression;
+mod reader;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use clap::Args;
+use tegula_ir::{Diagnostic, Location, Result};
+use tegula_runtime::Argument;
+
+pub(crate) use self::expansion::Expansion;
+use self::expression::{Expression, Scope};
+use crate::console::Source;
+
+/// A program's text, and what its directives say.
+pub(crate) struct Template<'s> {
+    source: &'s Source,
+    constants: Vec<Constant>,
+    requirements: Vec<Expression>,
+    /// The programs along each axis; empty if the file does not say.
+    grid: Vec<Expression>,
+    holes: Vec<Hole>,
+}
+
+/// A named size.
+pub(crate) struct Constant {
+    pub(crate) name: String,
+    /// The default, and then the others that are worth trying.
+    pub(crate) values: Vec<i64>,
+}
+
+/// A `${...}` in the text.
+struct Hole {
+    bytes: Range<usize>,
+    line: u32,
+    column: u32,
+    expression: Expression,
+}
+
+/// The arguments of a launch, under the names that the text gives the entry's parameters.
+pub(crate) struct Arguments<'a> {
+    entry: String,
+    names: Vec<String>,
+    values: &'a [Argument],
+}
+
+impl<'s> Template<'s> {
+    pub(crate) fn read(source: &'s Source) -> Result<Self> {
+        reader::read(source)
+    }
+
+    pub(crate) fn constants(&self) -> &[Constant] {
+        &self.constants
+    }
+
+    /// Names the `values` that the function `entry` is given.
+    pub(crate) fn arguments<'a>(&self, entry: &str, values: &'a [Argument]) -> Arguments<'a> {
+        let is_needed = self.grid.iter().chain(&self.requirements).any(Expression::needs_arguments);
+        let names = if is_needed { reader::parameter_names(&self.source.text, entry) } else { Vec::new() };
+        Arguments { entry: entry.into(), names, values }
+    }
+
+    /// The place of the first requirement that `values` break. Without `arguments`, those that need some are passed over.
+    pub(crate) fn broken_requirement(
+        &self,
+        values: &[i64],
+        arguments: Option<&Arguments>,
+    ) -> Result<Option<&Location>> {
+        for requirement in self.requirements.iter().filter(|each| arguments.is_some() || !each.needs_arguments()) {
+            if self.evaluate(requirement, values, arguments)? == 0 {
+                return Ok(Some(&requirement.location));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes an error of a [broken requirement](Self::broken_requirement).
+    pub(crate) fn check(&self, values: &[i64], arguments: Option<&Arguments>) -> Result {
+        let Some(location) = self.broken_requirement(values, arguments)? else { return Ok(()) };
+        Err(self.with_values(Diagnostic::new("this requirement is not met").at(location), values))
+    }
+
+    /// The number of programs along each axis, if the file says.
+    pub(crate) fn grid(&self, values: &[i64], arguments: &Arguments) -> Result<Option<[u32; 3]>> {
+        let mut grid = [1; 3];
+        for (slot, axis) in grid.iter_mut().zip(&self.grid) {
+            let size = self.evaluate(axis, values, Some(arguments))?;
+            *slot = i32::try_from(size).ok().and_then(|size| size.try_into().ok()).ok_or_else(|| {
+                let message = format!("a grid has 0 to {} programs along an axis, not {size}", i32::MAX);
+                self.with_values(Diagnostic::new(message).at(&axis.location), values)
+            })?;
+        }
+        Ok((!self.grid.is_empty()).then_some(grid))
+    }
+
+    fn evaluate(&self, expression: &Expression, values: &[i64], arguments: Option<&Arguments>) -> Result<i64> {
+        expression.evaluate(&Scope { constants: values, arguments }).map_err(|error| self.with_values(error, values))
+    }
+
+    fn with_values(&self, error: Diagnostic, values: &[i64]) -> Diagnostic {
+        self.describe(values).into_iter().fold(error, |error, note| error.note(&Location::Unknown, note))
+    }
+
+    /// A note that says what each constant is, unless there are none.
+    fn describe(&self, values: &[i64]) -> Option<String> {
+        let pairs = self.constants.iter().zip(values).map(|(constant, value)| format!("{} = {value}", constant.name));
+        pairs.reduce(|all, next| all + ", " + &next).map(|all| format!("with {all}"))
+    }
+}
+
+// The flag by which every tool that reads a program sets its constants.
+#[derive(Args, Clone, Default)]
+pub(crate) struct Definitions {
+    /// Give a value to a constant that the file declares with `// tegula.constant`
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = parse_definition)]
+    definitions: Vec<(String, i64)>,
+}
+
+fn parse_definition(text: &str) -> Result<(String, i64), String> {
+    let (name, value) = text.split_once('=').ok_or("expected a name and a value, as in `-D BLOCK=64`")?;
+    let value = value.trim().parse().map_err(|_| format!("`{value}` is not a whole number of 64 bits"))?;
+    Ok((name.trim().into(), value))
+}
+
+impl Definitions {
+    /// The last value that was given for `name`.
+    pub(crate) fn get(&self, name: &str) -> Option<i64> {
+        self.definitions.iter().rev().find(|(other, _)| other == name).map(|(_, value)| *value)
+    }
+
+    /// The value of each constant of `template`: the one given, or else its default.
+    pub(crate) fn values(&self, template: &Template) -> Result<Vec<i64>> {
+        let names = || template.constants.iter().map(|constant| constant.name.as_str());
+        if let Some((name, value)) = self.definitions.iter().find(|(name, _)| !names().any(|other| other == name)) {
+            let error = Diagnostic::new(format!("`{}` has no constant `{name}` for `-D`", template.source.name));
+            return Err(error
+                .help(format!("declare it: `// tegula.constant {name} = {value}`"))
+                .suggest(name, names()));
+        }
+        Ok(template.constants.iter().map(|constant| self.get(&constant.name).unwrap_or(constant.values[0])).collect())
+    }
+
+    /// The program that `source` stands for.
+    pub(crate) fn expand<'s>(&self, source: &'s Source) -> Result<Expansion<'s>> {
+        let template = Template::read(source)?;
+        let values = self.values(&template)?;
+        template.check(&values, None)?;
+        template.expand(&values)
+    }
+}

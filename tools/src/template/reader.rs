@@ -1,0 +1,167 @@
+//! Finding the directives, the holes and the names of parameters in a file.
+
+use tegula_ir::{Diagnostic, Location, Name, Position, Result};
+
+use super::syntax::{Cursor, value_name};
+use super::{Constant, Hole, Template};
+use crate::console::Source;
+
+const PREFIX: &str = "tegula.";
+const DIRECTIVES: [&str; 3] = ["constant", "grid", "require"];
+
+const CONSTANT_LIMIT: usize = 64;
+const VALUE_LIMIT: usize = 256;
+const REQUIREMENT_LIMIT: usize = 64;
+
+struct Line<'s> {
+    text: &'s str,
+    /// The bytes of the file before it.
+    offset: usize,
+    start: Position,
+}
+
+struct Directive<'s> {
+    name: &'s str,
+    location: Location,
+    rest: Cursor<'s>,
+}
+
+pub(super) fn read(source: &Source) -> Result<Template<'_>> {
+    let mut template =
+        Template { source, constants: Vec::new(), requirements: Vec::new(), grid: Vec::new(), holes: Vec::new() };
+    // Most files end here, after one quick pass.
+    if !source.text.contains(PREFIX) {
+        return Ok(template);
+    }
+    let mut directives: Vec<_> = lines(source).filter_map(Directive::on).collect();
+    // A comment may start with `tegula.jit`. Only beside a directive, or if it is nearly one, is that a mistake.
+    if directives.iter().all(|directive| directive.unknown().advice().is_none()) {
+        return Ok(template);
+    }
+    directives.sort_by_key(|directive| directive.name != "constant");
+    directives.into_iter().try_for_each(|directive| template.obey(directive))?;
+    lines(source).try_for_each(|line| template.find_holes(&line))?;
+    Ok(template)
+}
+
+fn lines(source: &Source) -> impl Iterator<Item = Line<'_>> {
+    let (file, text) = (Name::new(&source.name), source.text.strip_prefix('\u{feff}').unwrap_or(&source.text));
+    let mut end = source.text.len() - text.len();
+    text.split_inclusive('\n').zip(1..).map(move |(text, line)| {
+        end += text.len();
+        Line { text: text.trim_end(), offset: end - text.len(), start: Position { file, line, column: 1 } }
+    })
+}
+
+impl<'s> Directive<'s> {
+    fn on(line: Line<'s>) -> Option<Self> {
+        let mut rest = Cursor::new(line.text, line.start, 0);
+        let location = rest.eat("//").then(|| rest.location())?;
+        let name = rest.eat(PREFIX).then(|| rest.name())??;
+        Some(Self { name, location, rest })
+    }
+
+    fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(&self.location)
+    }
+
+    /// The error for a name that is not known, with advice if it is near one that is.
+    fn unknown(&self) -> Diagnostic {
+        self.error(format!("this version has no directive `{PREFIX}{}`", self.name)).suggest(self.name, DIRECTIVES)
+    }
+}
+
+impl Template<'_> {
+    fn obey(&mut self, mut directive: Directive) -> Result {
+        match directive.name {
+            "constant" if self.constants.len() == CONSTANT_LIMIT => {
+                return Err(directive.error(format!("a file has at most {CONSTANT_LIMIT} constants")));
+            }
+            "require" if self.requirements.len() == REQUIREMENT_LIMIT => {
+                return Err(directive.error(format!("a file has at most {REQUIREMENT_LIMIT} requirements")));
+            }
+            "grid" if !self.grid.is_empty() => {
+                return Err(directive.error("a file has one grid").note(&self.grid[0].location, "this is the other"));
+            }
+            "constant" => self.declare(&mut directive.rest)?,
+            "require" => self.requirements.push(directive.rest.expression(&self.constants)?),
+            "grid" => self.read_grid(&mut directive.rest)?,
+            _ => return Err(directive.unknown()),
+        }
+        directive.rest.expect_end()
+    }
+
+    fn declare(&mut self, rest: &mut Cursor) -> Result {
+        let location = rest.location();
+        let name = rest.name().ok_or_else(|| rest.error("expected a name, as in `BLOCK = 64, 128`"))?;
+        if self.constants.iter().any(|other| other.name == name) {
+            return Err(Diagnostic::new(format!("`{name}` is declared twice")).at(&location));
+        }
+        rest.expect("=")?;
+        let mut values = vec![rest.number()?];
+        while rest.eat(",") {
+            if values.len() == VALUE_LIMIT {
+                return Err(rest.error(format!("a constant has at most {VALUE_LIMIT} values")));
+            }
+            values.push(rest.number()?);
+        }
+        self.constants.push(Constant { name: name.into(), values });
+        Ok(())
+    }
+
+    fn read_grid(&mut self, rest: &mut Cursor) -> Result {
+        while self.grid.is_empty() || rest.eat(",") {
+            if self.grid.len() == 3 {
+                return Err(rest.error("a grid has at most three axes"));
+            }
+            self.grid.push(rest.expression(&self.constants)?);
+        }
+        Ok(())
+    }
+
+    fn find_holes(&mut self, line: &Line) -> Result {
+        for (start, opening) in code(line.text).match_indices("${") {
+            let mut rest = Cursor::new(line.text, line.start, start + opening.len());
+            let expression = rest.expression(&self.constants)?;
+            let bytes = line.offset + start..line.offset + rest.offset() + 1;
+            rest.expect("}")?;
+            self.holes.push(Hole { bytes, line: line.start.line, column: start as u32 + 1, expression });
+        }
+        Ok(())
+    }
+}
+
+/// `line` up to its comment, with a space for each byte of a string.
+fn code(line: &str) -> String {
+    let (mut code, mut in_string, mut is_escaped) = (String::new(), false, false);
+    for (offset, c) in line.char_indices() {
+        if in_string {
+            (in_string, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\');
+            code.extend(std::iter::repeat_n(' ', c.len_utf8()));
+        } else if line[offset..].starts_with("//") {
+            break;
+        } else {
+            in_string = c == '"';
+            code.push(c);
+        }
+    }
+    code
+}
+
+/// The names in the heading of the function `entry`, which the IR does not keep.
+pub(super) fn parameter_names(text: &str, entry: &str) -> Vec<String> {
+    let code = text.lines().map(code).collect::<Vec<_>>().join("\n");
+    let declared = |(start, symbol): (usize, &str)| {
+        let list = code[start + symbol.len()..].trim_start().strip_prefix('(')?;
+        let mut depth = 1;
+        let list = &list[..list.find(|c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0
+        })?];
+        // A call has the same form, but no types among its operands.
+        let names = list.split(',').filter_map(|parameter| Some(parameter.split_once(':')?.0.trim()));
+        let names: Vec<_> = names.filter(|name| value_name(name).is_some()).map(String::from).collect();
+        (!names.is_empty()).then_some(names)
+    };
+    code.match_indices(&format!("@{entry}")).find_map(declared).unwrap_or_default()
+}
