@@ -19,7 +19,7 @@ use tegula_service::{Emit, Reply, Request, Target};
 use crate::log::{Log, Reported};
 pub use crate::worker::main;
 
-/// Compiles one request. LLVM may abort the process, so most callers want `tegula_service::Backend` instead.
+/// Compiles one request. LLVM may abort the process, so most callers want `tegula_service::Pool` instead.
 pub fn compile(request: &Request) -> Reply {
     let log = Log::default();
     let code = generate(request, &log).ok().filter(|_| !log.has_errors());

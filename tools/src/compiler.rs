@@ -9,7 +9,7 @@ use tegula_passes::loops::schedule::Schedule;
 use tegula_passes::loops::search::{Autoscheduler, Gpu, Search};
 use tegula_runtime::cpu::{Kernel, Kind};
 use tegula_runtime::gpu::{self as device, Device};
-use tegula_service::{Backend, Emit, LogEntry, Request, Severity};
+use tegula_service::{Emit, LogEntry, Pool, Request, Severity};
 
 use crate::console::diagnostic;
 use crate::entry::{self, Entry};
@@ -35,20 +35,19 @@ pub enum Stage {
     Assembly,
 }
 
-/// Compiles modules for one target, one at a time. It keeps a back-end process, which it replaces if that dies.
+/// Compiles modules for one target.
 pub struct Compiler<'r> {
     registry: &'r Registry,
     target: Target,
     options: GpuOptions,
     egraph: bool,
     cores: Option<NonZeroUsize>,
-    backend: Option<Backend>,
 }
 
 impl<'r> Compiler<'r> {
     /// A compiler that uses the pipelines of `registry`.
     pub fn new(registry: &'r Registry, target: Target) -> Self {
-        Self { registry, target, options: GpuOptions::default(), egraph: true, cores: None, backend: None }
+        Self { registry, target, options: GpuOptions::default(), egraph: true, cores: None }
     }
 
     /// The same compiler with other choices for a GPU. They mean nothing to a CPU.
@@ -151,11 +150,8 @@ impl<'r> Compiler<'r> {
 
     fn generate(&mut self, module: &mut Ir, emit: Emit, entry: Option<&Entry>) -> Result<Vec<u8>> {
         // It starts up while our passes run. A fault of the program's is reported before any of the back end's.
-        let backend = self.backend.take().map_or_else(Backend::start, Ok);
-        if let Err(error) = self.lower(module, Stage::Mlir) {
-            self.backend = backend.ok();
-            return Err(error);
-        }
+        Pool::shared().warm_up();
+        self.lower(module, Stage::Mlir)?;
         module.for_each_child(false, |function| {
             leave_to_runtime(function);
             Ok(())
@@ -163,10 +159,8 @@ impl<'r> Compiler<'r> {
         let kernels = gpu::without_host(module).filter(|_| self.target.is_gpu());
         let mlir = kernels.as_ref().unwrap_or(module).print(&PrintOptions { generic: false, locations: true });
         let entry = entry.map(|entry| entry.signature().name.clone());
-        let mut backend = backend.map_err(diagnostic)?;
-        let reply =
-            backend.compile(&Request { mlir, target: self.target.for_backend(), emit, entry }).map_err(diagnostic)?;
-        self.backend = Some(backend);
+        let request = Request { mlir, target: self.target.for_backend(), emit, entry };
+        let reply = Pool::shared().compile(request).map_err(diagnostic)?;
         reply.code.ok_or_else(|| first_error(&reply.log))
     }
 }

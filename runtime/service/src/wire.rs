@@ -1,43 +1,89 @@
 //! The bytes on the pipes.
 //!
-//! The back end opens with [`MAGIC`] and a frame that holds its version; that much never changes, so any two versions
-//! can tell that they differ. A frame is a 64-bit length and that many bytes. Within one, numbers are little-endian,
-//! an enum is a tag and its fields, and a list or string is a count and its items.
+//! A worker opens with [`MAGIC`] and a frame that holds its version; that much never changes, so any two versions can
+//! tell that they differ. Then each [`Order`] to compile gets two [`Answer`]s. A frame is a 64-bit length and that many
+//! bytes. Within one, numbers are little-endian, an enum is a tag and its fields, and a list or string is a count and
+//! its items.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
 
 use crate::{Emit, Location, LogEntry, Reply, Request, Severity, Target};
 
 const MAGIC: &[u8; 8] = b"\x7fTEGULA\n";
 
 /// Both ends must agree on this. The protocol number changes with the messages and with the ABI of the code.
-pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
+pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+
+const LONGEST_GREETING: u64 = 256;
+
+/// What a pool sends.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Order {
+    Compile { request: Arc<Request> },
+    ShutDown {},
+}
+
+/// What a worker sends.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Answer {
+    /// It has read the request, which is to blame for a fault from here on.
+    Taken {},
+    Done {
+        reply: Reply,
+    },
+}
+
+/// Bytes that are not a message, and cannot become one.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Garbled;
+
+pub(crate) fn frame(message: &impl Wire) -> Vec<u8> {
+    let mut frame = vec![0; 8];
+    message.encode(&mut frame);
+    let length = frame.len() as u64 - 8;
+    frame[..8].copy_from_slice(&length.to_le_bytes());
+    frame
+}
+
+/// Whether `bytes` start with a whole frame.
+pub(crate) fn is_whole(mut bytes: &[u8]) -> bool {
+    u64::decode(&mut bytes).is_some_and(|length| length <= bytes.len() as u64)
+}
+
+/// Takes a message of at most `longest` bytes off the front of `bytes`, if all of it has arrived.
+pub(crate) fn take<T: Wire>(bytes: &mut &[u8], longest: u64) -> Result<Option<T>, Garbled> {
+    let mut rest = *bytes;
+    let Some(length) = u64::decode(&mut rest) else { return Ok(None) };
+    let length = usize::try_from(length).ok().filter(|_| length <= longest).ok_or(Garbled)?;
+    let Some(body) = rest.split_off(..length) else { return Ok(None) };
+    *bytes = rest;
+    decode_all(body).map(Some).ok_or(Garbled)
+}
+
+/// As [`take`], for the greeting. It gives the other end's version.
+pub(crate) fn take_greeting(bytes: &mut &[u8]) -> Result<Option<String>, Garbled> {
+    let Some(mut rest) = bytes.strip_prefix(MAGIC) else {
+        return if MAGIC.starts_with(bytes) { Ok(None) } else { Err(Garbled) };
+    };
+    Ok(take(&mut rest, LONGEST_GREETING)?.inspect(|_| *bytes = rest))
+}
+
+fn decode_all<T: Wire>(mut body: &[u8]) -> Option<T> {
+    T::decode(&mut body).filter(|_| body.is_empty())
+}
 
 pub(crate) fn send_greeting(output: &mut impl Write) -> io::Result<()> {
     output.write_all(MAGIC)?;
     send(output, &VERSION.to_owned())
 }
 
-/// Reads the other end's version.
-pub(crate) fn receive_greeting(input: &mut impl Read) -> io::Result<String> {
-    let mut magic = [0; MAGIC.len()];
-    input.read_exact(&mut magic)?;
-    if magic != *MAGIC {
-        return Err(ErrorKind::InvalidData.into());
-    }
-    receive(input)?.ok_or(ErrorKind::UnexpectedEof.into())
-}
-
 pub(crate) fn send(output: &mut impl Write, message: &impl Wire) -> io::Result<()> {
-    let mut frame = vec![0; 8];
-    message.encode(&mut frame);
-    let length = frame.len() as u64 - 8;
-    frame[..8].copy_from_slice(&length.to_le_bytes());
-    output.write_all(&frame)?;
+    output.write_all(&frame(message))?;
     output.flush()
 }
 
-/// Reads one message, or `None` if the stream ends before it.
+/// Waits for one message, or gives `None` if the stream ends before it.
 pub(crate) fn receive<T: Wire>(input: &mut impl Read) -> io::Result<Option<T>> {
     let mut length = [0; 8];
     match input.read_exact(&mut length) {
@@ -46,12 +92,11 @@ pub(crate) fn receive<T: Wire>(input: &mut impl Read) -> io::Result<Option<T>> {
     }
     // The buffer grows with what arrives, so that a wrong length cannot ask for all of memory.
     let length = u64::from_le_bytes(length);
-    let mut frame = Vec::new();
-    if input.take(length).read_to_end(&mut frame)? as u64 != length {
+    let mut body = Vec::new();
+    if input.take(length).read_to_end(&mut body)? as u64 != length {
         return Err(ErrorKind::UnexpectedEof.into());
     }
-    let mut rest = frame.as_slice();
-    T::decode(&mut rest).filter(|_| rest.is_empty()).map(Some).ok_or(ErrorKind::InvalidData.into())
+    decode_all(&body).map(Some).ok_or(ErrorKind::InvalidData.into())
 }
 
 /// A value that can cross the pipe.
@@ -115,6 +160,8 @@ wire_struct!(Request { mlir, target, emit, entry });
 wire_struct!(Reply { code, log });
 wire_struct!(LogEntry { severity, location, message });
 wire_struct!(Location { file, line, column });
+wire_enum!(Order { 0 => Compile { request }, 1 => ShutDown {} });
+wire_enum!(Answer { 0 => Taken {}, 1 => Done { reply } });
 wire_enum!(Target { 0 => Cpu { triple, name, features }, 1 => Gpu { capability } });
 wire_enum!(Emit { 0 => LlvmIr {}, 1 => Assembly {}, 2 => Object {} });
 wire_enum!(Severity { 0 => Error {}, 1 => Warning {}, 2 => Note {} });
@@ -139,6 +186,16 @@ impl<T: Wire> Wire for Vec<T> {
 
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
         (0..u64::decode(bytes)?).map(|_| T::decode(bytes)).collect()
+    }
+}
+
+impl<T: Wire> Wire for Arc<T> {
+    fn encode(&self, bytes: &mut Vec<u8>) {
+        T::encode(self, bytes);
+    }
+
+    fn decode(bytes: &mut &[u8]) -> Option<Self> {
+        T::decode(bytes).map(Self::new)
     }
 }
 

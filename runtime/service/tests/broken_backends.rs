@@ -3,17 +3,20 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use tegula_service::{Backend, Emit, Request, Target};
+use tegula_service::{Emit, Options, Pool, Request, Target};
 
 /// One test, since a script cannot be run while a fork on another thread still holds it open for writing.
 #[test]
 fn each_failure_is_explained() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("backend");
-    let missing = Backend::start_at(&path).unwrap_err().to_string();
+    let mut options = Options::default();
+    options.program = path.clone();
+    let pool = Pool::new(options);
+    let request = Request { mlir: String::new(), target: Target::host(), emit: Emit::Object, entry: None };
+    let missing = pool.compile(request.clone()).unwrap_err().to_string();
     assert!(missing.contains("cannot start the back end") && missing.contains("TEGULA_BACKEND"), "{missing}");
 
-    let request = Request { mlir: String::new(), target: Target::host(), emit: Emit::Object, entry: None };
     for (script, expected) in [
         ("kill -9 $$", "died before it replied (signal: 9 (SIGKILL))"),
         ("echo 'LLVM ERROR: no' >&2; exit 3", "(exit status: 3)\n  LLVM ERROR: no"),
@@ -22,7 +25,7 @@ fn each_failure_is_explained() {
     ] {
         fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-        let message = Backend::start_at(&path).unwrap().compile(&request).unwrap_err().to_string();
+        let message = pool.compile(request.clone()).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
 }
