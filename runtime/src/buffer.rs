@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 
 use crate::{DType, Result, error};
 
-const ALIGNMENT: usize = 256;
+pub(crate) const ALIGNMENT: usize = 256;
 
 /// From this size on, huge pages save more in address translation than they waste. NumPy draws the same line.
 pub(crate) const HUGE_PAGES_FROM: usize = 4 << 20;

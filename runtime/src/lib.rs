@@ -1,24 +1,24 @@
 //! Buffers, and the loading and launching of compiled kernels, with no compiler, LLVM or system linker.
 //!
-//! A [`Signature`] says what a kernel takes, and turns command-line words into [`Argument`]s for any device. A
-//! [`cpu::Kernel`] is the back end's object code, mapped into this process. [`gpu`] runs PTX, on a GPU or
-//! on the simulator.
+//! A [`Bundle`] is a file of compiled kernels. Loading one gives a [`cpu::Kernel`], which is object code mapped into this
+//! process, or a kernel for [`gpu`], which runs PTX on a GPU or on the simulator. A [`Signature`] says what a kernel
+//! takes, and turns command-line words into [`Argument`]s for any device.
 //!
 //! ```no_run
-//! use tegula_runtime::{DType, Parameter, Signature, cpu, npy};
+//! use tegula_runtime::{Bundle, cpu, npy};
 //!
-//! let parameters = vec![Parameter::Pointer(DType::F32), Parameter::Scalar(DType::I32)];
-//! let signature = Signature { name: "scale".into(), parameters, results: vec![] };
-//! let mut arguments = signature.parse_arguments(&["x.npy", "1000"])?;
-//! let kernel = cpu::Kernel::load(&std::fs::read("scale.o")?, signature, cpu::Kind::Grid { scratch_bytes: 0 })?;
+//! let kernel = Bundle::read("scale.bundle")?.load(None)?;
+//! let mut arguments = kernel.signature().parse_arguments(&["x.npy", "1000"])?;
 //! kernel.launch(&mut arguments, &cpu::Launch { grid: [8, 1, 1], threads: None }, &mut std::io::stdout())?;
 //! npy::write("scaled.npy".as_ref(), arguments[0].as_buffer().unwrap())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod buffer;
+pub mod bundle;
 pub mod cpu;
 mod dtype;
+mod element;
 mod file;
 pub mod gpu;
 pub mod npy;
@@ -28,7 +28,9 @@ mod signature;
 use std::fmt;
 
 pub use buffer::Buffer;
+pub use bundle::Bundle;
 pub use dtype::DType;
+pub use element::Element;
 pub use file::write_file;
 pub use scalar::Scalar;
 pub use signature::{Argument, Parameter, Signature};

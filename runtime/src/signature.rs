@@ -4,10 +4,13 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 
-use crate::{Buffer, DType, Result, Scalar, error, npy};
+use serde::{Deserialize, Serialize};
+
+use crate::{Buffer, DType, Result, Scalar, buffer, error, npy};
 
 /// The type of one parameter.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Parameter {
     /// A number.
     Scalar(DType),
@@ -37,7 +40,9 @@ impl Argument {
 }
 
 /// A kernel as its caller sees it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Signature {
     /// The name by which messages call it.
     pub name: String,
@@ -45,24 +50,50 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The numbers that it returns.
     pub results: Vec<DType>,
+    /// What each integer or address must be a multiple of, since the code relies on its `tile.divisibility`. Those
+    /// past the end may be anything.
+    pub divisors: Vec<u64>,
 }
 
 impl Signature {
+    /// A signature that promises nothing of its arguments but their types.
+    pub fn new(name: &str, parameters: Vec<Parameter>, results: Vec<DType>) -> Self {
+        Self { name: name.into(), parameters, results, divisors: Vec::new() }
+    }
+
     /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.
     pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
         check_count(self, self.parameters.len(), words.len())?;
         let parse = |(position, (parameter, word)): (usize, (&Parameter, &OsStr))| {
             parameter.parse(word).map_err(|cause| self.blame(position, &cause))
         };
-        self.parameters.iter().zip(words.iter().map(AsRef::as_ref)).enumerate().map(parse).collect()
+        let words = words.iter().map(AsRef::as_ref);
+        let arguments: Vec<_> = self.parameters.iter().zip(words).enumerate().map(parse).collect::<Result<_>>()?;
+        self.check_divisors(&arguments).map(|()| arguments)
     }
 
-    /// Checks the number, types and shapes of `arguments`.
+    /// Checks the number, types and shapes of `arguments`, and that each is a multiple of its divisor.
     pub fn check(&self, arguments: &[Argument]) -> Result<()> {
         check_count(self, self.parameters.len(), arguments.len())?;
         self.parameters.iter().zip(arguments).enumerate().try_for_each(|(position, (parameter, argument))| {
             parameter.check(argument).map_err(|cause| self.blame(position, &cause))
-        })
+        })?;
+        self.check_divisors(arguments)
+    }
+
+    fn check_divisors(&self, arguments: &[Argument]) -> Result<()> {
+        for (position, (argument, &divisor)) in arguments.iter().zip(&self.divisors).enumerate() {
+            let (value, what) = match argument {
+                Argument::Scalar(number) if number.dtype().is_float() => continue,
+                Argument::Scalar(number) => (number.signed(), "is"),
+                Argument::Buffer(_) => (buffer::ALIGNMENT as i64, "is only aligned to"),
+            };
+            if !value.unsigned_abs().is_multiple_of(divisor.max(1)) {
+                let promise = format!("its `tile.divisibility` promises a multiple of {divisor}");
+                return Err(error!("argument {position} of `{}` {what} {value}, but {promise}", self.name));
+            }
+        }
+        Ok(())
     }
 
     fn blame(&self, position: usize, cause: &crate::Error) -> crate::Error {
@@ -143,7 +174,7 @@ mod tests {
     use super::*;
 
     fn check(parameter: Parameter, dtype: DType, shape: &[usize]) -> Result<(), String> {
-        let signature = Signature { name: "f".into(), parameters: vec![parameter], results: vec![] };
+        let signature = Signature::new("f", vec![parameter], vec![]);
         signature.check(&[Argument::Buffer(Buffer::zeros(dtype, shape).unwrap())]).map_err(|error| error.0)
     }
 
@@ -171,8 +202,7 @@ mod tests {
 
     #[test]
     fn wrong_words_are_explained() {
-        let signature =
-            Signature { name: "f".into(), parameters: vec![Parameter::Pointer(DType::F32)], results: vec![] };
+        let signature = Signature::new("f", vec![Parameter::Pointer(DType::F32)], vec![]);
         let message = |words: &[&str]| signature.parse_arguments(words).unwrap_err().0;
         assert_eq!(message(&[]), "`f(ptr<f32>)` takes 1 argument, but 0 were given");
         assert!(message(&["-3"]).ends_with("expected a `.npy` file, but got the number -3"));

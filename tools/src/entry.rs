@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use tegula_dialects::{gpu, llvm, tile};
 use tegula_ir::{Attr, DYNAMIC, Diagnostic, FloatKind, Ir, Name, Registry, Result, Signedness, Type, TypeKind};
-use tegula_ir::{bail, ensure, row_major_strides, sign_extend};
+use tegula_ir::{bail, row_major_strides, sign_extend};
 use tegula_passes::loops::search::Estimates;
 use tegula_runtime::{Argument, DType, Parameter, Signature};
 
@@ -13,15 +13,10 @@ use crate::console::diagnostic;
 /// The parameters that `lower-launch` appends: the program's id, the grid's size and the scratch memory.
 pub(crate) const LAUNCH_PARAMETERS: usize = 7;
 
-/// The alignment of every buffer.
-const BUFFER_ALIGNMENT: i64 = 256;
-
 /// A function that can be launched.
 #[derive(Clone, Debug)]
 pub struct Entry {
     signature: Signature,
-    /// What each parameter is promised to be a multiple of.
-    divisors: Vec<i64>,
 }
 
 impl Entry {
@@ -65,16 +60,10 @@ impl Entry {
         });
         let results =
             results.iter().map(|&ty| dtype(ty).ok_or_else(|| fail(format!("it returns {ty}, which is not a number"))));
-        let signature = Signature {
-            name: name.into(),
-            parameters: parameters.collect::<Result<_>>()?,
-            results: results.collect::<Result<_>>()?,
-        };
+        let mut signature = Signature::new(name, parameters.collect::<Result<_>>()?, results.collect::<Result<_>>()?);
         let divisor = |position| function.parameter_attr(position, "tile.divisibility").and_then(Attr::as_int);
-        Ok(Self {
-            signature,
-            divisors: (0..inputs.len()).map(|position| divisor(position).unwrap_or(1).max(1)).collect(),
-        })
+        signature.divisors = (0..inputs.len()).map(|position| divisor(position).unwrap_or(1).max(1) as u64).collect();
+        Ok(Self { signature })
     }
 
     /// Its name, parameters and results.
@@ -84,26 +73,12 @@ impl Entry {
 
     /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.
     pub fn parse_arguments(&self, words: &[impl AsRef<OsStr>]) -> Result<Vec<Argument>> {
-        let arguments = self.signature.parse_arguments(words).map_err(diagnostic)?;
-        self.check(&arguments).map(|()| arguments)
+        self.signature.parse_arguments(words).map_err(diagnostic)
     }
 
     /// Checks `arguments` against the signature, and against each `tile.divisibility`, which compiled code relies on.
     pub fn check(&self, arguments: &[Argument]) -> Result {
-        self.signature.check(arguments).map_err(diagnostic)?;
-        for (position, (argument, &divisor)) in arguments.iter().zip(&self.divisors).enumerate() {
-            let (value, what) = match argument {
-                Argument::Scalar(number) if number.dtype().is_float() => continue,
-                Argument::Scalar(number) => (sign_extend(number.bits(), number.dtype().bits()), "is"),
-                Argument::Buffer(_) => (BUFFER_ALIGNMENT, "is only aligned to"),
-            };
-            let name = &self.signature.name;
-            ensure!(
-                value % divisor == 0,
-                "argument {position} of `{name}` {what} {value}, but its `tile.divisibility` promises a multiple of {divisor}"
-            );
-        }
-        Ok(())
+        self.signature.check(arguments).map_err(diagnostic)
     }
 
     /// Tells the autoscheduler that the function will be given sizes and whole numbers like those in `arguments`.
@@ -127,10 +102,6 @@ impl Entry {
             }
             Ok(())
         })
-    }
-
-    pub(crate) fn divisors(&self) -> &[i64] {
-        &self.divisors
     }
 
     /// The function in `module`, at whatever stage that is.

@@ -72,7 +72,7 @@ fn record(name: &str, kernel: &Ir) -> Result<Option<Record>> {
     });
     let Some(parameters) = parameters.collect() else { return Ok(None) };
     let mut record = Record::new(name, parameters);
-    record.divisors = entry.divisors().iter().map(|divisor| divisor.unsigned_abs()).collect();
+    record.divisors = entry.signature().divisors.clone();
     record.block = Some([resources.warps * gpu::WARP_SIZE, 1, 1]);
     record.shared_bytes = resources.shared_bytes;
     record.tensor_maps = maps.into_iter().map(recipe).collect();

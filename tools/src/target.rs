@@ -1,11 +1,15 @@
 //! The machines that Tegula compiles for.
 
+use std::env::consts::ARCH;
 use std::{array, fmt, thread};
 
 use clap::ValueEnum;
 use tegula_ir::{Result, bail};
 use tegula_passes::loops::search::Cpu;
+use tegula_runtime::bundle::CpuCode;
+use tegula_runtime::cpu::{Kind, features};
 use tegula_runtime::gpu::{Device, Properties};
+use tegula_runtime::{Bundle, Signature};
 use tegula_service as service;
 
 use crate::caches;
@@ -51,18 +55,34 @@ impl Target {
 
     /// Whether this machine's processor can run its code.
     pub fn runs_here(self) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        macro_rules! has {
-            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
+        self.architecture() == Some(ARCH) && self.features().iter().all(|feature| features::of_host().contains(feature))
+    }
+
+    /// The architecture of a CPU, as Rust names it.
+    pub(crate) fn architecture(self) -> Option<&'static str> {
         match self {
-            Self::Cpu => true,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe"),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => Self::Avx2.runs_here() && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
-            _ => self == Self::Neon && cfg!(target_arch = "aarch64"),
+            Self::Cpu => Some(ARCH),
+            Self::Avx2 | Self::Avx512 => Some("x86_64"),
+            Self::Neon => Some("aarch64"),
+            Self::Sm80 | Self::Sm90 => None,
         }
+    }
+
+    /// All that a CPU's code may use beyond its architecture's baseline.
+    pub(crate) fn features(self) -> Vec<&'static str> {
+        match self {
+            Self::Cpu => features::of_host().to_vec(),
+            Self::Avx2 => features::of_level(3),
+            Self::Avx512 => features::of_level(4),
+            Self::Neon | Self::Sm80 | Self::Sm90 => Vec::new(),
+        }
+    }
+
+    /// The bundle of the `object` that the back end made for this CPU.
+    #[allow(dead_code)]
+    pub(crate) fn bundle(self, signature: Signature, kind: Kind, object: Vec<u8>) -> Bundle {
+        let architecture = self.architecture().expect("only a CPU's code is an object");
+        CpuCode::new(&self.to_string(), architecture, &self.features(), signature, kind, object).into()
     }
 
     /// The name of its pipeline, and the options that describe the machine to it.

@@ -10,6 +10,8 @@
 #![allow(unsafe_code, reason = "this device maps and calls machine code")]
 
 mod fault;
+#[doc(hidden)]
+pub mod features;
 mod heap;
 mod loader;
 mod loops;
@@ -23,6 +25,8 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::fault::exit_on_fault;
 use self::loader::Image;
 use self::pool::Chunks;
@@ -30,7 +34,8 @@ use self::program::Session;
 use crate::{Argument, Buffer, DType, Parameter, Result, Scalar, Signature, error};
 
 /// What a kernel is told of its place in the grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Kind {
     /// Nothing: it has only the parameters of its signature.
     Function,

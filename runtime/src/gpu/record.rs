@@ -95,7 +95,7 @@ impl Record {
     }
 
     /// The record of each kernel in `ptx`.
-    pub(super) fn read(ptx: &str, file: &str) -> Result<Vec<Self>> {
+    pub(crate) fn read(ptx: &str, file: &str) -> Result<Vec<Self>> {
         let mut records = header::entries(ptx).map_err(|error| error.about(format_args!("`{file}`")))?;
         for (line, text) in (1..).zip(ptx.lines()) {
             let Some(json) = text.strip_prefix(MARKER) else { continue };

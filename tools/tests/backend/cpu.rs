@@ -9,7 +9,7 @@ use tegula::service::{Emit, Target};
 use crate::{assembly, compile};
 
 fn load(mlir: &str, target: Target, parameters: &[Parameter], results: &[DType], kind: Kind) -> Kernel {
-    let signature = Signature { name: "main".into(), parameters: parameters.into(), results: results.into() };
+    let signature = Signature::new("main", parameters.into(), results.into());
     Kernel::load(&compile(mlir, target, Emit::Object).unwrap(), signature, kind).unwrap()
 }
 
@@ -177,7 +177,7 @@ fn a_grid_runs_each_program_once_and_survives_a_failed_assertion() {
 
 #[test]
 fn bad_objects_are_refused() {
-    let signature = Signature { name: "main".into(), parameters: vec![], results: vec![] };
+    let signature = Signature::new("main", vec![], vec![]);
     let message = |object: &[u8]| Kernel::load(object, signature.clone(), Kind::Function).unwrap_err().to_string();
     let mlir = "func.func private @absent()  func.func @main() { call @absent() : () -> ()  return }";
     let object = compile(mlir, Target::host(), Emit::Object).unwrap();

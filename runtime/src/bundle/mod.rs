@@ -1,0 +1,130 @@
+//! Compiled kernels for any number of targets, in one file that runs with no compiler.
+//!
+//! A [`Bundle`] is a list of [`Code`]s, each of one entry for one target. Loading an entry picks the best of its codes
+//! that the processor or the GPU can run.
+//!
+//! ```no_run
+//! use tegula_runtime::{Argument, Buffer, Bundle, cpu};
+//!
+//! // tegula compile scale.mlir --target x86-64-v3,x86-64-v4 --emit bundle -o scale.bundle
+//! let kernel = Bundle::read("scale.bundle")?.load(None)?;
+//! let mut arguments = [Buffer::from_slice(&[3], &[1f32, 2.0, 3.0])?.into(), Argument::from(3i32)];
+//! kernel.launch(&mut arguments, &cpu::Launch::default(), &mut std::io::stdout())?;
+//! let scaled: &[f32] = arguments[0].as_slice()?;
+//! # Ok::<(), tegula_runtime::Error>(())
+//! ```
+//!
+//! A bundle holds machine code, so it is to be trusted as a program is. Its checksum finds damage, not malice.
+
+mod choice;
+mod code;
+mod format;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use self::choice::Processor;
+pub use self::code::{Code, CpuCode, GpuCode};
+use crate::gpu::{self, Device};
+use crate::{Result, cpu, error};
+
+/// The code of some entries for some targets, with all that is needed to launch it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bundle {
+    /// In the order of [`Code::key`], so that the bytes do not depend on the order of compiling.
+    codes: Vec<Code>,
+}
+
+impl Bundle {
+    /// The version of the format that is written, and the latest that is read.
+    pub const VERSION: u32 = format::VERSION;
+
+    /// Reads the file at `path`.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let read = |path| {
+            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            file.by_ref().take(format::RECOGNISED_BY as u64).read_to_end(&mut bytes)?;
+            // Anything else may be large, or endless.
+            if Self::is_bundle(&bytes) {
+                file.read_to_end(&mut bytes)?;
+            }
+            std::io::Result::Ok(bytes)
+        };
+        let blame = |cause: &dyn std::fmt::Display| error!("cannot read `{}`: {cause}", path.as_ref().display());
+        Self::from_bytes(&read(path.as_ref()).map_err(|cause| blame(&cause))?).map_err(|cause| blame(&cause))
+    }
+
+    /// Reads the contents of a file, such as `include_bytes!` gives.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::of(format::decode(bytes)?)
+    }
+
+    /// The contents of its file. Equal bundles give equal bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        format::encode(&self.codes)
+    }
+
+    /// Whether `bytes` start as a bundle does, even one that is damaged or of another version.
+    pub fn is_bundle(bytes: &[u8]) -> bool {
+        format::is_recognised(bytes)
+    }
+
+    /// The codes of both. It is an error if they disagree on an entry's signature, or on its code for one target.
+    pub fn merge(mut self, other: Self) -> Result<Self> {
+        self.codes.extend(other.codes);
+        Self::of(self.codes)
+    }
+
+    fn of(mut codes: Vec<Code>) -> Result<Self> {
+        codes.sort_by(|a, b| a.key().cmp(&b.key()));
+        codes.dedup();
+        codes.array_windows().try_for_each(|[a, b]| a.check_beside(b))?;
+        Ok(Self { codes })
+    }
+
+    /// Its codes, by entry and then by target.
+    pub fn codes(&self) -> &[Code] {
+        &self.codes
+    }
+
+    /// Just its codes for `target`, such as `x86-64-v3`, so that loading has no other choice.
+    pub fn for_target(mut self, target: &str) -> Result<Self> {
+        choice::check_target(&self.codes, target)?;
+        self.codes.retain(|code| code.target() == target);
+        Ok(self)
+    }
+
+    /// The best code of an entry that this processor can run. The entry is the one called `entry`; or else the one
+    /// called `main`, or the only one.
+    pub fn best_here(&self, entry: Option<&str>) -> Result<&CpuCode> {
+        choice::for_processor(&self.codes, entry, Processor::host())
+    }
+
+    /// The best code of an entry that `device` can run. The entry is chosen as by [`best_here`](Self::best_here).
+    pub fn best_on(&self, device: &Device, entry: Option<&str>) -> Result<&GpuCode> {
+        choice::for_gpu(&self.codes, entry, device.properties())
+    }
+
+    /// Loads the [best code](Self::best_here) of an entry into this process.
+    pub fn load(&self, entry: Option<&str>) -> Result<cpu::Kernel> {
+        self.best_here(entry)?.load()
+    }
+
+    /// Loads the [best code](Self::best_on) of an entry onto a GPU or the simulator.
+    pub fn load_on(&self, device: &Device, entry: Option<&str>) -> gpu::Result<gpu::Kernel> {
+        self.best_on(device, entry)?.load_on(device)
+    }
+}
+
+impl From<CpuCode> for Bundle {
+    fn from(code: CpuCode) -> Self {
+        Self { codes: vec![Code::Cpu(code)] }
+    }
+}
+
+impl From<GpuCode> for Bundle {
+    fn from(code: GpuCode) -> Self {
+        Self { codes: vec![Code::Gpu(code)] }
+    }
+}
