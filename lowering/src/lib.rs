@@ -31,11 +31,11 @@ fn generate(request: &Request, log: &Log) -> Result<Vec<u8>, Reported> {
     // A context never frees the types and attributes that it has interned, so each request gets its own.
     let context = mlir::context(log);
     let mut source = mlir::parse(&context, &request.mlir, log)?;
-    let module = match request.target {
-        Target::Cpu { .. } => {
+    let module = match &request.target {
+        Target::Cpu { tune, .. } => {
             mlir::convert_for_cpu(&mut source, log)?;
             let module = llvm::Module::translate(source.as_operation(), &machine, log)?;
-            llvm::finish_for_cpu(&module, request.entry.as_deref(), log)?;
+            llvm::finish_for_cpu(&module, request.entry.as_deref(), tune.as_deref(), log)?;
             module.optimize(&machine);
             module
         }

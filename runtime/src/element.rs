@@ -57,7 +57,8 @@ impl Buffer {
 impl Scalar {
     /// The number, if it is of type `T`.
     pub fn get<T: Element>(self) -> Result<T> {
-        check::<T>(self.dtype()).map(|()| T::read_from_prefix(self.bits().as_bytes()).expect("an element fits in 64 bits").0)
+        check::<T>(self.dtype())
+            .map(|()| T::read_from_prefix(self.bits().as_bytes()).expect("an element fits in 64 bits").0)
     }
 }
 

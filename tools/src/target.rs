@@ -130,13 +130,21 @@ impl Target {
 
     pub(crate) fn for_backend(self) -> service::Target {
         match self {
-            Self::Cpu => service::Target::host(),
+            Self::Cpu => service::Target::host_with(host_features()),
             Self::Avx2 | Self::Avx512 => service::Target::cpu("x86_64", &self.to_string()),
             Self::Neon => service::Target::cpu("aarch64", "generic"),
             Self::Sm80 => service::Target::Gpu { capability: 80 },
             Self::Sm90 => service::Target::Gpu { capability: 90 },
         }
     }
+}
+
+/// Allows LLVM just the features that the runtime has found, and so can test for wherever the code is taken. Those that
+/// are absent are removed last, which also removes any feature that would bring one of them in.
+fn host_features() -> String {
+    let absent = features::all(ARCH).iter().filter(|feature| !features::of_host().contains(&feature.name));
+    let added = features::of_host().iter().map(|name| format!("+{name}"));
+    added.chain(absent.map(|feature| format!("-{}", feature.name))).collect::<Vec<_>>().join(",")
 }
 
 impl fmt::Display for Target {

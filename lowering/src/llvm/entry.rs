@@ -19,7 +19,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMTypeKind};
 
-use super::{Module, c_string, list};
+use super::{Module, c_string, list, machine};
 use crate::log::{Log, Reported};
 use crate::mlir::SYMBOL_PREFIX;
 
@@ -32,7 +32,12 @@ const FUNCTION_ATTRIBUTES: &[(&str, &str)] = &[
 ];
 
 /// Reroutes failed assertions, adds the entry point if there is an `entry`, and sets every function's attributes.
-pub(crate) fn finish_for_cpu(module: &Module, entry: Option<&str>, log: &Log) -> Result<(), Reported> {
+pub(crate) fn finish_for_cpu(
+    module: &Module,
+    entry: Option<&str>,
+    tune: Option<&str>,
+    log: &Log,
+) -> Result<(), Reported> {
     let builder = Builder::new(module);
     let can_fail = builder.reroute_assertions();
     if let Some(name) = entry {
@@ -45,7 +50,7 @@ pub(crate) fn finish_for_cpu(module: &Module, entry: Option<&str>, log: &Log) ->
             ))
         })?;
     }
-    builder.set_attributes();
+    builder.set_attributes(tune.map(machine::processor).as_deref());
     Ok(())
 }
 
@@ -91,13 +96,14 @@ impl<'m> Builder<'m> {
         }
     }
 
-    fn set_attributes(&self) {
+    /// The C API takes the processor to tune for only here, and not with the target machine.
+    fn set_attributes(&self, tune: Option<&str>) {
         // SAFETY: the functions are the module's, and LLVM copies the strings.
         unsafe {
             let functions = list(LLVMGetFirstFunction(self.module.raw), LLVMGetNextFunction);
             for function in functions.filter(|&function| LLVMIsDeclaration(function) == 0) {
                 self.mark(function, "nounwind");
-                for (key, value) in FUNCTION_ATTRIBUTES {
+                for (key, value) in FUNCTION_ATTRIBUTES.iter().copied().chain(tune.map(|name| ("tune-cpu", name))) {
                     let (key_length, value_length) = (key.len() as u32, value.len() as u32);
                     let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
                     let attribute =

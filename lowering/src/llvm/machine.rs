@@ -23,13 +23,12 @@ impl Machine {
     pub(crate) fn new(target: &Target, log: &Log) -> Result<Self, Reported> {
         register_targets();
         let (triple, name, features) = match target {
-            Target::Cpu { triple, name, features } if name == "native" => {
-                // SAFETY: both functions return a string for the caller to free.
-                let (name, host) =
-                    unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) };
-                (triple.as_str(), name, format!("{host},{features}").trim_matches(',').to_owned())
+            Target::Cpu { triple, name, features, .. } if name == "native" => {
+                // SAFETY: the function returns a string for the caller to free.
+                let host = unsafe { take_message(LLVMGetHostCPUFeatures()) };
+                (triple.as_str(), processor(name), format!("{host},{features}").trim_matches(',').to_owned())
             }
-            Target::Cpu { triple, name, features } => (triple.as_str(), name.clone(), features.clone()),
+            Target::Cpu { triple, name, features, .. } => (triple.as_str(), name.clone(), features.clone()),
             Target::Gpu { capability: 80 } => ("nvptx64-nvidia-cuda", "sm_80".into(), PTX_VERSION.into()),
             Target::Gpu { capability: 90 } => ("nvptx64-nvidia-cuda", "sm_90a".into(), PTX_VERSION.into()),
             Target::Gpu { capability } => {
@@ -96,6 +95,12 @@ impl Drop for Machine {
         // SAFETY: nothing else refers to the machine.
         unsafe { LLVMDisposeTargetMachine(self.raw) }
     }
+}
+
+/// LLVM's name for the processor that a [`Target`] calls `name`.
+pub(super) fn processor(name: &str) -> String {
+    // SAFETY: the function returns a string for the caller to free.
+    if name == "native" { unsafe { take_message(LLVMGetHostCPUName()) } } else { name.into() }
 }
 
 fn register_targets() {

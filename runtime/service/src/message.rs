@@ -27,6 +27,8 @@ pub enum Target {
         name: String,
         /// Features to add or remove, such as `+avx2,-fma`.
         features: String,
+        /// Another processor to tune for, which may be `native`. It guides choices, but allows no more instructions.
+        tune: Option<String>,
     },
     /// An NVIDIA GPU.
     Gpu {
@@ -43,8 +45,19 @@ impl Target {
 
     /// The processor that LLVM calls `name`, of the architecture `x86_64` or `aarch64`.
     pub fn cpu(architecture: &str, name: &str) -> Self {
-        Self::Cpu { triple: format!("{architecture}-unknown-linux-gnu"), name: name.into(), features: String::new() }
+        Self::Cpu { triple: triple(architecture), name: name.into(), features: String::new(), tune: None }
     }
+
+    /// The processor that this program runs on, with only `features` beyond its architecture's baseline.
+    pub fn host_with(features: String) -> Self {
+        let (architecture, tune) = (std::env::consts::ARCH, Some("native".into()));
+        let name = if architecture == "x86_64" { "x86-64" } else { "generic" };
+        Self::Cpu { triple: triple(architecture), name: name.into(), features, tune }
+    }
+}
+
+fn triple(architecture: &str) -> String {
+    format!("{architecture}-unknown-linux-gnu")
 }
 
 /// The form of compiled code.

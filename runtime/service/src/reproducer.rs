@@ -24,7 +24,7 @@ use crate::{Cause, Emit, Request, Target, wire};
 
 const FORMAT: &str = "tegula-reproducer";
 const VERSION: u64 = 1;
-const KEYS: [&str; 9] = [FORMAT, "backend", "fault", "triple", "cpu", "features", "gpu", "emit", "entry"];
+const KEYS: [&str; 10] = [FORMAT, "backend", "fault", "triple", "cpu", "features", "tune", "gpu", "emit", "entry"];
 const EMITS: [(Emit, &str); 3] = [(Emit::LlvmIr, "llvm"), (Emit::Assembly, "assembly"), (Emit::Object, "object")];
 
 /// A request that a pool has [saved](crate::Error::Failed), read back.
@@ -66,8 +66,9 @@ fn print(request: &Request, cause: Cause) -> String {
     let mut header: Vec<(&str, Value)> =
         vec![(FORMAT, VERSION.into()), ("backend", wire::VERSION.into()), ("fault", cause.to_string().into())];
     match request.target.clone() {
-        Target::Cpu { triple, name, features } => {
+        Target::Cpu { triple, name, features, tune } => {
             header.extend([("triple", triple.into()), ("cpu", name.into()), ("features", features.into())]);
+            header.extend(tune.map(|tune| ("tune", tune.into())));
         }
         Target::Gpu { capability } => header.push(("gpu", capability.into())),
     }
@@ -85,7 +86,12 @@ fn parse(text: &str) -> Result<Reproducer, Complaint> {
     let required = |key| header.require(key, "a string in double quotes", string);
     let target = match header.get("gpu", "a number, such as 80", |value| value.as_u64()?.try_into().ok())? {
         Some(capability) => Target::Gpu { capability },
-        None => Target::Cpu { triple: required("triple")?, name: required("cpu")?, features: required("features")? },
+        None => Target::Cpu {
+            triple: required("triple")?,
+            name: required("cpu")?,
+            features: required("features")?,
+            tune: header.get("tune", "a string in double quotes", string)?,
+        },
     };
     let emit = header.require("emit", r#""llvm", "assembly" or "object""#, |value| {
         EMITS.iter().find(|(_, name)| value == name).map(|&(emit, _)| emit)

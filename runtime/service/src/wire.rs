@@ -162,7 +162,7 @@ wire_struct!(LogEntry { severity, location, message });
 wire_struct!(Location { file, line, column });
 wire_enum!(Order { 0 => Compile { request }, 1 => ShutDown {} });
 wire_enum!(Answer { 0 => Taken {}, 1 => Done { reply } });
-wire_enum!(Target { 0 => Cpu { triple, name, features }, 1 => Gpu { capability } });
+wire_enum!(Target { 0 => Cpu { triple, name, features, tune }, 1 => Gpu { capability } });
 wire_enum!(Emit { 0 => LlvmIr {}, 1 => Assembly {}, 2 => Object {} });
 wire_enum!(Severity { 0 => Error {}, 1 => Warning {}, 2 => Note {} });
 
