@@ -16,6 +16,7 @@
 
 mod buffer;
 pub mod bundle;
+pub mod cache;
 pub mod cpu;
 mod dtype;
 mod element;
@@ -29,6 +30,7 @@ use std::fmt;
 
 pub use buffer::Buffer;
 pub use bundle::Bundle;
+pub use cache::Cache;
 pub use dtype::DType;
 pub use element::Element;
 pub use file::write_file;
