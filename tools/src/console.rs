@@ -78,13 +78,18 @@ pub(crate) fn remark(text: impl Display) {
 
 /// Shows an error, with the lines that it points at in `source` or in any other file.
 pub(crate) fn report(error: &Diagnostic, source: Option<&Source>) {
+    remark(render(error, source));
+}
+
+/// The text that [`report`] shows.
+pub(crate) fn render(error: &Diagnostic, source: Option<&Source>) -> String {
     let colour = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
-    remark(error.render(colour, |file| match source {
+    error.render(colour, |file| match source {
         Some(source) if source.name == file.as_str() => Some(source.text.clone()),
         _ => {
             Some(Path::new(file.as_str())).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok())
         }
-    }));
+    })
 }
 
 /// Shows the warnings and remarks of passes.

@@ -4,14 +4,14 @@
 use std::fmt;
 
 use tegula_dialects::gpu::{self, Formula, Resources, TensorMap};
-use tegula_ir::{Diagnostic, Ir, Location, Name, Position, Result, ensure};
+use tegula_ir::{Builder, Diagnostic, Ir, Location, Name, Position, Result};
 use tegula_runtime::gpu::{
     Device, Error, Expression, Fill, Kernel, Operator, Parameter, Place, Recipe, Record, Remark,
 };
 use tegula_runtime::{self as runtime, DType};
 
 use crate::console::Source;
-use crate::{Compiler, Entry, Stage, entry};
+use crate::{Entry, entry};
 
 const _: () = assert!(Recipe::SIZE_LIMIT == TensorMap::SIZE_LIMIT as u64);
 
@@ -53,6 +53,16 @@ pub(crate) fn without_host(module: &Ir) -> Option<Ir> {
     let others = kernels.symbols().map(|(_, op)| op).filter(|&op| !kernels.is::<gpu::Module>(op));
     others.collect::<Vec<_>>().into_iter().for_each(|op| kernels.erase(op));
     Some(kernels)
+}
+
+/// Leaves only the name of each module of kernels, which is all that a launch needs once they are compiled.
+pub(crate) fn remove_kernels(module: &mut Ir) -> &Ir {
+    let kernels: Vec<_> = module.symbols().filter(|&(_, op)| module.is::<gpu::Module>(op)).collect();
+    for (sym_name, op) in kernels {
+        Builder::before(module, op).build(gpu::Binary { sym_name, handler: None, objects: Vec::new() });
+        module.erase(op);
+    }
+    module
 }
 
 /// The record of each kernel of a lowered module. One that was written by hand may take what no record can describe,
@@ -106,6 +116,13 @@ fn expression(formula: &Formula) -> Expression {
     }
 }
 
+/// An entry that has been compiled for a GPU.
+pub(crate) struct Program {
+    pub(crate) ptx: Ptx,
+    /// If the entry is not a kernel but launches them, the module in which the interpreter runs it.
+    pub(crate) host: Option<Ir>,
+}
+
 /// PTX, and whether the user has it as a file that errors can point into.
 pub(crate) struct Ptx {
     name: String,
@@ -118,10 +135,9 @@ impl Ptx {
         Self { name: source.name.clone(), text: source.text.clone(), is_given: true }
     }
 
-    pub(crate) fn compile(compiler: &mut Compiler, module: &mut Ir, entry: &Entry) -> Result<Self> {
-        ensure!(compiler.target().is_gpu(), "a GPU cannot run code for {}", compiler.target());
-        let text = compiler.emit_in_place(module, Stage::Assembly, Some(entry))?;
-        Ok(Self { name: format!("{}.ptx", entry.signature().name), text, is_given: false })
+    /// What the compiler made of the function `entry`.
+    pub(crate) fn compiled(entry: &str, text: String) -> Self {
+        Self { name: format!("{entry}.ptx"), text, is_given: false }
     }
 
     pub(crate) fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {

@@ -60,7 +60,7 @@ pub use tegula_passes::loops;
 pub use tegula_runtime as runtime;
 pub use tegula_service as service;
 
-pub use self::compiler::{Compiler, Stage};
+pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
 pub use self::gpu::GpuOptions;
 pub use self::interpret::interpret;

@@ -79,7 +79,6 @@ impl Target {
     }
 
     /// The bundle of the `object` that the back end made for this CPU.
-    #[allow(dead_code)]
     pub(crate) fn bundle(self, signature: Signature, kind: Kind, object: Vec<u8>) -> Bundle {
         let architecture = self.architecture().expect("only a CPU's code is an object");
         CpuCode::new(&self.to_string(), architecture, &self.features(), signature, kind, object).into()

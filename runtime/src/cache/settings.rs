@@ -16,7 +16,8 @@ pub(super) fn is_turned_off() -> bool {
 
 pub(super) fn size_limit() -> Result<Option<u64>> {
     let Some(size) = variable("TEGULA_CACHE_SIZE") else { return Ok(None) };
-    let malformed = || error!("TEGULA_CACHE_SIZE is `{}`, which is not a size such as `500M` or `2GiB`", size.display());
+    let malformed =
+        || error!("TEGULA_CACHE_SIZE is `{}`, which is not a size such as `500M` or `2GiB`", size.display());
     size.to_str().and_then(parse_size).map(Some).ok_or_else(malformed)
 }
 

@@ -49,8 +49,9 @@ pub(super) fn loaded() -> Vec<Loaded> {
 /// `object` must be the loader's description of an object that is still loaded.
 unsafe fn describe(object: &libc::dl_phdr_info) -> Loaded {
     // SAFETY: the loader gives the object's program headers and its name, which is empty for the program itself.
-    let (headers, name) =
-        unsafe { (slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()), CStr::from_ptr(object.dlpi_name)) };
+    let (headers, name) = unsafe {
+        (slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()), CStr::from_ptr(object.dlpi_name))
+    };
     let base = object.dlpi_addr as usize;
     let of_type = |wanted| {
         headers.iter().filter(move |header| header.p_type == wanted).map(move |header| {

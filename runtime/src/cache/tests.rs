@@ -39,7 +39,10 @@ fn present(cache: &Cache) -> Vec<u64> {
 #[test]
 fn nothing_is_created_until_a_write_and_then_only_for_the_user() {
     let (folder, cache) = cache(4);
-    assert_eq!((cache.get(&key(1)), cache.usage(), cache.clear()), (Ok(None), Ok(Usage::default()), Ok(Usage::default())));
+    assert_eq!(
+        (cache.get(&key(1)), cache.usage(), cache.clear()),
+        (Ok(None), Ok(Usage::default()), Ok(Usage::default()))
+    );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
     fill(&cache, [1]);
     for path in [cache.folder.clone(), file(&cache, ""), file(&cache, ledger::LEDGER), entry_file(&cache, 1)] {
@@ -215,7 +218,8 @@ fn a_processor_is_known_by_its_model_and_features_but_not_by_its_core() {
         let word = |leaf, subleaf, register| u32::MAX - u32::from((leaf, subleaf, register) == changed);
         system::describe_x86(|leaf, subleaf| [0, 1, 2, 3].map(|register| word(leaf, subleaf, register)))
     };
-    let (vendor, model, fma, avx512, vnni, state) = ((0, 0, 1), (1, 0, 0), (1, 0, 2), (7, 0, 1), (7, 1, 0), (0xd, 0, 1));
+    let (vendor, model, fma, avx512, vnni, state) =
+        ((0, 0, 1), (1, 0, 0), (1, 0, 2), (7, 0, 1), (7, 1, 0), (0xd, 0, 1));
     let (usual, core) = (describe((0, 9, 0)), (1, 0, 1));
     assert!([vendor, model, fma, avx512, vnni, state].iter().all(|&changed| describe(changed) != usual));
     assert_eq!(describe(core), usual);

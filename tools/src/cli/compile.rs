@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Mutex;
-use std::thread;
 
 use clap::{Args, ValueEnum};
-use tegula_ir::{Diagnostic, Registry, Result};
+use tegula_ir::{Registry, Result};
 use tegula_passes::loops::schedule::Schedule;
 
 use super::schedule::ScheduleFlags;
-use super::{GpuFlags, ProgramFlags, create_folder, unsupported, wrong_usage};
+use super::{GpuFlags, ProgramFlags, batch, create_folder, unsupported, wrong_usage};
 use crate::console::{self, Source};
 use crate::{Compiler, Entry, Stage, Target};
 
@@ -31,12 +29,9 @@ pub(super) struct Flags {
     /// The file to write, or the folder if there are several; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
-    /// How many files to compile at once; by default, one for each core
+    /// How many files to compile at once, and how many back ends to use; by default, one for each core
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Compile afresh, as this version always does
-    #[arg(long)]
-    no_cache: bool,
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
@@ -84,24 +79,14 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         Err(message) => return wrong_usage(message),
     };
 
-    let queue = Mutex::new(flags.files.iter().zip(&outputs).enumerate());
-    let next = || queue.lock().ok()?.next();
-    let work = || {
-        let compiler = Compiler::new(registry, flags.target)
-            .with_options(flags.gpu.options())
-            .with_egraph(!flags.program.no_egraph);
-        let mut job = Job { registry, flags, stage, compiler };
-        let outcomes = std::iter::from_fn(next).map(|(position, (file, output))| (position, job.run(file, output)));
-        outcomes.filter_map(|(position, outcome)| Some((position, outcome.err()?))).collect::<Vec<_>>()
-    };
-    let jobs = flags.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from).min(outputs.len());
-    // In the order of the files, whichever thread met them.
-    let failures: BTreeMap<_, _> = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..jobs).map_while(|_| console::large_stack().spawn_scoped(scope, work).ok()).collect();
-        work().into_iter().chain(helpers.into_iter().flat_map(console::join)).collect()
-    });
-    failures.values().for_each(|(error, source)| console::report(error, source.as_ref()));
-    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let compiler = flags.program.compiler(registry, flags.target).with_options(flags.gpu.options());
+    batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
+        let text = compile(registry, flags, compiler, source, stage)?;
+        if flags.files.len() > 1 {
+            create_folder(&flags.output)?;
+        }
+        console::write(&outputs[position], text.as_bytes())
+    })
 }
 
 fn output_paths(flags: &Flags, extension: &str) -> Result<Vec<PathBuf>, String> {
@@ -124,33 +109,13 @@ fn output_paths(flags: &Flags, extension: &str) -> Result<Vec<PathBuf>, String> 
     flags.files.iter().map(PathBuf::as_path).map(output_path).collect()
 }
 
-/// One thread's means of compiling.
-struct Job<'a> {
-    registry: &'a Registry,
-    flags: &'a Flags,
-    stage: Stage,
-    compiler: Compiler<'a>,
-}
-
-impl Job<'_> {
-    fn run(&mut self, file: &Path, output: &Path) -> Result<(), (Diagnostic, Option<Source>)> {
-        let source = Source::read(file).map_err(|error| (error, None))?;
-        self.compile(&source, output).map_err(|error| (error, Some(source)))
-    }
-
-    fn compile(&mut self, source: &Source, output: &Path) -> Result {
-        let program = &self.flags.program;
-        let mut module = program.parse(self.registry, source)?;
-        let select = |name| Entry::select(self.registry, &mut module, Some(name));
-        let entry = program.entry.as_deref().map(select).transpose()?;
-        let text = match (self.flags.schedule.apply(&self.compiler, &mut module)?, self.flags.emit) {
-            (Some(schedule), Some(Emit::Schedule)) => schedule.to_string(),
-            (None, Some(Emit::Schedule)) => self.compiler.schedule(&mut module, &Schedule::default())?.to_string(),
-            _ => self.compiler.emit(module, self.stage, entry.as_ref())?,
-        };
-        if self.flags.files.len() > 1 {
-            create_folder(&self.flags.output)?;
-        }
-        console::write(output, text.as_bytes())
+fn compile(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Source, stage: Stage) -> Result<String> {
+    let mut module = flags.program.parse(registry, source)?;
+    let select = |name| Entry::select(registry, &mut module, Some(name));
+    let entry = flags.program.entry.as_deref().map(select).transpose()?;
+    match (flags.schedule.apply(compiler, &mut module)?, flags.emit) {
+        (Some(plan), Some(Emit::Schedule)) => Ok(plan.to_string()),
+        (None, Some(Emit::Schedule)) => Ok(compiler.schedule(&mut module, &Schedule::default())?.to_string()),
+        _ => compiler.emit(module, stage, entry.as_ref()),
     }
 }

@@ -56,8 +56,8 @@ fn explore(registry: &Registry, flags: &Flags, source: &Source, pipeline: &Pipel
     let mut recorder = Recorder::new(&module);
     let outcome = recorder.run(registry, pipeline, &mut module).and_then(|()| {
         let Some(target) = flags.target else { return Ok(()) };
-        let mut compiler = Compiler::new(registry, target);
-        let mut emit = |stage| compiler.emit(parse_leniently(registry, source, &flags.definitions)?, stage, None);
+        let compiler = Compiler::new(registry, target);
+        let emit = |stage| compiler.emit(parse_leniently(registry, source, &flags.definitions)?, stage, None);
         recorder.add_llvm(&emit(Stage::Llvm)?);
         recorder.add_assembly(if target.is_gpu() { "PTX" } else { "assembly" }, &emit(Stage::Assembly)?);
         Ok(())

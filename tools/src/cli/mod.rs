@@ -1,5 +1,6 @@
 //! The `tegula` command.
 
+mod batch;
 mod check_rules;
 mod compile;
 mod equiv;
@@ -17,9 +18,9 @@ use std::process::ExitCode;
 use clap::{Args, Parser};
 use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
-use crate::GpuOptions;
 use crate::console::{self, Source};
 use crate::template::{Definitions, Expansion};
+use crate::{Compiler, GpuOptions, Target};
 
 /// Compiles kernels to native code or PTX, and runs them.
 #[derive(Parser)]
@@ -62,11 +63,19 @@ struct ProgramFlags {
     /// Leave out the equality-saturation pass, to see what it gains
     #[arg(long)]
     no_egraph: bool,
+    /// Compile afresh, and store nothing in the cache
+    #[arg(long)]
+    no_cache: bool,
     #[command(flatten)]
     definitions: Definitions,
 }
 
 impl ProgramFlags {
+    fn compiler<'r>(&self, registry: &'r Registry, target: Target) -> Compiler<'r> {
+        let compiler = Compiler::new(registry, target).with_egraph(!self.no_egraph);
+        if self.no_cache { compiler.with_cache(None) } else { compiler }
+    }
+
     fn parse(&self, registry: &Registry, source: &Source) -> Result<Ir> {
         if source.is_ptx() {
             let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));

@@ -8,8 +8,8 @@ use tegula_passes::loops::schedule::Schedule;
 use tegula_passes::loops::search::Strategy;
 
 use super::first_given;
-use crate::Compiler;
 use crate::console::Source;
+use crate::{Compiler, Plan};
 
 #[derive(Args, Default)]
 pub(super) struct ScheduleFlags {
@@ -61,9 +61,9 @@ impl ScheduleFlags {
     }
 
     /// Schedules `module` as the flags say, and gives the schedule. Without any of them it does nothing.
-    pub(super) fn apply(&self, compiler: &Compiler, module: &mut Ir) -> Result<Option<Schedule>> {
+    pub(super) fn apply(&self, compiler: &Compiler, module: &mut Ir) -> Result<Option<Plan>> {
         if self.autoschedule || self.search.is_some() {
-            return Ok(compiler.autoschedule(module, &*self.strategy().search(), 0)?.into_iter().next());
+            return Ok(compiler.autoschedule(module, self.strategy(), 0)?.into_iter().next());
         }
         let read = |path: &PathBuf| Source::read(path).and_then(|source| Schedule::parse(&source.text, &source.name));
         let schedule = self.schedule.as_ref().map(read).transpose()?.or_else(|| self.given.clone());

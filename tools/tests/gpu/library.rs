@@ -16,7 +16,7 @@ fn compile_add(device: &Device) -> Kernel {
     let entry = Entry::select(&registry, &mut module, None).unwrap();
     let mut options = GpuOptions::default();
     options.warps = Some(8);
-    let mut compiler = Compiler::new(&registry, Target::best_for(device).unwrap()).with_options(options);
+    let compiler = Compiler::new(&registry, Target::best_for(device).unwrap()).with_options(options);
     compiler.load_on(device, module, &entry).unwrap()
 }
 

@@ -59,7 +59,7 @@ fn options(seed: u64) -> GpuOptions {
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-fn run(compiler: &mut Compiler, target: Target, module: Ir, entry: &Entry, case: &mut Case) -> Outcome {
+fn run(compiler: &Compiler, target: Target, module: Ir, entry: &Entry, case: &mut Case) -> Outcome {
     if target.is_gpu() {
         return Ok(simulate(&compiler.emit(module, Stage::Assembly, Some(entry))?, case.grid, &mut case.arguments)?);
     }
@@ -82,7 +82,7 @@ fn elements(argument: &Argument) -> Vec<&[u8]> {
 fn agrees_with_the_interpreter(target: Target, generate: fn(u64) -> Case, first_seed: u64) {
     let seeds = seeds::seeds(40);
     let registry = tegula::standard();
-    let mut compiler = Compiler::new(&registry, target);
+    let compiler = Compiler::new(&registry, target);
     let (mut refused, mut failures) = (0, Vec::new());
     for seed in seeds.clone().map(|seed: u64| first_seed + seed) {
         let (mut expected, mut actual, options) = (generate(seed), generate(seed), options(seed));
@@ -90,7 +90,7 @@ fn agrees_with_the_interpreter(target: Target, generate: fn(u64) -> Case, first_
         let mut compare = || -> Outcome {
             let mut module = registry.parse(&expected.text, "random.mlir")?;
             let entry = Entry::select(&registry, &mut module, None)?;
-            run(&mut compiler, target, module.clone(), &entry, &mut actual)?;
+            run(&compiler, target, module.clone(), &entry, &mut actual)?;
             tegula::interpret(&module, &entry, &mut expected.arguments, expected.grid, &mut sink())?;
             let is_same = expected.arguments.iter().map(elements).eq(actual.arguments.iter().map(elements));
             is_same.then_some(()).ok_or_else(|| "the results differ".into())
@@ -204,18 +204,18 @@ fn contractions_as_tiles() {
 #[test]
 fn small_contractions_on_this_processor() {
     let registry = tegula::standard();
-    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    let compiler = Compiler::new(&registry, Target::Cpu);
     contractions_agree(30, false, |mut module, entry, case, seed| {
         cut_into_small_blocks(&mut module, seed)?;
-        run(&mut compiler, Target::Cpu, module, entry, case)
+        run(&compiler, Target::Cpu, module, entry, case)
     });
 }
 
 #[test]
 fn large_contractions_on_this_processor() {
     let registry = tegula::standard();
-    let mut compiler = Compiler::new(&registry, Target::Cpu);
-    contractions_agree(6, true, |module, entry, case, _| run(&mut compiler, Target::Cpu, module, entry, case));
+    let compiler = Compiler::new(&registry, Target::Cpu);
+    contractions_agree(6, true, |module, entry, case, _| run(&compiler, Target::Cpu, module, entry, case));
 }
 
 /// Runs a host function and its kernels on the simulator, as only the command line does.

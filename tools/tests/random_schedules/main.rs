@@ -138,7 +138,7 @@ fn interpret(case: &Case, module: Ir) -> Outcome {
     case.agrees(&mut case.interpreter(&module))
 }
 
-fn compile_and_run(compiler: &mut Compiler, case: &Case, module: Ir) -> Outcome {
+fn compile_and_run(compiler: &Compiler, case: &Case, module: Ir) -> Outcome {
     let (kernel, launch) = (compiler.load(module, &case.entry)?, Launch { grid: [1; 3], threads: None });
     case.agrees(&mut |arguments, printed| Ok(kernel.launch(arguments, &launch, printed).map(drop)?))
 }
@@ -230,17 +230,17 @@ fn passes_in_the_interpreter() {
 #[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
 fn schedules_on_this_processor() {
     let registry = tegula::standard();
-    let mut compiler = Compiler::new(&registry, Target::Cpu);
-    under_random_schedules(&registry, 60, CPU_MARKS, |case, module| compile_and_run(&mut compiler, case, module));
+    let compiler = Compiler::new(&registry, Target::Cpu);
+    under_random_schedules(&registry, 60, CPU_MARKS, |case, module| compile_and_run(&compiler, case, module));
 }
 
 #[test]
 #[cfg_attr(not(feature = "backend"), ignore = "it needs the back end")]
 fn automatic_schedules_on_this_processor() {
     let registry = tegula::standard();
-    let mut compiler = Compiler::new(&registry, Target::Cpu);
+    let compiler = Compiler::new(&registry, Target::Cpu);
     let search = |rng: &mut Rng| format!("autoschedule{{search={}}}", if rng.bool() { "beam" } else { "random" });
-    after_passes(&registry, 20, search, |case, module| compile_and_run(&mut compiler, case, module));
+    after_passes(&registry, 20, search, |case, module| compile_and_run(&compiler, case, module));
 }
 
 #[test]

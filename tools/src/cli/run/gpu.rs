@@ -1,18 +1,18 @@
 //! A run on `sim` or `cuda`: the buffers go to the device, the kernel is launched between events, and they come back.
 
 use std::io;
-use std::time::Instant;
 
 use serde_json::json;
-use tegula_ir::{Diagnostic, Ir, Registry, Result};
+use tegula_ir::{Diagnostic, Registry, Result};
 use tegula_runtime::Argument;
 use tegula_runtime::gpu::{
     self, Allocation, Architecture, Device, Kernel, Launch, Parameter, Profile, Properties, Stream, Value,
 };
 
-use super::{Flags, Outcome, Report, launches};
+use super::launches::{self, Compiled};
+use super::{Compiling, Flags, Outcome, Report};
 use crate::console::Source;
-use crate::gpu::{Ptx, is_host};
+use crate::gpu::{Program, Ptx};
 use crate::{Entry, Target};
 
 /// The simulator's GPU, unless `--target` or the PTX asks for a later one.
@@ -21,40 +21,25 @@ const SIMULATED_CAPABILITY: u32 = 80;
 /// To clear the cache, so many times its size are written.
 const CACHE_SIZES: usize = 4;
 
-/// A kernel on its device, and its arguments on the host.
-struct Program {
-    ptx: Ptx,
-    kernel: Kernel,
-    arguments: Vec<Argument>,
-    compile_seconds: f64,
-}
-
-/// A lowered module, the PTX of its kernels, and the arguments of its entry.
-pub(super) struct Compiled {
-    pub(super) module: Ir,
-    pub(super) entry: Entry,
-    pub(super) ptx: Ptx,
-    pub(super) arguments: Vec<Argument>,
-    pub(super) compile_seconds: f64,
-}
-
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
     let given = Ptx::given(source);
     let device = open(flags, source).map_err(|error| given.explain(&error))?;
-    let Program { ptx, kernel, mut arguments, compile_seconds } = if source.is_ptx() {
-        load(&device, flags, given)?
+    let mut compiling = Compiling::default();
+    let (ptx, kernel, mut arguments) = if source.is_ptx() {
+        let kernel = compiling.step(|| given.load(&device, flags.program.entry.as_deref()))?;
+        let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| given.explain(&error))?;
+        (given, kernel, arguments)
     } else {
-        let compiled = compile(&device, registry, flags, source)?;
-        if is_host(compiled.entry.function(&compiled.module)?) {
-            return launches::run(&device, compiled, flags);
+        let (Program { ptx, host }, entry, arguments) = compile(&device, registry, flags, source, &mut compiling)?;
+        if let Some(module) = host {
+            return launches::run(&device, Compiled { module, entry, ptx, arguments, compiling }, flags);
         }
-        let (start, Compiled { ptx, entry, arguments, compile_seconds, .. }) = (Instant::now(), compiled);
-        let kernel = ptx.load(&device, Some(&entry.signature().name))?;
-        Program { ptx, kernel, arguments, compile_seconds: compile_seconds + start.elapsed().as_secs_f64() }
+        let kernel = compiling.step(|| ptx.load(&device, Some(&entry.signature().name)))?;
+        (ptx, kernel, arguments)
     };
     let (run_seconds, profile) = time(&device, &kernel, &mut arguments, flags).map_err(|error| ptx.explain(&error))?;
 
-    let mut report = Report::new(compile_seconds, run_seconds);
+    let mut report = Report::new(compiling, run_seconds);
     report.add("device", json!(device.properties().name));
     if let Some(usage) = kernel.usage() {
         report.add("registers", json!(usage.registers));
@@ -78,27 +63,22 @@ fn open(flags: &Flags, source: &Source) -> gpu::Result<Device> {
     Ok(Device::simulator(flags.target.and_then(Target::capability).unwrap_or(earliest)))
 }
 
-fn load(device: &Device, flags: &Flags, ptx: Ptx) -> Result<Program> {
-    let start = Instant::now();
-    let kernel = ptx.load(device, flags.program.entry.as_deref())?;
-    let compile_seconds = start.elapsed().as_secs_f64();
-    let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| ptx.explain(&error))?;
-    Ok(Program { ptx, kernel, arguments, compile_seconds })
-}
-
-fn compile(device: &Device, registry: &Registry, flags: &Flags, source: &Source) -> Result<Compiled> {
+fn compile(
+    device: &Device,
+    registry: &Registry,
+    flags: &Flags,
+    source: &Source,
+    compiling: &mut Compiling,
+) -> Result<(Program, Entry, Vec<Argument>)> {
     let target = choose_target(device, flags.target)?;
-    let start = Instant::now();
-    let mut module = flags.program.parse(registry, source)?;
-    let entry = Entry::select(registry, &mut module, flags.program.entry.as_deref())?;
-    let parsing = start.elapsed();
+    let (mut module, entry) = compiling.step(|| flags.parse(registry, source))?;
     // A wrong argument should not have to wait for the compiler.
     let arguments = entry.parse_arguments(&flags.arguments)?;
-    let start = Instant::now();
-    let mut compiler = flags.compiler(registry, target);
-    flags.schedule(&compiler, &mut module, &entry, &arguments)?;
-    let ptx = Ptx::compile(&mut compiler, &mut module, &entry)?;
-    Ok(Compiled { module, entry, ptx, arguments, compile_seconds: (parsing + start.elapsed()).as_secs_f64() })
+    let compiler = compiling.step(|| flags.compiler(registry, target));
+    compiling.step(|| flags.schedule(&compiler, &mut module, &entry, &arguments))?;
+    let program = compiling.step(|| compiler.program(module, &entry))?;
+    compiling.is_cached = compiler.has_only_recalled();
+    Ok((program, entry, arguments))
 }
 
 /// What the flags' device is compiled for.

@@ -7,9 +7,9 @@ use tegula_ir::{Ir, Registry, Result};
 use tegula_runtime::cpu::{self, Kernel, Launch};
 use tegula_runtime::{Argument, Buffer, Scalar};
 
-use super::{Device, Flags, Outcome, Report, buffers};
+use super::{Compiling, Device, Flags, Outcome, Report, buffers};
 use crate::console::{Source, diagnostic};
-use crate::{Entry, Stage, Target, interpret};
+use crate::{Compiler, Entry, Stage, Target, interpret};
 
 /// A program that is ready for its device.
 enum Executable {
@@ -18,6 +18,15 @@ enum Executable {
 }
 
 impl Executable {
+    fn new(compiler: &Compiler, mut module: Ir, entry: &Entry, device: Device) -> Result<Self> {
+        if device != Device::Interp {
+            return compiler.load(module, entry).map(Self::Native);
+        } else if compiler.target().is_gpu() {
+            compiler.lower(&mut module, Stage::Threads)?;
+        }
+        Ok(Self::Interpreted(Box::new(module)))
+    }
+
     /// Runs it once, and gives its results and the seconds that it took.
     fn time(&self, entry: &Entry, arguments: &mut [Argument], launch: &Launch) -> Result<(Vec<Scalar>, f64)> {
         if let Self::Native(_) = self {
@@ -34,25 +43,14 @@ impl Executable {
 }
 
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
-    let start = Instant::now();
-    let mut module = flags.program.parse(registry, source)?;
-    let entry = Entry::select(registry, &mut module, flags.program.entry.as_deref())?;
-    let parsing = start.elapsed();
+    let mut compiling = Compiling::default();
+    let (mut module, entry) = compiling.step(|| flags.parse(registry, source))?;
     // A wrong argument should not have to wait for the compiler.
     let mut arguments = entry.parse_arguments(&flags.arguments)?;
-    let start = Instant::now();
-    let target = flags.target.unwrap_or(Target::Cpu);
-    let mut compiler = flags.compiler(registry, target);
-    flags.schedule(&compiler, &mut module, &entry, &arguments)?;
-    let executable = match flags.device {
-        Device::Interp if target.is_gpu() => {
-            compiler.lower(&mut module, Stage::Threads)?;
-            Executable::Interpreted(Box::new(module))
-        }
-        Device::Interp => Executable::Interpreted(Box::new(module)),
-        _ => Executable::Native(compiler.load(module, &entry)?),
-    };
-    let compile_seconds = (parsing + start.elapsed()).as_secs_f64();
+    let compiler = compiling.step(|| flags.compiler(registry, flags.target.unwrap_or(Target::Cpu)));
+    compiling.step(|| flags.schedule(&compiler, &mut module, &entry, &arguments))?;
+    let executable = compiling.step(|| Executable::new(&compiler, module, &entry, flags.device))?;
+    compiling.is_cached = compiler.has_only_recalled();
 
     let launch = Launch { grid: flags.grid, threads: flags.threads };
     let mut inputs = if flags.repeat.get() > 1 { copy_buffers(&arguments)? } else { Vec::new() };
@@ -67,7 +65,7 @@ pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result
         run_seconds.push(seconds);
     }
     let output = results.iter().map(|result| format!("{result}\n")).collect();
-    Ok(Outcome { arguments, output, report: Report::new(compile_seconds, run_seconds) })
+    Ok(Outcome { arguments, output, report: Report::new(compiling, run_seconds) })
 }
 
 fn copy_buffers(arguments: &[Argument]) -> Result<Vec<(usize, Buffer)>> {

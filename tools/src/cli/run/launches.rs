@@ -7,17 +7,28 @@ use std::rc::Rc;
 use serde_json::json;
 use tegula_dialects::gpu::{self as dialect, Device as _};
 use tegula_ir::interp::Machine;
-use tegula_ir::{Result, ensure};
+use tegula_ir::{Ir, Result, ensure};
 use tegula_runtime::gpu::{Counters, Device, Stream};
 use tegula_runtime::{Argument, Scalar};
 
-use super::gpu::{Compiled, sweep};
-use super::{Flags, Outcome, Report};
+use super::gpu::sweep;
+use super::{Compiling, Flags, Outcome, Report};
+use crate::Entry;
+use crate::gpu::Ptx;
 use crate::interpret::{export, import, launch};
 use crate::launcher::{Launcher, Tally};
 
+/// A host function's module, the PTX of its kernels, and its arguments.
+pub(super) struct Compiled {
+    pub(super) module: Ir,
+    pub(super) entry: Entry,
+    pub(super) ptx: Ptx,
+    pub(super) arguments: Vec<Argument>,
+    pub(super) compiling: Compiling,
+}
+
 pub(super) fn run(device: &Device, compiled: Compiled, flags: &Flags) -> Result<Outcome> {
-    let Compiled { module, entry, ptx, mut arguments, compile_seconds } = compiled;
+    let Compiled { module, entry, ptx, mut arguments, compiling } = compiled;
     let name = &entry.signature().name;
     ensure!(flags.grid == [1; 3], "`@{name}` launches its own kernels, so it takes no `--grid`");
     let launcher = Rc::new(RefCell::new(Launcher::new(device, ptx, flags.threads)?));
@@ -42,7 +53,7 @@ pub(super) fn run(device: &Device, compiled: Compiled, flags: &Flags) -> Result<
         }
     }
     let launcher = launcher.borrow();
-    Ok(outcome(device, &launcher, Report::new(compile_seconds, run_seconds), arguments, &results, flags))
+    Ok(outcome(device, &launcher, Report::new(compiling, run_seconds), arguments, &results, flags))
 }
 
 fn outcome(

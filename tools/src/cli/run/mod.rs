@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
@@ -60,7 +61,7 @@ pub(super) struct Flags {
     /// Write each buffer to `DIR/arg<position>.npy` after the run
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
-    /// Write `compile_seconds`, `run_seconds` and the `counters` of `sim` to FILE, as JSON
+    /// Write `compile_seconds`, `cached`, `run_seconds` and the `counters` of `sim` to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// On `sim`, print the counters as a table by source line
@@ -139,8 +140,14 @@ impl Flags {
     }
 
     fn compiler<'r>(&self, registry: &'r Registry, target: Target) -> Compiler<'r> {
-        let compiler = Compiler::new(registry, target).with_options(self.gpu.options());
-        compiler.with_egraph(!self.program.no_egraph).with_cores(self.threads)
+        self.program.compiler(registry, target).with_options(self.gpu.options()).with_cores(self.threads)
+    }
+
+    /// Parses `source`, and chooses its entry.
+    fn parse(&self, registry: &Registry, source: &Source) -> Result<(Ir, Entry)> {
+        let mut module = self.program.parse(registry, source)?;
+        let entry = Entry::select(registry, &mut module, self.program.entry.as_deref())?;
+        Ok((module, entry))
     }
 
     /// Schedules the loops of `module` for these arguments, if the flags ask for that.
@@ -164,14 +171,36 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
     }
 }
 
+/// What it took to get from a file's text to a kernel that is ready to launch.
+#[derive(Clone, Copy, Default)]
+struct Compiling {
+    time: Duration,
+    /// Whether the cache had all that was needed.
+    is_cached: bool,
+}
+
+impl Compiling {
+    /// Does a step of the way, and counts its time.
+    fn step<T>(&mut self, step: impl FnOnce() -> T) -> T {
+        let (start, outcome) = (Instant::now(), step());
+        self.time += start.elapsed();
+        outcome
+    }
+}
+
 /// What `--report` writes.
 struct Report(Value);
 
 impl Report {
     const VERSION: u32 = 1;
 
-    fn new(compile_seconds: f64, run_seconds: Vec<f64>) -> Self {
-        Self(json!({ "version": Self::VERSION, "compile_seconds": compile_seconds, "run_seconds": run_seconds }))
+    fn new(compiling: Compiling, run_seconds: Vec<f64>) -> Self {
+        Self(json!({
+            "version": Self::VERSION,
+            "compile_seconds": compiling.time.as_secs_f64(),
+            "cached": compiling.is_cached,
+            "run_seconds": run_seconds,
+        }))
     }
 
     /// The time of the fastest run.

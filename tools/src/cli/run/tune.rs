@@ -9,13 +9,12 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use tegula_ir::{Diagnostic, Registry, Result};
-use tegula_passes::loops::schedule::Schedule;
 
 use super::{Device, Outcome, gpu};
 use crate::cli::schedule::ScheduleFlags;
 use crate::cli::wrong_usage;
 use crate::console::{self, Source};
-use crate::{Entry, Target};
+use crate::{Entry, Plan, Target};
 
 /// Times the most promising schedules of a program's loops on its arguments, and writes the fastest
 #[derive(Args)]
@@ -61,15 +60,15 @@ pub(in crate::cli) fn main(registry: &Registry, mut flags: Flags) -> ExitCode {
     }
 }
 
-fn candidates(registry: &Registry, flags: &Flags, source: &Source) -> Result<Vec<Schedule>> {
+fn candidates(registry: &Registry, flags: &Flags, source: &Source) -> Result<Vec<Plan>> {
     let run = &flags.run;
     let mut module = run.program.parse(registry, source)?;
     let entry = Entry::select(registry, &mut module, run.program.entry.as_deref())?;
     entry.estimate(&mut module, &entry.parse_arguments(&run.arguments)?)?;
     let target = if run.runs_ptx() { gpu::target(run, source)? } else { run.target.unwrap_or(Target::Cpu) };
-    let search = run.schedule.strategy().search();
-    let found = run.compiler(registry, target).autoschedule(&mut module, &*search, flags.candidates.get() - 1)?;
-    if found.iter().all(|schedule| schedule.steps().next().is_none()) {
+    let search = run.schedule.strategy();
+    let found = run.compiler(registry, target).autoschedule(&mut module, search, flags.candidates.get() - 1)?;
+    if found.iter().all(|plan| plan.schedule().steps().next().is_none()) {
         return Err(Diagnostic::new(format!(
             "`@{}` has no loops that a schedule would speed up",
             entry.signature().name
@@ -83,14 +82,14 @@ struct Trial {
     /// Its place by the cost model, from 1.
     rank: usize,
     seconds: f64,
-    schedule: Schedule,
+    schedule: Plan,
     outcome: Outcome,
 }
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let predicted = milliseconds(self.schedule.predicted_seconds().unwrap_or(0.0));
-        let steps: Vec<_> = self.schedule.steps().map(ToString::to_string).collect();
+        let steps: Vec<_> = self.schedule.schedule().steps().map(ToString::to_string).collect();
         writeln!(f, "{}: predicted {predicted}, took {}: {}", self.rank, milliseconds(self.seconds), steps.join("; "))
     }
 }
@@ -100,8 +99,8 @@ fn tune(registry: &Registry, flags: &mut Flags, source: &Source) -> Result {
     let candidates = candidates(registry, flags, source)?;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} schedules, {elapsed} {msg}");
     let progress = ProgressBar::new(candidates.len() as u64).with_style(style.expect("the template is valid"));
-    let mut time = |(schedule, rank): (Schedule, usize)| {
-        flags.run.schedule = ScheduleFlags::replaying(schedule.clone());
+    let mut time = |(schedule, rank): (Plan, usize)| {
+        flags.run.schedule = ScheduleFlags::replaying(schedule.schedule().clone());
         let outcome = flags.run.execute(registry, source)?;
         progress.inc(1);
         let trial = Trial { rank, seconds: outcome.report.least_seconds(), schedule, outcome };

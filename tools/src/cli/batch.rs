@@ -1,0 +1,99 @@
+//! Compiling several files at once, with the diagnostics that one after another would give.
+
+use std::any::Any;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::thread;
+
+use tegula_ir::{Diagnostic, Result};
+use tegula_service::{Options, Pool};
+
+use crate::Compiler;
+use crate::console::{self, Source};
+
+/// Reads each file and gives it to `work`, with its position and a compiler. At most `jobs` files are in progress, on
+/// as many back ends. One that fails, or makes a pass panic, does not stop the others.
+pub(super) fn compile(
+    files: &[PathBuf],
+    jobs: Option<NonZeroUsize>,
+    compiler: &Compiler,
+    work: impl Fn(&Compiler, usize, &Source) -> Result + Sync,
+) -> ExitCode {
+    let mut options = Options::default();
+    options.workers = jobs.unwrap_or(options.workers);
+    let threads = options.workers.get().min(files.len());
+    let compiler = compiler.clone().with_pool(Pool::new(options));
+
+    let mut order = Vec::from_iter(0..files.len());
+    if threads > 1 {
+        // A long job must not start last, and the size of its file is the only hint that comes free.
+        order.sort_by_cached_key(|&position| Reverse(files[position].metadata().map_or(0, |file| file.len())));
+    }
+    let (taken, transcript) = (AtomicUsize::new(0), Mutex::new(Transcript::default()));
+    let take_part = || {
+        while let Some(&position) = order.get(taken.fetch_add(1, Ordering::Relaxed)) {
+            let outcome = attempt(&files[position], &compiler, |compiler, source| work(compiler, position, source));
+            transcript.lock().unwrap_or_else(PoisonError::into_inner).add(position, outcome);
+        }
+    };
+    thread::scope(|scope| {
+        let helpers = (1..threads).map_while(|_| console::large_stack().spawn_scoped(scope, take_part).ok());
+        let helpers: Vec<_> = helpers.collect();
+        take_part();
+        helpers.into_iter().for_each(console::join);
+    });
+    let has_failed = transcript.into_inner().unwrap_or_else(PoisonError::into_inner).has_failed;
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// What became of one file.
+struct Outcome {
+    diagnostics: String,
+    has_failed: bool,
+}
+
+fn attempt(file: &Path, compiler: &Compiler, work: impl FnOnce(&Compiler, &Source) -> Result) -> Outcome {
+    let source = match Source::read(file) {
+        Ok(source) => source,
+        Err(error) => return Outcome { diagnostics: console::render(&error, None), has_failed: true },
+    };
+    let (sender, warnings) = mpsc::channel();
+    let compiler = compiler.clone().with_reporter(move |warning| drop(sender.send(warning.clone())));
+    // All that a panic can leave half done is this file's module.
+    let result = panic::catch_unwind(AssertUnwindSafe(|| work(&compiler, &source)));
+    let error = result.unwrap_or_else(|panic| Err(explain(&*panic, &source))).err();
+    let has_failed = error.is_some();
+    let diagnostics = warnings.try_iter().chain(error).map(|diagnostic| console::render(&diagnostic, Some(&source)));
+    Outcome { diagnostics: diagnostics.collect(), has_failed }
+}
+
+fn explain(panic: &(dyn Any + Send), source: &Source) -> Diagnostic {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    Diagnostic::new(format!("the compiler panicked on `{}`: {}", source.name, message.unwrap_or("with no message")))
+        .help("`tegula-opt` with the target's pipeline, `--cpu` or `--gpu`, names the pass and writes a reproducer")
+}
+
+/// Shows each file's diagnostics as soon as those of all the files before it have been shown.
+#[derive(Default)]
+struct Transcript {
+    shown: usize,
+    waiting: BTreeMap<usize, String>,
+    has_failed: bool,
+}
+
+impl Transcript {
+    fn add(&mut self, position: usize, outcome: Outcome) {
+        self.has_failed |= outcome.has_failed;
+        self.waiting.insert(position, outcome.diagnostics);
+        while let Some(diagnostics) = self.waiting.remove(&self.shown) {
+            console::remark(diagnostics);
+            self.shown += 1;
+        }
+    }
+}
