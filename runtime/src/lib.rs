@@ -17,6 +17,7 @@
 mod buffer;
 pub mod bundle;
 pub mod cache;
+mod contract;
 pub mod cpu;
 mod dtype;
 mod element;
@@ -31,6 +32,7 @@ use std::fmt;
 pub use buffer::Buffer;
 pub use bundle::Bundle;
 pub use cache::Cache;
+pub use contract::Contract;
 pub use dtype::DType;
 pub use element::Element;
 pub use file::write_file;

@@ -6,7 +6,7 @@ use tegula_dialects::{gpu, llvm, tile};
 use tegula_ir::{Attr, DYNAMIC, Diagnostic, FloatKind, Ir, Name, Registry, Result, Signedness, Type, TypeKind};
 use tegula_ir::{bail, row_major_strides, sign_extend};
 use tegula_passes::loops::search::Estimates;
-use tegula_runtime::{Argument, DType, Parameter, Signature};
+use tegula_runtime::{Argument, Contract, DType, Parameter, Signature};
 
 use crate::console::diagnostic;
 
@@ -69,6 +69,11 @@ impl Entry {
     /// Its name, parameters and results.
     pub fn signature(&self) -> &Signature {
         &self.signature
+    }
+
+    /// How it uses its arguments and its launch. This is most exact for a `module` that has not been lowered.
+    pub fn contract(&self, module: &Ir) -> Result<Contract> {
+        Ok(crate::contract::of(module, self.function(module)?))
     }
 
     /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.

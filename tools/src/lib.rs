@@ -42,6 +42,7 @@ pub mod check;
 pub mod cli;
 mod compiler;
 mod console;
+mod contract;
 mod entry;
 mod explore;
 mod gpu;

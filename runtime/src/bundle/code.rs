@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Processor;
 use crate::gpu::{self, Device, Record};
-use crate::{Result, Signature, cpu, error};
+use crate::{Contract, Result, Signature, cpu, error};
 
 /// One entry, compiled for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct CpuCode {
     pub features: Vec<String>,
     /// The entry's name, what it takes and gives, and what it is promised of its arguments.
     pub signature: Signature,
+    /// How the entry uses its arguments and its launch.
+    #[serde(default)]
+    pub contract: Contract,
     /// What it is told of its place in the grid.
     pub kind: cpu::Kind,
     /// A relocatable ELF object, as [`cpu`] describes.
@@ -46,6 +49,9 @@ pub struct GpuCode {
     pub target: String,
     /// The name of the entry.
     pub entry: String,
+    /// How the entry uses its arguments and its launch.
+    #[serde(default)]
+    pub contract: Contract,
     /// How to launch each kernel of the PTX.
     pub records: Vec<Record>,
     /// The text, which starts with those records too, and so can be used alone.
@@ -117,7 +123,8 @@ impl CpuCode {
         object: Vec<u8>,
     ) -> Self {
         let features = features.iter().map(|&feature| feature.into()).collect();
-        Self { target: target.into(), architecture: architecture.into(), features, signature, kind, object }
+        let contract = Contract::default();
+        Self { target: target.into(), architecture: architecture.into(), features, signature, contract, kind, object }
     }
 
     /// Checks that this processor can run it. The error names the architecture, or the features that are missing.
@@ -144,7 +151,7 @@ impl GpuCode {
     #[doc(hidden)]
     pub fn new(target: &str, entry: &str, ptx: String) -> gpu::Result<Self> {
         let records = Record::read(&ptx, &format!("{entry}.ptx"))?;
-        Ok(Self { target: target.into(), entry: entry.into(), records, ptx })
+        Ok(Self { target: target.into(), entry: entry.into(), contract: Contract::default(), records, ptx })
     }
 
     /// The GPUs that can run it.

@@ -27,7 +27,7 @@ use std::path::Path;
 use self::choice::Processor;
 pub use self::code::{Code, CpuCode, GpuCode};
 use crate::gpu::{self, Device};
-use crate::{Result, cpu, error};
+use crate::{Contract, Result, cpu, error};
 
 /// The code of some entries for some targets, with all that is needed to launch it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,6 +81,16 @@ impl Bundle {
         codes.dedup();
         codes.array_windows().try_for_each(|[a, b]| a.check_beside(b))?;
         Ok(Self { codes })
+    }
+
+    /// The same codes, which are all of an entry that keeps to `contract`.
+    #[doc(hidden)]
+    pub fn with_contract(mut self, contract: &Contract) -> Self {
+        for code in &mut self.codes {
+            let (Code::Cpu(CpuCode { contract: own, .. }) | Code::Gpu(GpuCode { contract: own, .. })) = code;
+            own.clone_from(contract);
+        }
+        self
     }
 
     /// Its codes, by entry and then by target.

@@ -31,6 +31,7 @@ pub use self::fault::exit_on_fault;
 use self::loader::Image;
 use self::pool::Chunks;
 use self::program::Session;
+pub use self::symbols::{C_SYMBOLS, RUNTIME_SYMBOLS};
 use crate::{Argument, Buffer, DType, Parameter, Result, Scalar, Signature, error};
 
 /// What a kernel is told of its place in the grid.

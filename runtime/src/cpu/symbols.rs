@@ -9,61 +9,71 @@ use half::{bf16, f16};
 use super::{heap, loops, program};
 use crate::scalar::round_to_odd;
 
-/// Looks a name up among functions of the C library. Only their addresses are taken, so their types do not matter.
-macro_rules! c_library {
-    ($name:expr; $($function:ident)*) => {{
-        #[allow(clashing_extern_declarations)]
-        unsafe extern "C" { $(fn $function();)* }
-        match $name {
-            $(stringify!($function) => $function as *const (),)*
-            _ => return None,
+/// Declares both lists of names, and the function that looks in them.
+macro_rules! symbols {
+    (runtime { $($name:literal => $ours:path,)* } c_library { $($theirs:ident)* }) => {
+        /// The functions that compiled code expects of whatever runs it.
+        pub const RUNTIME_SYMBOLS: &[&str] = &[$($name),*];
+
+        /// The only other functions that compiled code may call, which are the C library's and its compiler's.
+        pub const C_SYMBOLS: &[&str] = &[$(stringify!($theirs)),*];
+
+        /// The address of the function called `name`.
+        pub(super) fn find(name: &str) -> Option<*const ()> {
+            // Only their addresses are taken, so their types do not matter.
+            #[allow(clashing_extern_declarations)]
+            unsafe extern "C" { $(fn $theirs();)* }
+            match name {
+                $($name => Some($ours as _),)*
+                $(stringify!($theirs) => Some($theirs as _),)*
+                _ => None,
+            }
         }
-    }};
+    };
 }
 
-/// The address of the function called `name`.
-pub(super) fn find(name: &str) -> Option<*const ()> {
-    Some(match name {
-        "tegula_fail" => program::fail as _,
-        "tegula_jump_buffer" => program::jump_buffer as _,
-        "tegula_share_loop" => loops::share_loop as _,
+symbols! {
+    runtime {
+        "tegula_fail" => program::fail,
+        "tegula_jump_buffer" => program::jump_buffer,
+        "tegula_share_loop" => loops::share_loop,
         // What upstream's conversions call.
-        "malloc" => heap::allocate as _,
-        "calloc" => heap::allocate_zeros as _,
-        "aligned_alloc" => heap::allocate_aligned as _,
-        "free" => heap::free as _,
-        "printI64" => program::print_signed as _,
-        "printU64" => program::print_unsigned as _,
-        "printF16" => program::print_f16 as _,
-        "printBF16" => program::print_bf16 as _,
-        "printF32" => program::print_float as _,
-        "printF64" => program::print_double as _,
-        "printString" => program::print_string as _,
-        "printOpen" => program::print_open as _,
-        "printClose" => program::print_close as _,
-        "printComma" => program::print_comma as _,
-        "printNewline" => program::print_newline as _,
-        "memrefCopy" => copy_memref as _,
+        "malloc" => heap::allocate,
+        "calloc" => heap::allocate_zeros,
+        "aligned_alloc" => heap::allocate_aligned,
+        "free" => heap::free,
+        "printI64" => program::print_signed,
+        "printU64" => program::print_unsigned,
+        "printF16" => program::print_f16,
+        "printBF16" => program::print_bf16,
+        "printF32" => program::print_float,
+        "printF64" => program::print_double,
+        "printString" => program::print_string,
+        "printOpen" => program::print_open,
+        "printClose" => program::print_close,
+        "printComma" => program::print_comma,
+        "printNewline" => program::print_newline,
+        "memrefCopy" => copy_memref,
         // What LLVM calls where the processor has no instruction.
-        "__extendhfsf2" => f16_to_f32 as _,
-        "__extendhfdf2" => f16_to_f64 as _,
-        "__truncsfhf2" => f32_to_f16 as _,
-        "__truncdfhf2" => f64_to_f16 as _,
-        "__truncsfbf2" => f32_to_bf16 as _,
-        "__truncdfbf2" => f64_to_bf16 as _,
-        "roundevenf" => round_even_f32 as _,
-        "roundeven" => round_even_f64 as _,
-        _ => c_library!(name;
-            memcpy memmove memset memcmp _setjmp _longjmp
-            __powisf2 __powidf2 __divti3 __udivti3 __modti3 __umodti3
-            __floattisf __floattidf __floatuntisf __floatuntidf __fixsfti __fixdfti __fixunssfti __fixunsdfti
-            acos acosf acosh acoshf asin asinf asinh asinhf atan atanf atan2 atan2f atanh atanhf cbrt cbrtf ceil ceilf
-            cos cosf cosh coshf erf erff erfc erfcf exp expf exp2 exp2f exp10 exp10f expm1 expm1f floor floorf fma fmaf
-            fmax fmaxf fmin fminf fmod fmodf frexp frexpf ldexp ldexpf log logf log10 log10f log1p log1pf log2 log2f
-            nearbyint nearbyintf pow powf rint rintf round roundf sin sinf sincos sincosf sinh sinhf sqrt sqrtf
-            tan tanf tanh tanhf trunc truncf
-        ),
-    })
+        "__extendhfsf2" => f16_to_f32,
+        "__extendhfdf2" => f16_to_f64,
+        "__truncsfhf2" => f32_to_f16,
+        "__truncdfhf2" => f64_to_f16,
+        "__truncsfbf2" => f32_to_bf16,
+        "__truncdfbf2" => f64_to_bf16,
+        "roundevenf" => round_even_f32,
+        "roundeven" => round_even_f64,
+    }
+    c_library {
+        memcpy memmove memset memcmp _setjmp _longjmp
+        __powisf2 __powidf2 __divti3 __udivti3 __modti3 __umodti3
+        __floattisf __floattidf __floatuntisf __floatuntidf __fixsfti __fixdfti __fixunssfti __fixunsdfti
+        acos acosf acosh acoshf asin asinf asinh asinhf atan atanf atan2 atan2f atanh atanhf cbrt cbrtf ceil ceilf
+        cos cosf cosh coshf erf erff erfc erfcf exp expf exp2 exp2f exp10 exp10f expm1 expm1f floor floorf fma fmaf
+        fmax fmaxf fmin fminf fmod fmodf frexp frexpf ldexp ldexpf log logf log10 log10f log1p log1pf log2 log2f
+        nearbyint nearbyintf pow powf rint rintf round roundf sin sinf sincos sincosf sinh sinhf sqrt sqrtf
+        tan tanf tanh tanhf trunc truncf
+    }
 }
 
 // Both architectures pass a 16-bit float in the low bits of a float register. Rust has no such type yet, so an `f32`
