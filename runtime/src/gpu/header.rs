@@ -43,7 +43,7 @@ impl Architecture {
     }
 
     /// Later GPUs run earlier PTX, unless it is for one architecture (`a`) or one family (`f`).
-    pub(crate) fn runs_on(self, capability: u32) -> bool {
+    pub fn runs_on(self, capability: u32) -> bool {
         match self.suffix {
             None => capability >= self.capability,
             Some('f') => capability >= self.capability && capability / 10 == self.capability / 10,

@@ -138,7 +138,12 @@ impl<'r> Compiler<'r> {
     }
 
     /// Compiles `entry` to a bundle, which runs with no compiler.
-    pub fn bundle(&self, mut module: Ir, entry: &Entry) -> Result<Bundle> {
+    pub fn bundle(&self, module: Ir, entry: &Entry) -> Result<Bundle> {
+        let contract = entry.contract(&module)?;
+        Ok(self.code(module, entry)?.with_contract(&contract))
+    }
+
+    fn code(&self, mut module: Ir, entry: &Entry) -> Result<Bundle> {
         let signature = entry.signature();
         if self.target.is_gpu() {
             let [ptx, _] = self.ptx(module, Some(entry))?;
@@ -156,7 +161,7 @@ impl<'r> Compiler<'r> {
     /// Compiles `entry`, and loads it into this process.
     pub fn load(&self, module: Ir, entry: &Entry) -> Result<Kernel> {
         ensure!(self.target.runs_here(), "this machine's processor cannot run code for {}", self.target);
-        self.bundle(module, entry)?.load(None).map_err(diagnostic)
+        self.code(module, entry)?.load(None).map_err(diagnostic)
     }
 
     /// Compiles `entry` to PTX, and loads it onto a GPU or the simulator. [`Target::best_for`] suits any device.
