@@ -125,3 +125,134 @@ fn check_size(size: u64, declared: u64) -> Result<()> {
 fn damaged(cause: &str) -> Error {
     error!("the bundle is damaged: {cause}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bundle::samples::{merged, native, ptx};
+    use crate::cpu::Kind;
+    use crate::{Bundle, DType, Parameter};
+
+    fn sample() -> Vec<u8> {
+        merged([Bundle::from(native("f", "cpu", &["avx"])), ptx("f", "sm_80").into()]).to_bytes()
+    }
+
+    fn refusal(bytes: &[u8]) -> String {
+        Bundle::from_bytes(bytes).unwrap_err().0
+    }
+
+    /// Changes the sample as a faulty writer would, which gets the checksum right.
+    fn resealed(change: impl FnOnce(&mut [u8])) -> Vec<u8> {
+        let mut bytes = sample();
+        let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
+        change(body);
+        *checksum = crc32fast::hash(body).to_le_bytes();
+        bytes
+    }
+
+    #[test]
+    fn every_kind_of_signature_comes_back() {
+        use DType::*;
+        let dtypes = [Bool, I8, I16, I32, I64, Index, U8, U16, U32, U64, F16, BF16, F32, F64];
+        let shapes = [vec![], vec![None], vec![Some(0), None, Some(usize::MAX)]];
+        let parameters = |dtype| {
+            let memrefs = shapes.clone().map(|shape| Parameter::MemRef(dtype, shape));
+            [Parameter::Scalar(dtype), Parameter::Pointer(dtype)].into_iter().chain(memrefs)
+        };
+        let mut full = native("é \"quoted\"\n", "cpu", &["avx", "sse4.1"]);
+        full.signature.parameters = dtypes.into_iter().flat_map(parameters).collect();
+        (full.signature.results, full.signature.divisors) = (dtypes.into(), vec![1, 16, u64::MAX]);
+        full.kind = Kind::Grid { scratch_bytes: 1 << 28 };
+        let mut bare = native("bare", "aarch64", &[]);
+        (bare.signature.parameters, bare.object) = (vec![], vec![]);
+        for bundle in [Bundle::default(), merged([Bundle::from(full), bare.into(), ptx("f", "sm_90a").into()])] {
+            assert_eq!(Bundle::from_bytes(&bundle.to_bytes()), Ok(bundle));
+        }
+    }
+
+    #[test]
+    fn the_bytes_do_not_depend_on_the_order_of_merging() {
+        let codes = [native("g", "cpu", &[]), native("f", "cpu", &["avx"]), native("f", "cpu", &[])];
+        let backward_twice = codes.iter().rev().chain(&codes).cloned();
+        assert_eq!(merged(backward_twice).to_bytes(), merged(codes).to_bytes());
+    }
+
+    #[test]
+    fn codes_that_disagree_are_not_merged() {
+        let first = native("f", "cpu", &[]);
+        let conflict = |code| Bundle::from(first.clone()).merge(Bundle::from(code)).unwrap_err().0;
+        let (mut other_code, mut other_signature) = (first.clone(), native("f", "x86-64-v3", &[]));
+        other_code.object.push(0);
+        other_signature.signature.divisors.push(16);
+        assert_eq!(conflict(other_code), "there are two different codes of `f` for cpu");
+        assert_eq!(conflict(other_signature), "`f` has one signature for cpu, and another for x86-64-v3");
+    }
+
+    #[test]
+    fn every_cut_is_refused_as_one() {
+        let bytes = sample();
+        for length in 1..bytes.len() {
+            assert!(is_recognised(&bytes[..length]) && refusal(&bytes[..length]).contains("cut short"), "{length}");
+        }
+        assert_eq!(refusal(&[]), "it is empty, and so not a bundle");
+        assert!(refusal(&[&bytes[..], b"\n"].concat()).contains(&format!("but should have {}", bytes.len())));
+    }
+
+    #[test]
+    fn every_flipped_bit_or_byte_is_refused() {
+        for position in 0..sample().len() {
+            for mask in (0..8).map(|bit| 1 << bit).chain([0xff]) {
+                let mut bytes = sample();
+                bytes[position] ^= mask;
+                assert!(Bundle::from_bytes(&bytes).is_err(), "{position}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_right_checksum_earns_no_trust() {
+        for position in 0..sample().len() - CHECKSUM_BYTES {
+            for byte in [0, b'9', b'"', 0xff] {
+                // A changed name or object may still make a bundle, which must then hold just what the file does.
+                let bytes = resealed(|body| body[position] = byte);
+                assert!(Bundle::from_bytes(&bytes).map_or(true, |bundle| bundle.to_bytes().len() == bytes.len()));
+            }
+        }
+        assert!(refusal(&resealed(|body| body[24..32].fill(0xff))).ends_with("its manifest runs past its end"));
+        let listing = |bytes| serde_json::to_string(&[Section { bytes, code: Code::Gpu(ptx("f", "sm_80")) }]).unwrap();
+        for (manifest, section, expected) in [
+            (listing(usize::MAX), &b"text"[..], "a section runs past its end"),
+            (listing(3), b"text", "it has more sections than its manifest lists"),
+            (listing(1), b"\xff", "its PTX is not text"),
+            (listing(0).replace("entry", "exit"), b"", "unknown field `exit`"),
+            ("[".repeat(100_000), b"", "manifest is invalid"),
+        ] {
+            assert!(refusal(&assemble(&manifest, &[section])).contains(expected), "{expected}");
+        }
+    }
+
+    #[test]
+    fn a_later_version_is_refused_whatever_follows() {
+        let later = [&MAGIC[..], &2u32.to_le_bytes()].concat();
+        assert!(refusal(&later).starts_with("the bundle is of version 2, but this Tegula reads version 1"));
+    }
+
+    #[test]
+    fn a_transfer_as_text_is_named() {
+        let (bytes, latin) = (sample(), sample().into_iter().map(char::from).collect::<String>());
+        let from_latin = |text: String| text.chars().map(|character| character as u8).collect::<Vec<_>>();
+        for mangled in [
+            from_latin(latin.replace("\r\n", "\n")),
+            from_latin(latin.replace('\n', "\r\n")),
+            bytes.iter().map(|byte| byte & 0x7f).collect(),
+            String::from_utf8_lossy(&bytes).into_owned().into(),
+            format!("\u{feff}{latin}").into(),
+            format!("\u{feff}{latin}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ] {
+            assert!(is_recognised(&mangled) && refusal(&mangled).ends_with("copy it again as binary data"));
+        }
+        for text in ["// TEGULA\nfunc.func @main() { return }", "\u{feff}.version 8.0", "\x7fELF"] {
+            assert!(!is_recognised(text.as_bytes()) && refusal(text.as_bytes()) == "it is not a bundle");
+        }
+    }
+}

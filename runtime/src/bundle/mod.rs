@@ -19,6 +19,8 @@
 mod choice;
 mod code;
 mod format;
+#[cfg(test)]
+mod samples;
 
 use std::fs::File;
 use std::io::Read;
