@@ -144,7 +144,7 @@ impl Kernel {
         self.device().backend().launch(stream.0.handle, &call, output)
     }
 
-    fn device(&self) -> &Device {
+    pub(super) fn device(&self) -> &Device {
         &self.module.0.0.device
     }
 

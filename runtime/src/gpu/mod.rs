@@ -35,6 +35,7 @@ mod header;
 mod kernel;
 mod parameter;
 mod record;
+mod round_trip;
 mod simulator;
 mod stream;
 mod tensor_map;
@@ -48,5 +49,7 @@ pub use self::header::{Architecture, is_ptx};
 pub use self::kernel::{Kernel, Launch, Module, Usage};
 pub use self::parameter::{Parameter, Value};
 pub use self::record::Record;
+#[doc(hidden)]
+pub use self::round_trip::Copies;
 pub use self::stream::{Event, Stream};
 pub use self::tensor_map::{Fill, Recipe, TensorMap};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::error::{ensure, failure};
-use crate::{Argument, DType, Scalar, npy};
+use crate::{Argument, Buffer, DType, Scalar, npy};
 
 /// The type of one parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,11 +90,15 @@ impl Parameter {
 
     fn read(self, path: &Path) -> Result<Argument> {
         let buffer = npy::read(path)?;
-        if let Self::Pointer(Some(wanted)) = self {
-            let (given, file) = (buffer.dtype(), path.display());
-            ensure!(wanted.accepts(given), "expected the element type {wanted}, but got {given} in `{file}`");
-        }
+        self.check(&buffer).map_err(|error| failure!("{error} in `{}`", path.display()))?;
         Ok(Argument::Buffer(buffer))
+    }
+
+    pub(super) fn check(self, buffer: &Buffer) -> Result {
+        if let Self::Pointer(Some(wanted)) = self {
+            ensure!(wanted.accepts(buffer.dtype()), "expected the element type {wanted}, but got {}", buffer.dtype());
+        }
+        Ok(())
     }
 }
 

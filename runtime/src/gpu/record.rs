@@ -90,7 +90,7 @@ impl Record {
         (0..arguments.len()).map(|position| pack(position).map_err(|error| self.blame(position, error))).collect()
     }
 
-    fn blame(&self, position: usize, error: Error) -> Error {
+    pub(super) fn blame(&self, position: usize, error: Error) -> Error {
         error.about(format_args!("argument {position} of `{}` ({})", self.name, self.parameters[position]))
     }
 
