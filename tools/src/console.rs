@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::{env, fs, panic, thread};
 
 use tegula_ir::{Diagnostic, Location, Name, Position, Result};
+use tegula_runtime::Bundle;
 
 /// The exit status for wrong usage, as clap has it.
 pub(crate) const USAGE: u8 = 2;
@@ -14,13 +15,19 @@ pub(crate) const USAGE: u8 = 2;
 /// Room for a kernel's `memref.alloca`s and recursion. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 256 << 20;
 
+/// The bytes of an input file.
+pub(crate) struct Input {
+    name: String,
+    bytes: Vec<u8>,
+}
+
 /// The text of an input file.
 pub(crate) struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
 }
 
-impl Source {
+impl Input {
     /// Reads the file at `path`, or standard input for `-`.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
@@ -31,8 +38,29 @@ impl Source {
             }
         };
         read.map_err(|cause| Diagnostic::new(format!("cannot read `{name}`: {cause}")))?;
+        Ok(Self { name, bytes })
+    }
+
+    /// Whether it is meant as a bundle, by its contents or by its name.
+    pub(crate) fn is_bundle(&self) -> bool {
+        Bundle::is_bundle(&self.bytes) || self.name.ends_with(".bundle")
+    }
+
+    pub(crate) fn to_bundle(&self) -> Result<Bundle> {
+        Bundle::from_bytes(&self.bytes).map_err(|cause| {
+            let error = Diagnostic::new(format!("cannot read `{}`: {cause}", self.name));
+            if Bundle::is_bundle(&self.bytes) { error } else { error.help("`tegula compile --emit bundle` makes one") }
+        })
+    }
+
+    pub(crate) fn into_source(self) -> Result<Source> {
+        let Self { name, bytes } = self;
+        if Bundle::is_bundle(&bytes) {
+            let error = Diagnostic::new(format!("`{name}` is a bundle, which is compiled already"));
+            return Err(error.help("only `tegula run` and `tegula inspect` take one; give the file that it came from"));
+        }
         match String::from_utf8(bytes) {
-            Ok(text) => Ok(Self { name, text }),
+            Ok(text) => Ok(Source { name, text }),
             Err(error) if error.as_bytes().starts_with(b"ML\xefR") => {
                 Err(Diagnostic::new(format!("`{name}` is MLIR bytecode")).help("turn it into text with `mlir-opt`"))
             }
@@ -44,6 +72,13 @@ impl Source {
                 Err(Diagnostic::new("the file is not UTF-8 text").at(&Location::File(position)))
             }
         }
+    }
+}
+
+impl Source {
+    /// Reads the file at `path`, or standard input for `-`.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Input::read(path)?.into_source()
     }
 
     /// Whether it is PTX, by its contents or by its name.

@@ -131,6 +131,18 @@ pub(crate) fn functions(module: &Ir) -> impl Iterator<Item = (Name, &Ir)> {
     defined.filter_map(|function| Some((function.symbol_name(function.root())?, function)))
 }
 
+/// Each public function that a run could start in, or else why it cannot be launched.
+pub(crate) fn public(module: &Ir) -> Vec<Result<Entry>> {
+    let public = candidates(module).filter(|(_, function)| !function.is_private(function.root()));
+    public.map(|(name, function)| Entry::of(function, &name)).collect()
+}
+
+/// The functions, but for the kernels that a host function launches.
+fn candidates(module: &Ir) -> impl Iterator<Item = (Name, &Ir)> {
+    let has_host = module.children().any(crate::gpu::is_host);
+    functions(module).filter(move |(_, function)| !has_host || crate::gpu::is_host(function))
+}
+
 fn find<'m>(module: &'m Ir, name: &str) -> Result<&'m Ir> {
     functions(module).find(|(other, _)| other.as_str() == name).map(|(_, function)| function).ok_or_else(|| {
         let error = Diagnostic::new(format!("there is no function `@{name}`"));
@@ -142,8 +154,7 @@ fn choose(module: &Ir, name: Option<&str>) -> Result<Name> {
     if let Some(name) = name {
         return Ok(Name::new(name.trim_start_matches('@')));
     }
-    let has_host = module.children().any(crate::gpu::is_host);
-    let all: Vec<_> = functions(module).filter(|(_, function)| !has_host || crate::gpu::is_host(function)).collect();
+    let all: Vec<_> = candidates(module).collect();
     let public: Vec<_> = all.iter().filter(|(_, function)| !function.is_private(function.root())).collect();
     match (all.iter().find(|(name, _)| name.as_str() == "main"), &all[..], &public[..]) {
         (Some((name, _)), ..) | (_, [(name, _)], _) | (.., &[(name, _)]) => Ok(*name),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
-use std::thread;
+use std::{iter, thread};
 
 use tegula_ir::{Diagnostic, Result};
 use tegula_service::{Options, Pool};
@@ -35,21 +35,28 @@ pub(super) fn compile(
         // A long job must not start last, and the size of its file is the only hint that comes free.
         order.sort_by_cached_key(|&position| Reverse(files[position].metadata().map_or(0, |file| file.len())));
     }
-    let (taken, transcript) = (AtomicUsize::new(0), Mutex::new(Transcript::default()));
-    let take_part = || {
-        while let Some(&position) = order.get(taken.fetch_add(1, Ordering::Relaxed)) {
-            let outcome = attempt(&files[position], &compiler, |compiler, source| work(compiler, position, source));
-            transcript.lock().unwrap_or_else(PoisonError::into_inner).add(position, outcome);
-        }
-    };
-    thread::scope(|scope| {
-        let helpers = (1..threads).map_while(|_| console::large_stack().spawn_scoped(scope, take_part).ok());
-        let helpers: Vec<_> = helpers.collect();
-        take_part();
-        helpers.into_iter().for_each(console::join);
+    let transcript = Mutex::new(Transcript::default());
+    map(&order, threads, |&position| {
+        let outcome = attempt(&files[position], &compiler, |compiler, source| work(compiler, position, source));
+        transcript.lock().unwrap_or_else(PoisonError::into_inner).add(position, outcome);
     });
     let has_failed = transcript.into_inner().unwrap_or_else(PoisonError::into_inner).has_failed;
     if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// Does `work` on each item, starting them in order, on at most so many threads, the caller's included.
+pub(super) fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let taken = AtomicUsize::new(0);
+    let take_part = || {
+        let positions = iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(positions.map_while(|position| Some((position, work(items.get(position)?)))))
+    };
+    let results: BTreeMap<_, _> = thread::scope(|scope| {
+        let spawn = |_| console::large_stack().spawn_scoped(scope, take_part).ok();
+        let helpers: Vec<_> = (1..threads.min(items.len())).map_while(spawn).collect();
+        take_part().into_iter().chain(helpers.into_iter().flat_map(console::join)).collect()
+    });
+    results.into_values().collect()
 }
 
 /// What became of one file.

@@ -1,6 +1,7 @@
 //! `tegula compile`.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -8,28 +9,31 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use tegula_ir::{Registry, Result};
 use tegula_passes::loops::schedule::Schedule;
+use tegula_runtime::Bundle;
+use tegula_service::Options;
 
+use super::bundle::Contents;
 use super::schedule::ScheduleFlags;
-use super::{GpuFlags, ProgramFlags, batch, create_folder, unsupported, wrong_usage};
+use super::{GpuFlags, ProgramFlags, batch, create_folder, wrong_usage};
 use crate::console::{self, Source};
 use crate::{Compiler, Entry, Stage, Target};
 
-/// Compiles files to assembly, PTX or any stage on the way
+/// Compiles files to a bundle, assembly, PTX or any stage on the way
 #[derive(Args)]
 pub(super) struct Flags {
     /// Tegula's IR or Triton's TTIR, at any stage; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The machine to compile for
-    #[arg(long)]
-    target: Target,
+    /// The machine to compile for; a bundle may be for several, with commas between them
+    #[arg(long = "target", value_name = "TARGET", required = true, value_delimiter = ',')]
+    targets: Vec<Target>,
     /// What to write; by default `asm` for a CPU and `ptx` for a GPU
     #[arg(long)]
     emit: Option<Emit>,
     /// The file to write, or the folder if there are several; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
-    /// How many files to compile at once, and how many back ends to use; by default, one for each core
+    /// How many files or targets to compile at once, and how many back ends to use; by default, one for each core
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -51,19 +55,52 @@ enum Emit {
     Llvm,
     Asm,
     Ptx,
-    #[value(hide = true)]
+    Bundle,
+}
+
+/// What is made of each file.
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Text(Stage),
     Bundle,
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
-    if let Some(flag) = flags.gpu.given().filter(|_| !flags.target.is_gpu()) {
-        return wrong_usage(format!("`{flag}` needs a GPU target, such as `sm_80`"));
+    let planned = product(flags).and_then(|(product, extension)| Ok((product, output_paths(flags, extension)?)));
+    let (product, outputs) = match planned {
+        Ok(planned) => planned,
+        Err(message) => return wrong_usage(message),
+    };
+    let compiler = flags.program.compiler(registry, flags.targets[0]).with_options(flags.gpu.options());
+    batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
+        let bytes = match product {
+            Product::Text(stage) => compile(registry, flags, compiler, source, stage)?.into_bytes(),
+            Product::Bundle => bundle(registry, flags, compiler, source)?.to_bytes(),
+        };
+        if flags.files.len() > 1 {
+            create_folder(&flags.output)?;
+        }
+        console::write(&outputs[position], &bytes)
+    })
+}
+
+/// What the flags ask for, and the extension of its files.
+fn product(flags: &Flags) -> Result<(Product, &'static str), String> {
+    let has_gpu = flags.targets.iter().any(|target| target.is_gpu());
+    if let Some(flag) = flags.gpu.given().filter(|_| !has_gpu) {
+        return Err(format!("`{flag}` needs a GPU target, such as `sm_80`"));
     }
-    let (stage, extension) = match (flags.emit, flags.target.is_gpu()) {
-        (Some(Emit::Bundle), _) => return unsupported("--emit bundle"),
-        (Some(Emit::Affine), true) => return wrong_usage("`--emit affine` needs a CPU target, such as `cpu`"),
+    let (stage, extension) = match (flags.emit, has_gpu) {
+        (Some(Emit::Bundle), _) if console::is_dash(&flags.output) && io::stdout().is_terminal() => {
+            return Err("a bundle is binary, and is not written to a terminal; give `-o FILE`".into());
+        }
+        (Some(Emit::Bundle), _) => return Ok((Product::Bundle, "bundle")),
+        _ if flags.targets.iter().any(|&target| target != flags.targets[0]) => {
+            return Err("several targets need `--emit bundle`".into());
+        }
+        (Some(Emit::Affine), true) => return Err("`--emit affine` needs a CPU target, such as `cpu`".into()),
         (Some(Emit::Gpu | Emit::Threads | Emit::Ptx), false) => {
-            return wrong_usage("`--emit gpu`, `threads` and `ptx` need a GPU target, such as `sm_80`");
+            return Err("`--emit gpu`, `threads` and `ptx` need a GPU target, such as `sm_80`".into());
         }
         (Some(Emit::Schedule), _) => (Stage::Tile, "schedule"),
         (Some(Emit::Tile), _) => (Stage::Tile, "mlir"),
@@ -74,19 +111,7 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         (Some(Emit::Llvm), _) => (Stage::Llvm, "ll"),
         (None | Some(Emit::Asm | Emit::Ptx), is_gpu) => (Stage::Assembly, if is_gpu { "ptx" } else { "s" }),
     };
-    let outputs = match output_paths(flags, extension) {
-        Ok(outputs) => outputs,
-        Err(message) => return wrong_usage(message),
-    };
-
-    let compiler = flags.program.compiler(registry, flags.target).with_options(flags.gpu.options());
-    batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
-        let text = compile(registry, flags, compiler, source, stage)?;
-        if flags.files.len() > 1 {
-            create_folder(&flags.output)?;
-        }
-        console::write(&outputs[position], text.as_bytes())
-    })
+    Ok((Product::Text(stage), extension))
 }
 
 fn output_paths(flags: &Flags, extension: &str) -> Result<Vec<PathBuf>, String> {
@@ -118,4 +143,12 @@ fn compile(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Sou
         (None, Some(Emit::Schedule)) => Ok(compiler.schedule(&mut module, &Schedule::default())?.to_string()),
         _ => compiler.emit(module, stage, entry.as_ref()),
     }
+}
+
+fn bundle(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Source) -> Result<Bundle> {
+    let Flags { files, targets, jobs, program, schedule, .. } = flags;
+    // The files that are in progress share the jobs.
+    let threads = (jobs.unwrap_or_else(|| Options::default().workers).get() / files.len()).max(1);
+    let contents = Contents { registry, targets, entry: program.entry.as_deref(), schedule, threads };
+    contents.compile(compiler, program.parse(registry, source)?)
 }

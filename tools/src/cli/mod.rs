@@ -1,10 +1,12 @@
 //! The `tegula` command.
 
 mod batch;
+mod bundle;
 mod check_rules;
 mod compile;
 mod equiv;
 mod explore;
+mod inspect;
 mod lit;
 mod reduce;
 mod run;
@@ -28,6 +30,7 @@ use crate::{Compiler, GpuOptions, Target};
 enum Command {
     Compile(compile::Flags),
     Explore(explore::Flags),
+    Inspect(inspect::Flags),
     Lit(lit::Flags),
     Run(run::Flags),
     Tune(run::tune::Flags),
@@ -42,6 +45,7 @@ pub fn main(registry: Registry) -> ExitCode {
     console::on_large_stack(move || match command {
         Command::Compile(flags) => compile::main(&registry, &flags),
         Command::Explore(flags) => explore::main(&registry, &flags),
+        Command::Inspect(flags) => inspect::main(&flags),
         Command::Lit(flags) => lit::main(flags),
         Command::Run(flags) => run::main(&registry, &flags),
         Command::Tune(flags) => run::tune::main(&registry, flags),
@@ -137,10 +141,6 @@ fn parse_leniently(registry: &Registry, source: &Source, definitions: &Definitio
 fn wrong_usage(message: impl Into<String>) -> ExitCode {
     console::report(&Diagnostic::new(message), None);
     console::USAGE.into()
-}
-
-fn unsupported(feature: &str) -> ExitCode {
-    console::finish(Err(Diagnostic::new(format!("`{feature}` is not supported in this version"))), None)
 }
 
 fn create_folder(path: &Path) -> Result {

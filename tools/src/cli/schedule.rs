@@ -1,6 +1,7 @@
 //! The flags that decide how a program's loops run.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use clap::{Args, ValueEnum};
 use tegula_ir::{Ir, Result};
@@ -24,6 +25,9 @@ pub(super) struct ScheduleFlags {
     schedule: Option<PathBuf>,
     #[arg(skip)]
     given: Option<Schedule>,
+    /// The file is read once for all the modules that it is applied to, since it may be a pipe.
+    #[arg(skip)]
+    file: OnceLock<Result<Schedule>>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -66,7 +70,8 @@ impl ScheduleFlags {
             return Ok(compiler.autoschedule(module, self.strategy(), 0)?.into_iter().next());
         }
         let read = |path: &PathBuf| Source::read(path).and_then(|source| Schedule::parse(&source.text, &source.name));
-        let schedule = self.schedule.as_ref().map(read).transpose()?.or_else(|| self.given.clone());
+        let file = self.schedule.as_ref().map(|path| self.file.get_or_init(|| read(path)).clone());
+        let schedule = file.transpose()?.or_else(|| self.given.clone());
         schedule.map(|schedule| compiler.schedule(module, &schedule)).transpose()
     }
 }

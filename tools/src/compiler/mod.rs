@@ -119,6 +119,10 @@ impl<'r> Compiler<'r> {
         Self { reporter: Arc::new(reporter), ..self }
     }
 
+    pub(crate) fn report(&self, warning: &Diagnostic) {
+        (self.reporter)(warning);
+    }
+
     /// The machine that it compiles for.
     pub fn target(&self) -> Target {
         self.target
@@ -137,7 +141,7 @@ impl<'r> Compiler<'r> {
         self.recall(&self.job(emit, entry)?, &mut module, generate).map(|[code]| text(code))
     }
 
-    /// Compiles `entry` to a bundle, which runs with no compiler.
+    /// Compiles `entry` to a bundle, which runs with no compiler. For a GPU it must be a kernel, not loops or a graph.
     pub fn bundle(&self, module: Ir, entry: &Entry) -> Result<Bundle> {
         let contract = entry.contract(&module)?;
         Ok(self.code(module, entry)?.with_contract(&contract))
@@ -146,7 +150,12 @@ impl<'r> Compiler<'r> {
     fn code(&self, mut module: Ir, entry: &Entry) -> Result<Bundle> {
         let signature = entry.signature();
         if self.target.is_gpu() {
-            let [ptx, _] = self.ptx(module, Some(entry))?;
+            let function = entry.function(&module)?;
+            let refusal = function.error(function.root(), needs_host(&signature.name, self.target));
+            let [ptx, host] = self.ptx(module, Some(entry))?;
+            if !host.is_empty() {
+                return Err(refusal.help("bundle it for a CPU, or run its source with `tegula run`"));
+            }
             return Ok(GpuCode::new(&self.target.to_string(), &signature.name, text(ptx)).map_err(diagnostic)?.into());
         }
         let [bytes] = self.recall(&self.job(Emit::Object, Some(entry))?, &mut module, |compiler, module| {
@@ -200,6 +209,10 @@ impl<'r> Compiler<'r> {
     fn pool(&self) -> &Pool {
         self.pool.as_ref().unwrap_or_else(|| Pool::shared())
     }
+}
+
+fn needs_host(entry: &str, target: Target) -> String {
+    format!("for {target}, `@{entry}` becomes a host function that launches kernels, which a bundle cannot hold")
 }
 
 fn text(code: Vec<u8>) -> String {

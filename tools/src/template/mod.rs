@@ -140,6 +140,10 @@ fn parse_definition(text: &str) -> Result<(String, i64), String> {
 }
 
 impl Definitions {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.definitions.is_empty()
+    }
+
     /// The last value that was given for `name`.
     pub(crate) fn get(&self, name: &str) -> Option<i64> {
         self.definitions.iter().rev().find(|(other, _)| other == name).map(|(_, value)| *value)

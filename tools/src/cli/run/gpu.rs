@@ -22,22 +22,40 @@ const SIMULATED_CAPABILITY: u32 = 80;
 const CACHE_SIZES: usize = 4;
 
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
-    let given = Ptx::given(source);
-    let device = open(flags, source).map_err(|error| given.explain(&error))?;
-    let mut compiling = Compiling::default();
-    let (ptx, kernel, mut arguments) = if source.is_ptx() {
-        let kernel = compiling.step(|| given.load(&device, flags.program.entry.as_deref()))?;
-        let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| given.explain(&error))?;
-        (given, kernel, arguments)
-    } else {
-        let (Program { ptx, host }, entry, arguments) = compile(&device, registry, flags, source, &mut compiling)?;
-        if let Some(module) = host {
-            return launches::run(&device, Compiled { module, entry, ptx, arguments, compiling }, flags);
-        }
-        let kernel = compiling.step(|| ptx.load(&device, Some(&entry.signature().name)))?;
-        (ptx, kernel, arguments)
-    };
-    let (run_seconds, profile) = time(&device, &kernel, &mut arguments, flags).map_err(|error| ptx.explain(&error))?;
+    let (device, mut compiling) = (open_for(flags, source)?, Compiling::default());
+    if source.is_ptx() {
+        return run_ptx(&device, &Ptx::given(source), flags.program.entry.as_deref(), compiling, flags);
+    }
+    let (Program { ptx, host }, entry, arguments) = compile(&device, registry, flags, source, &mut compiling)?;
+    if let Some(module) = host {
+        return launches::run(&device, Compiled { module, entry, ptx, arguments, compiling }, flags);
+    }
+    let kernel = compiling.step(|| ptx.load(&device, Some(&entry.signature().name)))?;
+    repeat(&device, &ptx, kernel, arguments, compiling, flags)
+}
+
+/// Runs a kernel that is compiled already, on the arguments that its record asks for.
+pub(super) fn run_ptx(
+    device: &Device,
+    ptx: &Ptx,
+    entry: Option<&str>,
+    mut compiling: Compiling,
+    flags: &Flags,
+) -> Result<Outcome> {
+    let kernel = compiling.step(|| ptx.load(device, entry))?;
+    let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| ptx.explain(&error))?;
+    repeat(device, ptx, kernel, arguments, compiling, flags)
+}
+
+fn repeat(
+    device: &Device,
+    ptx: &Ptx,
+    kernel: Kernel,
+    mut arguments: Vec<Argument>,
+    compiling: Compiling,
+    flags: &Flags,
+) -> Result<Outcome> {
+    let (run_seconds, profile) = time(device, &kernel, &mut arguments, flags).map_err(|error| ptx.explain(&error))?;
 
     let mut report = Report::new(compiling, run_seconds);
     report.add("device", json!(device.properties().name));
@@ -54,11 +72,16 @@ pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result
     Ok(Outcome { arguments, output, report })
 }
 
-fn open(flags: &Flags, source: &Source) -> gpu::Result<Device> {
+fn open_for(flags: &Flags, source: &Source) -> Result<Device> {
+    open(flags, source.is_ptx().then(|| Architecture::of(&source.text)).flatten())
+}
+
+/// The flags' device, for code that may have `declared` what it needs.
+pub(super) fn open(flags: &Flags, declared: Option<Architecture>) -> Result<Device> {
     if flags.device == super::Device::Cuda {
-        return Device::cuda(0);
+        return Device::cuda(0)
+            .map_err(|error| error.help().into_iter().fold(Diagnostic::new(&error.cause().message), Diagnostic::help));
     }
-    let declared = source.is_ptx().then(|| Architecture::of(&source.text)).flatten();
     let earliest = declared.map_or(0, Architecture::capability).max(SIMULATED_CAPABILITY);
     Ok(Device::simulator(flags.target.and_then(Target::capability).unwrap_or(earliest)))
 }
@@ -83,7 +106,7 @@ fn compile(
 
 /// What the flags' device is compiled for.
 pub(super) fn target(flags: &Flags, source: &Source) -> Result<Target> {
-    choose_target(&open(flags, source).map_err(|error| Ptx::given(source).explain(&error))?, flags.target)
+    choose_target(&open_for(flags, source)?, flags.target)
 }
 
 fn choose_target(device: &Device, wanted: Option<Target>) -> Result<Target> {

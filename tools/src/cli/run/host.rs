@@ -12,9 +12,9 @@ use crate::console::{Source, diagnostic};
 use crate::{Compiler, Entry, Stage, Target, interpret};
 
 /// A program that is ready for its device.
-enum Executable {
+pub(super) enum Executable {
     Native(Kernel),
-    Interpreted(Box<Ir>),
+    Interpreted(Box<(Ir, Entry)>),
 }
 
 impl Executable {
@@ -24,11 +24,11 @@ impl Executable {
         } else if compiler.target().is_gpu() {
             compiler.lower(&mut module, Stage::Threads)?;
         }
-        Ok(Self::Interpreted(Box::new(module)))
+        Ok(Self::Interpreted(Box::new((module, entry.clone()))))
     }
 
     /// Runs it once, and gives its results and the seconds that it took.
-    fn time(&self, entry: &Entry, arguments: &mut [Argument], launch: &Launch) -> Result<(Vec<Scalar>, f64)> {
+    fn time(&self, arguments: &mut [Argument], launch: &Launch) -> Result<(Vec<Scalar>, f64)> {
         if let Self::Native(_) = self {
             cpu::exit_on_fault();
             launch.warm_up();
@@ -36,7 +36,7 @@ impl Executable {
         let start = Instant::now();
         let results = match self {
             Self::Native(kernel) => kernel.launch(arguments, launch, &mut io::stdout()).map_err(diagnostic)?,
-            Self::Interpreted(module) => interpret(module, entry, arguments, launch.grid, &mut io::stdout())?,
+            Self::Interpreted(program) => interpret(&program.0, &program.1, arguments, launch.grid, &mut io::stdout())?,
         };
         Ok((results, start.elapsed().as_secs_f64()))
     }
@@ -46,22 +46,31 @@ pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result
     let mut compiling = Compiling::default();
     let (mut module, entry) = compiling.step(|| flags.parse(registry, source))?;
     // A wrong argument should not have to wait for the compiler.
-    let mut arguments = entry.parse_arguments(&flags.arguments)?;
+    let arguments = entry.parse_arguments(&flags.arguments)?;
     let compiler = compiling.step(|| flags.compiler(registry, flags.target.unwrap_or(Target::Cpu)));
     compiling.step(|| flags.schedule(&compiler, &mut module, &entry, &arguments))?;
     let executable = compiling.step(|| Executable::new(&compiler, module, &entry, flags.device))?;
     compiling.is_cached = compiler.has_only_recalled();
+    repeat(&executable, arguments, compiling, flags)
+}
 
+/// Runs `executable` as often as the flags say.
+pub(super) fn repeat(
+    executable: &Executable,
+    mut arguments: Vec<Argument>,
+    compiling: Compiling,
+    flags: &Flags,
+) -> Result<Outcome> {
     let launch = Launch { grid: flags.grid, threads: flags.threads };
     let mut inputs = if flags.repeat.get() > 1 { copy_buffers(&arguments)? } else { Vec::new() };
-    let (mut results, seconds) = executable.time(&entry, &mut arguments, &launch)?;
+    let (mut results, seconds) = executable.time(&mut arguments, &launch)?;
     let mut run_seconds = vec![seconds];
     // Restoring a buffer that the kernel only reads would push it out of the cache for nothing.
     inputs.retain(|(position, input)| arguments[*position].as_buffer() != Some(input));
     for _ in 1..flags.repeat.get() {
         restore(&mut arguments, &inputs);
         let seconds;
-        (results, seconds) = executable.time(&entry, &mut arguments, &launch)?;
+        (results, seconds) = executable.time(&mut arguments, &launch)?;
         run_seconds.push(seconds);
     }
     let output = results.iter().map(|result| format!("{result}\n")).collect();

@@ -1,5 +1,6 @@
 //! `tegula run`.
 
+mod bundle;
 mod gpu;
 mod host;
 mod launches;
@@ -18,14 +19,14 @@ use tegula_runtime::{Argument, Buffer, npy};
 
 use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, create_folder, first_given, wrong_usage};
-use crate::console::{self, Source, diagnostic};
+use crate::console::{self, Input, Source, diagnostic};
 use crate::{Compiler, Entry, Target};
 
 /// Runs a kernel on numbers and `.npy` files, and prints what it returns
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Flags {
-    /// Tegula's IR or Triton's TTIR, at any stage, or PTX for `sim` and `cuda`; `-` is standard input
+    /// Tegula's IR or Triton's TTIR, at any stage, a bundle, or PTX for `sim` and `cuda`; `-` is standard input
     file: PathBuf,
     /// Where to run
     #[arg(long, default_value = "cpu")]
@@ -121,21 +122,38 @@ impl Flags {
         })
     }
 
+    /// The name of a flag that was given, and that only the compiler heeds.
+    fn given_for_compiling(&self) -> Option<&'static str> {
+        let ProgramFlags { fast_math, no_egraph, definitions, .. } = &self.program;
+        let passes = [("--fast-math", *fast_math), ("--no-egraph", *no_egraph), ("-D", !definitions.is_empty())];
+        self.gpu.given().or(self.schedule.given()).or(first_given(passes))
+    }
+
+    fn given_for_ptx(&self) -> Option<&'static str> {
+        first_given([("--block", self.block.is_some()), ("--shared-bytes", self.shared_bytes.is_some())])
+    }
+
     /// What is wrong with the flags for this kind of file.
     fn conflict_with(&self, source: &Source) -> Option<String> {
         if source.is_ptx() {
-            let passes = [("--fast-math", self.program.fast_math), ("--no-egraph", self.program.no_egraph)];
-            let flag = self.gpu.given().or(self.schedule.given()).or(first_given(passes))?;
-            return Some(format!("`{flag}` cannot change PTX, which is compiled already"));
+            return Some(format!("`{}` cannot change PTX, which is compiled already", self.given_for_compiling()?));
         }
-        let flag = first_given([("--block", self.block.is_some()), ("--shared-bytes", self.shared_bytes.is_some())])?;
+        let flag = self.given_for_ptx()?;
         Some(format!("`{flag}` is for PTX; for IR the compiler chooses, guided by `--num-warps` and `--num-stages`"))
     }
 
-    /// Reads the file. If that fails, or the flags do not suit it, it says so and gives the exit status.
+    /// Reads the file's text. If that fails, or the flags do not suit it, it says so and gives the exit status.
     fn open(&self) -> Result<Source, ExitCode> {
+        self.accept(self.read()?)
+    }
+
+    fn read(&self) -> Result<Input, ExitCode> {
         self.conflict().map_or(Ok(()), |conflict| Err(wrong_usage(conflict)))?;
-        let source = Source::read(&self.file).map_err(|error| console::finish(Err(error), None))?;
+        Input::read(&self.file).map_err(|error| console::finish(Err(error), None))
+    }
+
+    fn accept(&self, input: Input) -> Result<Source, ExitCode> {
+        let source = input.into_source().map_err(|error| console::finish(Err(error), None))?;
         self.conflict_with(&source).map_or(Ok(source), |conflict| Err(wrong_usage(conflict)))
     }
 
@@ -165,7 +183,11 @@ impl Flags {
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
-    match flags.open() {
+    let source = match flags.read() {
+        Ok(input) if input.is_bundle() => return bundle::main(flags, &input),
+        input => input.and_then(|input| flags.accept(input)),
+    };
+    match source {
         Ok(source) => console::finish(flags.execute(registry, &source).and_then(|ran| ran.write(flags)), Some(&source)),
         Err(status) => status,
     }
