@@ -124,6 +124,7 @@ pub(crate) struct Program {
 }
 
 /// PTX, and whether the user has it as a file that errors can point into.
+#[derive(Clone)]
 pub(crate) struct Ptx {
     name: String,
     text: String,
@@ -138,6 +139,10 @@ impl Ptx {
     /// What the compiler made of the function `entry`.
     pub(crate) fn compiled(entry: &str, text: String) -> Self {
         Self { name: format!("{entry}.ptx"), text, is_given: false }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
     }
 
     pub(crate) fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {

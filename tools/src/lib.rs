@@ -53,6 +53,7 @@ pub mod opt;
 pub mod reduce;
 mod target;
 mod template;
+mod tune;
 
 pub use tegula_dialects as dialects;
 pub use tegula_ir as ir;

@@ -37,6 +37,8 @@ enum Command {
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
     CheckRules(check_rules::Flags),
+    #[command(name = run::tune::runner::child::COMMAND, hide = true)]
+    RunCandidates,
 }
 
 /// Runs the command on the process's arguments, with the dialects and pipelines of `registry`.
@@ -52,6 +54,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),
         Command::CheckRules(flags) => check_rules::main(&registry, &flags),
+        Command::RunCandidates => run::tune::runner::child::main(&registry),
     })
 }
 
@@ -81,10 +84,7 @@ impl ProgramFlags {
     }
 
     fn parse(&self, registry: &Registry, source: &Source) -> Result<Ir> {
-        if source.is_ptx() {
-            let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));
-            return Err(error.help("`tegula run` runs it with `--device sim` or `--device cuda`"));
-        }
+        refuse_ptx(source)?;
         self.parse_expansion(registry, &self.definitions.expand(source)?)
     }
 
@@ -96,6 +96,14 @@ impl ProgramFlags {
         }
         Ok(module)
     }
+}
+
+fn refuse_ptx(source: &Source) -> Result {
+    if source.is_ptx() {
+        let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));
+        return Err(error.help("`tegula run` runs it with `--device sim` or `--device cuda`"));
+    }
+    Ok(())
 }
 
 // The flags that decide how a kernel uses a GPU.

@@ -42,7 +42,7 @@ fn on_cpu<'b>(flags: &Flags, bundle: &'b Bundle, mut compiling: Compiling) -> Re
     let code = compiling.step(|| bundle.best_here(flags.program.entry.as_deref())).map_err(explain)?;
     let kernel = compiling.step(|| code.load()).map_err(diagnostic)?;
     let arguments = code.signature.parse_arguments(&flags.arguments).map_err(diagnostic)?;
-    Ok((host::repeat(&Executable::Native(kernel), arguments, compiling, flags)?, &code.target))
+    Ok((host::repeat(&Executable::Native(kernel), arguments, flags.given_grid(), compiling, flags)?, &code.target))
 }
 
 fn on_gpu<'b>(flags: &Flags, bundle: &'b Bundle, compiling: Compiling) -> Result<(Outcome, &'b str)> {

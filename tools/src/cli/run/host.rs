@@ -7,6 +7,7 @@ use tegula_ir::{Ir, Registry, Result};
 use tegula_runtime::cpu::{self, Kernel, Launch};
 use tegula_runtime::{Argument, Buffer, Scalar};
 
+use super::variants::{Ready, Variants};
 use super::{Compiling, Device, Flags, Outcome, Report, buffers};
 use crate::console::{Source, diagnostic};
 use crate::{Compiler, Entry, Stage, Target, interpret};
@@ -43,25 +44,21 @@ impl Executable {
 }
 
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
-    let mut compiling = Compiling::default();
-    let (mut module, entry) = compiling.step(|| flags.parse(registry, source))?;
-    // A wrong argument should not have to wait for the compiler.
-    let arguments = entry.parse_arguments(&flags.arguments)?;
-    let compiler = compiling.step(|| flags.compiler(registry, flags.target.unwrap_or(Target::Cpu)));
-    compiling.step(|| flags.schedule(&compiler, &mut module, &entry, &arguments))?;
-    let executable = compiling.step(|| Executable::new(&compiler, module, &entry, flags.device))?;
-    compiling.is_cached = compiler.has_only_recalled();
-    repeat(&executable, arguments, compiling, flags)
+    let variants = Variants::new(registry, flags, source, flags.target.unwrap_or(Target::Cpu))?;
+    let Ready { code, arguments, grid, compiling, .. } =
+        variants.prepare(None, |compiler, module, entry| Executable::new(compiler, module, entry, flags.device))?;
+    repeat(&code, arguments, grid, compiling, flags)
 }
 
 /// Runs `executable` as often as the flags say.
 pub(super) fn repeat(
     executable: &Executable,
     mut arguments: Vec<Argument>,
+    grid: [u32; 3],
     compiling: Compiling,
     flags: &Flags,
 ) -> Result<Outcome> {
-    let launch = Launch { grid: flags.grid, threads: flags.threads };
+    let launch = Launch { grid, threads: flags.threads };
     let mut inputs = if flags.repeat.get() > 1 { copy_buffers(&arguments)? } else { Vec::new() };
     let (mut results, seconds) = executable.time(&mut arguments, &launch)?;
     let mut run_seconds = vec![seconds];

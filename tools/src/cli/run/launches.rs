@@ -2,58 +2,84 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 
 use serde_json::json;
 use tegula_dialects::gpu::{self as dialect, Device as _};
 use tegula_ir::interp::Machine;
 use tegula_ir::{Ir, Result, ensure};
-use tegula_runtime::gpu::{Counters, Device, Stream};
+use tegula_runtime::gpu::{Allocation, Counters, Device, Stream};
 use tegula_runtime::{Argument, Scalar};
 
-use super::gpu::sweep;
-use super::{Compiling, Flags, Outcome, Report};
+use super::resident::sweep;
+use super::variants::Ready;
+use super::{Flags, Outcome, Report};
 use crate::Entry;
 use crate::gpu::Ptx;
 use crate::interpret::{export, import, launch};
 use crate::launcher::{Launcher, Tally};
 
-/// A host function's module, the PTX of its kernels, and its arguments.
-pub(super) struct Compiled {
-    pub(super) module: Ir,
-    pub(super) entry: Entry,
-    pub(super) ptx: Ptx,
-    pub(super) arguments: Vec<Argument>,
-    pub(super) compiling: Compiling,
+/// A host function, with its kernels on a device.
+pub(super) struct Host<'a> {
+    module: &'a Ir,
+    entry: &'a Entry,
+    launcher: Rc<RefCell<Launcher>>,
+    sweep: Option<Allocation>,
 }
 
-pub(super) fn run(device: &Device, compiled: Compiled, flags: &Flags) -> Result<Outcome> {
-    let Compiled { module, entry, ptx, mut arguments, compiling } = compiled;
-    let name = &entry.signature().name;
-    ensure!(flags.grid == [1; 3], "`@{name}` launches its own kernels, so it takes no `--grid`");
-    let launcher = Rc::new(RefCell::new(Launcher::new(device, ptx, flags.threads)?));
-    let sweep = launcher.borrow().on_stream(|_| sweep(device, flags))?;
-    let (mut run_seconds, mut results) = (Vec::new(), Vec::new());
-    for remaining in (0..flags.repeat.get()).rev() {
-        let mut machine = Machine::new(&module);
-        dialect::attach(&mut machine, launcher.clone());
-        let (data, addresses) = import(&mut machine, &entry, &arguments)?;
-        launcher.borrow_mut().reset();
-        for (position, address) in addresses.iter().enumerate().filter_map(|(at, address)| Some((at, (*address)?))) {
-            launcher.borrow_mut().send(&machine.memory, address, &format!("argument {position}"))?;
-        }
-        launcher.borrow().on_stream(|stream| sweep.iter().try_for_each(|sweep| stream.fill(sweep, 0)))?;
+pub(super) fn run(device: &Device, ready: Ready<(Ir, Ptx)>, flags: &Flags) -> Result<Outcome> {
+    let Ready { code: (module, ptx), entry, mut arguments, grid, compiling } = ready;
+    let host = Host::new(device, &module, &entry, ptx, flags.threads, flags.cold)?;
+    let (run_seconds, results) = host.time(&mut arguments, grid, flags.repeat.get())?;
+    Ok(outcome(device, &host.launcher.borrow(), Report::new(compiling, run_seconds), arguments, &results, flags))
+}
 
-        let start = launcher.borrow().on_stream(Stream::record)?;
-        let returned = launch(&mut machine, entry.function(&module)?, &data, [1; 3], &mut io::stdout())?;
-        run_seconds.push(launcher.borrow().on_stream(|stream| stream.record()?.seconds_since(&start))?);
-        if remaining == 0 {
-            launcher.borrow_mut().wait(&mut machine.memory)?;
-            results = export(&mut machine, &entry, &mut arguments, addresses, returned)?;
-        }
+impl<'a> Host<'a> {
+    pub(super) fn new(
+        device: &Device,
+        module: &'a Ir,
+        entry: &'a Entry,
+        ptx: Ptx,
+        threads: Option<NonZeroUsize>,
+        cold: bool,
+    ) -> Result<Self> {
+        let launcher = Launcher::new(device, ptx, threads)?;
+        let sweep = launcher.on_stream(|_| sweep(device, cold))?;
+        Ok(Self { module, entry, launcher: Rc::new(RefCell::new(launcher)), sweep })
     }
-    let launcher = launcher.borrow();
-    Ok(outcome(device, &launcher, Report::new(compiling, run_seconds), arguments, &results, flags))
+
+    /// Gives the seconds of each run and the results of the last, whose buffers it leaves in `arguments`.
+    pub(super) fn time(
+        &self,
+        arguments: &mut [Argument],
+        grid: [u32; 3],
+        runs: usize,
+    ) -> Result<(Vec<f64>, Vec<Scalar>)> {
+        let Self { module, entry, launcher, sweep } = self;
+        ensure!(grid == [1; 3], "`@{}` launches its own kernels, so it takes no `--grid`", entry.signature().name);
+        let (mut run_seconds, mut results) = (Vec::new(), Vec::new());
+        for remaining in (0..runs).rev() {
+            let mut machine = Machine::new(module);
+            dialect::attach(&mut machine, launcher.clone());
+            let (data, addresses) = import(&mut machine, entry, arguments)?;
+            launcher.borrow_mut().reset();
+            for (position, address) in addresses.iter().enumerate().filter_map(|(at, address)| Some((at, (*address)?)))
+            {
+                launcher.borrow_mut().send(&machine.memory, address, &format!("argument {position}"))?;
+            }
+            launcher.borrow().on_stream(|stream| sweep.iter().try_for_each(|sweep| stream.fill(sweep, 0)))?;
+
+            let start = launcher.borrow().on_stream(Stream::record)?;
+            let returned = launch(&mut machine, entry.function(module)?, &data, grid, &mut io::stdout())?;
+            run_seconds.push(launcher.borrow().on_stream(|stream| stream.record()?.seconds_since(&start))?);
+            if remaining == 0 {
+                launcher.borrow_mut().wait(&mut machine.memory)?;
+                results = export(&mut machine, entry, arguments, addresses, returned)?;
+            }
+        }
+        Ok((run_seconds, results))
+    }
 }
 
 fn outcome(

@@ -4,7 +4,9 @@ mod bundle;
 mod gpu;
 mod host;
 mod launches;
+mod resident;
 pub(super) mod tune;
+mod variants;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -20,6 +22,7 @@ use tegula_runtime::{Argument, Buffer, npy};
 use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, create_folder, first_given, wrong_usage};
 use crate::console::{self, Input, Source, diagnostic};
+use crate::tune::Point;
 use crate::{Compiler, Entry, Target};
 
 /// Runs a kernel on numbers and `.npy` files, and prints what it returns
@@ -44,9 +47,15 @@ pub(super) struct Flags {
     save_schedule: Option<PathBuf>,
     #[command(flatten)]
     gpu: GpuFlags,
-    /// The number of programs along each axis
-    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_sizes)]
-    grid: [u32; 3],
+    /// The number of programs along each axis; by default, as the file's `tegula.grid` says, or 1
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_sizes)]
+    grid: Option<[u32; 3]>,
+    /// Use the default sizes, warps and stages, even if `tegula tune` has found better ones
+    #[arg(long)]
+    untuned: bool,
+    /// What `tegula tune` has just found.
+    #[arg(skip)]
+    chosen: Option<Point>,
     /// For PTX, the threads of a block; by default, as it requires
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_sizes)]
     block: Option<[u32; 3]>,
@@ -100,6 +109,11 @@ fn parse_sizes(text: &str) -> Result<[u32; 3], String> {
 impl Flags {
     fn runs_ptx(&self) -> bool {
         matches!(self.device, Device::Sim | Device::Cuda)
+    }
+
+    /// The grid of code that is compiled already, and so has none of its own.
+    fn given_grid(&self) -> [u32; 3] {
+        self.grid.unwrap_or([1; 3])
     }
 
     /// What is wrong with the flags, whatever the file.
@@ -161,13 +175,6 @@ impl Flags {
         self.program.compiler(registry, target).with_options(self.gpu.options()).with_cores(self.threads)
     }
 
-    /// Parses `source`, and chooses its entry.
-    fn parse(&self, registry: &Registry, source: &Source) -> Result<(Ir, Entry)> {
-        let mut module = self.program.parse(registry, source)?;
-        let entry = Entry::select(registry, &mut module, self.program.entry.as_deref())?;
-        Ok((module, entry))
-    }
-
     /// Schedules the loops of `module` for these arguments, if the flags ask for that.
     fn schedule(&self, compiler: &Compiler, module: &mut Ir, entry: &Entry, arguments: &[Argument]) -> Result {
         if self.schedule.given().is_some() {
@@ -194,11 +201,13 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
 }
 
 /// What it took to get from a file's text to a kernel that is ready to launch.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Compiling {
     time: Duration,
     /// Whether the cache had all that was needed.
     is_cached: bool,
+    /// The flags that stand for what `tegula tune` found, if that was used.
+    tuned: Option<String>,
 }
 
 impl Compiling {
@@ -221,13 +230,9 @@ impl Report {
             "version": Self::VERSION,
             "compile_seconds": compiling.time.as_secs_f64(),
             "cached": compiling.is_cached,
+            "tuned": compiling.tuned,
             "run_seconds": run_seconds,
         }))
-    }
-
-    /// The time of the fastest run.
-    fn least_seconds(&self) -> f64 {
-        self.0["run_seconds"].as_array().into_iter().flatten().filter_map(Value::as_f64).fold(f64::INFINITY, f64::min)
     }
 
     fn add(&mut self, name: &str, value: Value) {
@@ -259,8 +264,12 @@ fn buffers(arguments: &[Argument]) -> impl Iterator<Item = (usize, &Buffer)> {
     arguments.iter().enumerate().filter_map(|(position, argument)| Some((position, argument.as_buffer()?)))
 }
 
+fn saved_path(folder: &Path, position: usize) -> PathBuf {
+    folder.join(format!("arg{position}.npy"))
+}
+
 fn save(folder: &Path, arguments: &[Argument]) -> Result {
     create_folder(folder)?;
-    let write = |(position, buffer)| npy::write(&folder.join(format!("arg{position}.npy")), buffer);
+    let write = |(position, buffer)| npy::write(&saved_path(folder, position), buffer);
     buffers(arguments).try_for_each(write).map_err(diagnostic)
 }
