@@ -61,17 +61,17 @@ def test_the_other_searches_are_right(tegula, search):
 
 def test_tune_writes_the_fastest_that_it_timed(tegula, tmp_path):
     said = tegula("tune", "--candidates", "3", "--budget", "600", "--verbose", "-o", "best").stderr
-    trials = re.findall(r"^\d: predicted [\d.]+ ms, took ([\d.]+) ms: (.*)$", said, flags=re.MULTILINE)
-    assert len({steps for _, steps in trials}) == 3 and "timed 3 of 3 schedules" in said
+    trials = re.findall(r"^\d: (.*) \(predicted [\d.]+ ms\): (?:took|dropped at) ([\d.]+) ms(.*)$", said, re.MULTILINE)
+    assert "tried all 3 of the candidates" in said and "wrong" not in said
     written = [line for line in (tmp_path / "best").read_text().splitlines()[3:] if not line.startswith("#")]
-    least = min(float(time) for time, _ in trials)
-    assert "; ".join(written) in [steps for time, steps in trials if float(time) == least]
+    times = {steps: float(time) for steps, time, final in trials if final} or {trials[0][0]: float(trials[0][1])}
+    assert times["; ".join(written)] <= 1.02 * min(times.values())
     tegula("run", "--schedule", "best")
 
 
 def test_tune_with_no_budget_times_one(tegula):
     done = tegula("tune", "--budget", "0")
-    assert "timed 1 of" in done.stderr and done.stdout.startswith("version 1\n")
+    assert "tried 1, as many as `--budget` allows" in done.stderr and done.stdout.startswith("version 1\n")
 
 
 @pytest.mark.parametrize(

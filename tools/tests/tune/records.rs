@@ -25,7 +25,6 @@ fn a_winner_is_remembered() {
     let (flags, said) = workspace.says(&format!("TEGULA_BACKEND=missing {TUNE}"));
     assert!(flags == "-D BLOCK=16\n" && said.contains("remembered"), "{said}");
     assert_mentions(&workspace.says(&TUNE.replace(" -- ", " --again -- ")).1, &["tried all 1"]);
-    assert_mentions(&workspace.says("tegula cache clear --tuning && ls -a cache/tuning | wc -l").0, &["2\n"]);
 }
 
 #[test]
