@@ -13,6 +13,7 @@ use tegula_runtime::{Bundle, Signature};
 use tegula_service as service;
 
 use crate::caches;
+use crate::console::diagnostic;
 
 /// A machine to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -79,9 +80,10 @@ impl Target {
     }
 
     /// The bundle of the `object` that the back end made for this CPU.
-    pub(crate) fn bundle(self, signature: Signature, kind: Kind, object: Vec<u8>) -> Bundle {
+    pub(crate) fn bundle(self, signature: Signature, kind: Kind, object: Vec<u8>) -> Result<Bundle> {
         let architecture = self.architecture().expect("only a CPU's code is an object");
-        CpuCode::new(&self.to_string(), architecture, &self.features(), signature, kind, object).into()
+        let code = CpuCode::new(&self.to_string(), architecture, &self.features(), signature, kind, object);
+        code.map(Bundle::from).map_err(diagnostic)
     }
 
     /// The name of its pipeline, and the options that describe the machine to it.

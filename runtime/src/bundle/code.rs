@@ -112,7 +112,7 @@ impl Code {
 }
 
 impl CpuCode {
-    /// Describes an object that the back end made with no features but `features`.
+    /// Describes an object that the back end made with no features but `features`, unless no runtime could load it.
     #[doc(hidden)]
     pub fn new(
         target: &str,
@@ -121,10 +121,20 @@ impl CpuCode {
         signature: Signature,
         kind: cpu::Kind,
         object: Vec<u8>,
-    ) -> Self {
+    ) -> Result<Self> {
+        cpu::check_symbols(&object)
+            .map_err(|cause| error!("the code of `{}` could not be loaded: {cause}", signature.name))?;
         let features = features.iter().map(|&feature| feature.into()).collect();
         let contract = Contract::default();
-        Self { target: target.into(), architecture: architecture.into(), features, signature, contract, kind, object }
+        Ok(Self {
+            target: target.into(),
+            architecture: architecture.into(),
+            features,
+            signature,
+            contract,
+            kind,
+            object,
+        })
     }
 
     /// Checks that this processor can run it. The error names the architecture, or the features that are missing.

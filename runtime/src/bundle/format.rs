@@ -130,7 +130,7 @@ fn damaged(cause: &str) -> Error {
 mod tests {
     use super::*;
     use crate::bundle::samples::{merged, native, ptx};
-    use crate::cpu::Kind;
+    use crate::cpu::{self, Kind};
     use crate::{Bundle, DType, Parameter};
 
     fn sample() -> Vec<u8> {
@@ -235,6 +235,14 @@ mod tests {
     fn a_later_version_is_refused_whatever_follows() {
         let later = [&MAGIC[..], &2u32.to_le_bytes()].concat();
         assert!(refusal(&later).starts_with("the bundle is of version 2, but this Tegula reads version 1"));
+    }
+
+    /// A function that goes breaks old bundles, and one that comes makes bundles that old runtimes cannot load.
+    #[test]
+    fn the_list_of_symbols_changes_only_with_the_version() {
+        let mut names = [cpu::RUNTIME_SYMBOLS, cpu::C_SYMBOLS].concat();
+        names.sort_unstable();
+        assert_eq!((VERSION, names.len(), crc32fast::hash(names.join(" ").as_bytes())), (1, 0, 0));
     }
 
     #[test]

@@ -6,8 +6,15 @@ use crate::{DType, Parameter, Signature};
 
 pub(super) fn native(entry: &str, target: &str, features: &[&str]) -> CpuCode {
     let architecture = if target == "aarch64" { target } else { "x86_64" };
-    let signature = Signature::new(entry, vec![Parameter::Pointer(DType::F32)], vec![]);
-    CpuCode::new(target, architecture, features, signature, Kind::Function, format!("{entry}\r\n\0{target}").into())
+    CpuCode {
+        target: target.into(),
+        architecture: architecture.into(),
+        features: features.iter().map(|&feature| feature.into()).collect(),
+        signature: Signature::new(entry, vec![Parameter::Pointer(DType::F32)], vec![]),
+        contract: Default::default(),
+        kind: Kind::Function,
+        object: format!("{entry}\r\n\0{target}").into(),
+    }
 }
 
 pub(super) fn ptx(entry: &str, target: &str) -> GpuCode {

@@ -55,6 +55,18 @@ impl Image {
     }
 }
 
+/// Checks that the runtime has every function that `object` calls. The object may be for any architecture.
+pub(crate) fn check_symbols(object: &[u8]) -> Result<()> {
+    let file = Elf::parse(object).map_err(malformed)?;
+    let mut undefined = file.symbols().filter(|symbol| symbol.is_undefined());
+    undefined.try_for_each(|symbol| external(symbol.name().map_err(malformed)?).map(drop))
+}
+
+fn external(name: &str) -> Result<usize> {
+    let address = symbols::find(name).map(|function| function.expose_provenance());
+    address.ok_or_else(|| error!("it uses `{name}`, which neither it nor the runtime defines"))
+}
+
 fn malformed(cause: impl std::fmt::Display) -> Error {
     error!("the object is malformed: {cause}")
 }
@@ -153,11 +165,7 @@ impl Linker<'_> {
     fn address(&self, index: SymbolIndex) -> Result<usize> {
         let symbol = self.file.symbol_by_index(index).map_err(malformed)?;
         match symbol.section() {
-            SymbolSection::Undefined => {
-                let name = symbol.name().map_err(malformed)?;
-                let address = symbols::find(name).map(|function| function.expose_provenance());
-                address.ok_or_else(|| error!("it uses `{name}`, which neither it nor the runtime defines"))
-            }
+            SymbolSection::Undefined => external(symbol.name().map_err(malformed)?),
             SymbolSection::Section(section) => {
                 let start = self.layout.sections.get(section.0).copied().flatten();
                 Ok(start.map_or(0, |start| (self.base + start).wrapping_add(symbol.address() as usize)))

@@ -4,6 +4,9 @@
 //! those of MLIR's descriptor: two pointers, an offset, its sizes and its strides. A grid kernel's next seven are the
 //! program's id, the grid's size and its scratch memory. Results come back in the slots after the arguments.
 //!
+//! Objects outlive this runtime in [bundles](crate::bundle), so that layout, and the closed list of functions that an
+//! object may call, change only with [`Bundle::VERSION`](crate::Bundle::VERSION).
+//!
 //! Like a program that is spawned, a kernel is trusted: nothing stops one that reads or writes out of bounds. The
 //! interpreter is there to find those, and [`exit_on_fault`] says so.
 
@@ -29,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::fault::exit_on_fault;
 use self::loader::Image;
+pub(crate) use self::loader::check_symbols;
 use self::pool::Chunks;
 use self::program::Session;
 pub use self::symbols::{C_SYMBOLS, RUNTIME_SYMBOLS};

@@ -1,4 +1,6 @@
 //! Compiling a file's entries for several targets into one bundle.
+//!
+//! The module is scheduled once for each target, and then each entry is compiled from that. Both steps run in parallel.
 
 use std::sync::mpsc;
 
@@ -22,56 +24,97 @@ pub(super) struct Contents<'a> {
     pub(super) threads: usize,
 }
 
+/// One thread's share of the work.
+struct Part<'a> {
+    target: Target,
+    module: &'a Ir,
+    /// The name of the entry, once there is one part for each.
+    entry: Option<&'a str>,
+}
+
 impl Contents<'_> {
-    /// Compiles each entry of `module` for each target. Warnings come once each, and the error is the first code's, in
-    /// an order that does not depend on the threads.
     pub(super) fn compile(&self, compiler: &Compiler, mut module: Ir) -> Result<Bundle> {
         let entries = self.entries(compiler, &mut module)?;
+        let kernels = if self.targets.iter().any(|target| target.is_gpu()) {
+            kernels(compiler, &module, &entries)?
+        } else {
+            Vec::new()
+        };
         let targets: IndexSet<_> = self.targets.iter().copied().collect();
-        let codes: Vec<_> =
-            entries.iter().flat_map(|entry| targets.iter().map(move |&target| (&**entry, target))).collect();
-        let outcomes = batch::map(&codes, self.threads, |&(entry, target)| {
-            let (sender, warnings) = mpsc::channel();
-            let report = move |warning: &Diagnostic| drop(sender.send(warning.clone()));
-            let compiler = compiler.clone().with_target(target).with_reporter(report);
-            (self.compile_one(&compiler, module.clone(), entry), Vec::from_iter(warnings.try_iter()))
-        });
+        let parts: Vec<_> = targets.iter().map(|&target| Part { target, module: &module, entry: None }).collect();
+        let scheduled = self.share(compiler, &parts, |compiler, mut module, _| {
+            self.schedule.apply(compiler, &mut module).map(|_| module)
+        })?;
 
-        let (mut bundle, mut reported) = (Bundle::default(), Vec::new());
-        for (&(entry, target), (code, warnings)) in codes.iter().zip(outcomes) {
-            for warning in warnings {
-                if !reported.contains(&warning) {
-                    compiler.report(&warning);
-                    reported.push(warning);
-                }
-            }
-            let place = |error: Diagnostic| match codes.len() {
-                1 => error,
-                _ => error.note(&Location::Unknown, format!("while compiling `@{entry}` for {target}")),
-            };
-            bundle = bundle.merge(code.map_err(place)?).map_err(diagnostic)?;
+        let mut parts = Vec::new();
+        for (&target, module) in targets.iter().zip(&scheduled) {
+            let entries = if target.is_gpu() { &kernels } else { &entries };
+            parts.extend(entries.iter().map(|entry| Part { target, module, entry: Some(&entry.signature().name) }));
         }
-        Ok(bundle)
+        let codes = self.share(compiler, &parts, |compiler, mut module, name| {
+            let entry = Entry::select(self.registry, &mut module, name)?;
+            compiler.bundle(module, &entry)
+        })?;
+        codes.into_iter().try_fold(Bundle::default(), Bundle::merge).map_err(diagnostic)
     }
 
-    fn compile_one(&self, compiler: &Compiler, mut module: Ir, entry: &str) -> Result<Bundle> {
-        let entry = Entry::select(self.registry, &mut module, Some(entry))?;
-        self.schedule.apply(compiler, &mut module)?;
-        compiler.bundle(module, &entry)
-    }
-
-    fn entries(&self, compiler: &Compiler, module: &mut Ir) -> Result<Vec<String>> {
+    fn entries(&self, compiler: &Compiler, module: &mut Ir) -> Result<Vec<Entry>> {
         entry::import(self.registry, module)?;
         let public = if self.entry.is_some() { Vec::new() } else { entry::public(module) };
-        let entries: Vec<_> = public.iter().flatten().map(|entry| entry.signature().name.clone()).collect();
-        if entries.is_empty() {
+        if !public.iter().any(Result::is_ok) {
             // This finds a lone private function too, and otherwise says why there is none.
-            return Ok(vec![Entry::select(self.registry, module, self.entry)?.signature().name.clone()]);
+            return Ok(vec![Entry::select(self.registry, module, self.entry)?]);
         }
-        for cause in public.iter().filter_map(|entry| entry.as_ref().err()) {
-            let warning = Diagnostic::warning(cause.message()).at(cause.location());
-            compiler.report(&warning.help("it is left out of the bundle; mark it `private` to say that this is meant"));
-        }
-        Ok(entries)
+        Ok(public.into_iter().filter_map(|entry| entry.map_err(|cause| leave_out(compiler, &cause)).ok()).collect())
     }
+
+    /// Does `work` on a copy of each part's module. Whatever the threads do, each warning comes once and in the parts'
+    /// order, and the error is that of the first part to have one.
+    fn share<T: Send>(
+        &self,
+        compiler: &Compiler,
+        parts: &[Part],
+        work: impl Fn(&Compiler, Ir, Option<&str>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let outcomes = batch::map(parts, self.threads, |part| {
+            let (sender, warnings) = mpsc::channel();
+            let keep = move |warning: &Diagnostic| drop(sender.send(warning.clone()));
+            let compiler = compiler.clone().with_target(part.target).with_reporter(keep);
+            (work(&compiler, part.module.clone(), part.entry), Vec::from_iter(warnings.try_iter()))
+        });
+        let mut reported = IndexSet::new();
+        let conclude = |(part, (result, warnings)): (&Part, (Result<T>, Vec<Diagnostic>))| {
+            let fresh = warnings.iter().filter(|warning| reported.insert(warning.to_string()));
+            fresh.for_each(|warning| compiler.report(warning));
+            result.map_err(|error| if parts.len() > 1 { part.blame(error) } else { error })
+        };
+        parts.iter().zip(outcomes).map(conclude).collect()
+    }
+}
+
+impl Part<'_> {
+    fn blame(&self, error: Diagnostic) -> Diagnostic {
+        let doing = self.entry.map_or("scheduling".into(), |entry| format!("compiling `@{entry}`"));
+        error.note(&Location::Unknown, format!("while {doing} for {}", self.target))
+    }
+}
+
+/// The entries that a GPU can launch. If there is none it gives them all, so that compiling says what is wrong.
+fn kernels(compiler: &Compiler, module: &Ir, entries: &[Entry]) -> Result<Vec<Entry>> {
+    let (kernels, others): (Vec<_>, _) =
+        entries.iter().cloned().partition(|entry| entry.signature().results.is_empty());
+    if kernels.is_empty() {
+        return Ok(others);
+    }
+    for entry in others {
+        let (function, name) = (entry.function(module)?, &entry.signature().name);
+        let cause = format!("`@{name}` cannot be launched on a GPU: it returns a value");
+        leave_out(compiler, &function.error(function.root(), cause));
+    }
+    Ok(kernels)
+}
+
+fn leave_out(compiler: &Compiler, cause: &Diagnostic) {
+    let warning = Diagnostic::warning(cause.message()).at(cause.location());
+    compiler.report(&warning.help("it is left out; if it is only a helper, mark it `private`"));
 }

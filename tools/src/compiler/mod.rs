@@ -162,7 +162,7 @@ impl<'r> Compiler<'r> {
             let object = compiler.generate(module, Emit::Object, Some(entry))?;
             let scratch_bytes = entry::scratch_bytes(entry.function(module)?);
             let kind = scratch_bytes.map_or(Kind::Function, |scratch_bytes| Kind::Grid { scratch_bytes });
-            Ok([self.target.bundle(signature.clone(), kind, object).to_bytes()])
+            Ok([self.target.bundle(signature.clone(), kind, object)?.to_bytes()])
         })?;
         Bundle::from_bytes(&bytes).map_err(diagnostic)
     }

@@ -1,6 +1,7 @@
 //! The `sim` and `cuda` devices. `cuda` runs on the mock of the driver, never on a GPU, even where there is one.
 
 mod both;
+mod bundles;
 mod cuda;
 mod library;
 mod loops;
