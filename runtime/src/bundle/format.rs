@@ -242,7 +242,7 @@ mod tests {
     fn the_list_of_symbols_changes_only_with_the_version() {
         let mut names = [cpu::RUNTIME_SYMBOLS, cpu::C_SYMBOLS].concat();
         names.sort_unstable();
-        assert_eq!((VERSION, names.len(), crc32fast::hash(names.join(" ").as_bytes())), (1, 0, 0));
+        assert_eq!((VERSION, names.len(), crc32fast::hash(names.join(" ").as_bytes())), (1, 125, 1_056_482_367));
     }
 
     #[test]
