@@ -62,7 +62,7 @@ def test_the_other_searches_are_right(tegula, search):
 def test_tune_writes_the_fastest_that_it_timed(tegula, tmp_path):
     said = tegula("tune", "--candidates", "3", "--budget", "600", "--verbose", "-o", "best").stderr
     trials = re.findall(r"^\d: (.*) \(predicted [\d.]+ ms\): (?:took|dropped at) ([\d.]+) ms(.*)$", said, re.MULTILINE)
-    assert "tried all 3 of the candidates" in said and "wrong" not in said
+    assert "tried all 3 candidates" in said and "wrong" not in said
     written = [line for line in (tmp_path / "best").read_text().splitlines()[3:] if not line.startswith("#")]
     times = {steps: float(time) for steps, time, final in trials if final} or {trials[0][0]: float(trials[0][1])}
     assert times["; ".join(written)] <= 1.02 * min(times.values())
@@ -71,7 +71,7 @@ def test_tune_writes_the_fastest_that_it_timed(tegula, tmp_path):
 
 def test_tune_with_no_budget_times_one(tegula):
     done = tegula("tune", "--budget", "0")
-    assert "tried 1, as many as `--budget` allows" in done.stderr and done.stdout.startswith("version 1\n")
+    assert "tried 1 candidate, as many as `--budget` allows" in done.stderr and done.stdout.startswith("version 1\n")
 
 
 @pytest.mark.parametrize(

@@ -52,27 +52,39 @@ impl Comparison<'_> {
             (Some(actual), Some(expected)) => actual.is_nan() && expected.is_nan(),
             _ => false,
         };
-        let pairs = self.elements(actual).zip(self.elements(self.expected)).enumerate();
-        let mut wrong = pairs.filter(|&(_, (actual, expected))| actual != expected && !is_near(actual, expected));
-        let (position, (actual, expected)) = wrong.next()?;
+        let pairs =
+            (0..self.count()).filter_map(|at| Some((at, self.element(actual, at)?, self.element(self.expected, at)?)));
+        let mut wrong = pairs.filter(|&(_, actual, expected)| actual != expected && !is_near(actual, expected));
+        let (position, actual, expected) = wrong.next()?;
         Some(Difference { position, actual, expected, count: 1 + wrong.count() })
     }
 
-    fn elements(&self, bytes: &[u8]) -> impl Iterator<Item = Scalar> + Clone {
-        let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        bytes.chunks_exact(self.dtype.size()).map(move |bytes| Scalar::from_bits(self.dtype, bits(bytes)))
+    fn count(&self) -> usize {
+        self.expected.len() / self.dtype.size()
+    }
+
+    fn element(&self, bytes: &[u8], position: usize) -> Option<Scalar> {
+        // A whole word is quicker to read than its bytes, and the scalar keeps only its own bits of that.
+        let rest = bytes.get(position * self.dtype.size()..).filter(|rest| !rest.is_empty())?;
+        let by_bytes = || rest.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        Some(Scalar::from_bits(self.dtype, rest.first_chunk().map_or_else(by_bytes, |word| u64::from_le_bytes(*word))))
     }
 
     /// What nine in ten of the results are within. Unlike a mean, it is not moved by a few that are huge.
     fn typical_magnitude(&self) -> f64 {
-        let inputs = self.elements(self.input).map(Some).chain(std::iter::repeat(None));
-        let results = self.elements(self.expected).zip(inputs).filter(|(result, input)| Some(*result) != *input);
-        // An odd step does not keep to one column.
-        let step = (results.clone().count() / SAMPLES) | 1;
-        let sample = results.step_by(step).filter_map(|(result, _)| float(result)).map(f64::abs);
-        let mut magnitudes: Vec<_> = sample.filter(|magnitude| magnitude.is_normal()).collect();
-        magnitudes.sort_by(f64::total_cmp);
-        magnitudes.get(magnitudes.len().saturating_sub(1) * 9 / 10).copied().unwrap_or(0.0)
+        let magnitude = |position| {
+            let result = self
+                .element(self.expected, position)
+                .filter(|&result| Some(result) != self.element(self.input, position));
+            Some(float(result?)?.abs()).filter(|magnitude| magnitude.is_normal())
+        };
+        let of_sample = |step| {
+            let mut magnitudes: Vec<_> = (0..self.count()).step_by(step).filter_map(magnitude).collect();
+            magnitudes.sort_by(f64::total_cmp);
+            Some(magnitudes[magnitudes.len().checked_sub(1)? * 9 / 10])
+        };
+        // An odd step does not keep to one column, but may still miss all of a few results.
+        of_sample((self.count() / SAMPLES) | 1).or_else(|| of_sample(1)).unwrap_or(0.0)
     }
 }
 

@@ -17,9 +17,13 @@ const LOOK: Duration = Duration::from_millis(40);
 /// What takes so many times as long as the best is clearly slow.
 const SLOW_FACTOR: f64 = 1.4;
 
+/// While even the best takes so many times its own time, the machine is busy, and a slow candidate gets another chance.
+const BUSY_FACTOR: f64 = 1.2;
+const CHANCES: usize = 3;
+
 /// A first run finds all caches cold. But no cache explains this factor and so many seconds on top of it.
 const COLD_FACTOR: f64 = 3.0;
-const COLD_SECONDS: f64 = 0.02;
+const COLD_SECONDS: f64 = 0.1;
 
 /// The finalists beside the default, and the turns that each gets.
 const FINALISTS: usize = 4;
@@ -50,7 +54,7 @@ pub(crate) trait Bench {
     /// The time since the search began.
     fn elapsed(&self) -> Duration;
 
-    /// Is told what became of each candidate, and again of each finalist.
+    /// Is told what became of each candidate, and again if that changes.
     fn observe(&mut self, trial: &Trial);
 }
 
@@ -186,11 +190,28 @@ impl<B: Bench> Search<'_, B> {
         if cold > best * COLD_FACTOR + COLD_SECONDS {
             return Ok(Fate::Slow(cold));
         }
-        let glance = self.bench.time(code, GLANCE)?;
+        let mut glance = self.bench.time(code, GLANCE)?;
+        for _ in 0..CHANCES {
+            if glance <= best * SLOW_FACTOR || !self.is_machine_busy() {
+                break;
+            }
+            glance = glance.min(self.bench.time(code, LOOK)?);
+        }
         if glance > best * SLOW_FACTOR {
             return Ok(Fate::Slow(glance));
         }
         Ok(Fate::Timed(glance.min(self.bench.time(code, LOOK)?)))
+    }
+
+    fn is_machine_busy(&mut self) -> bool {
+        let Some(&(at, best)) = self.ranking().first() else { return false };
+        let now = self.bench.time(code_of(&self.codes, at), GLANCE);
+        now.map_err(|failure| self.revise(at, Fate::Discarded(failure))).is_ok_and(|now| now > best * BUSY_FACTOR)
+    }
+
+    fn revise(&mut self, at: usize, fate: Fate) {
+        self.trials[at].fate = fate;
+        self.bench.observe(&self.trials[at]);
     }
 
     /// Holds finals until one has no failure in it.
@@ -218,7 +239,7 @@ impl<B: Bench> Search<'_, B> {
 
     /// Gives the seconds of the trials that come through. Each is checked again, since a race need not show every time.
     fn hold_final(&mut self, entrants: &[usize]) -> Vec<(usize, f64)> {
-        let code = |at: usize| self.codes[at].as_ref().expect("what was timed has code");
+        let code = |at| code_of(&self.codes, at);
         let mut turns: Vec<_> =
             entrants.iter().map(|&at| (at, self.bench.check(code(at)).map(|_| Vec::new()))).collect();
         for _ in 0..ROUNDS {
@@ -234,8 +255,7 @@ impl<B: Bench> Search<'_, B> {
         }
         turns.sort_by_key(|(at, _)| *at);
         let conclude = |(at, outcome): (usize, Result<Vec<f64>, Failure>)| {
-            self.trials[at].fate = outcome.map(median).map_or_else(Fate::Discarded, Fate::Final);
-            self.bench.observe(&self.trials[at]);
+            self.revise(at, outcome.map(median).map_or_else(Fate::Discarded, Fate::Final));
             Some((at, self.trials[at].seconds()?))
         };
         turns.into_iter().filter_map(conclude).collect()
@@ -254,6 +274,10 @@ impl<B: Bench> Search<'_, B> {
         };
         cause.clone().note(&tegula_ir::Location::Unknown, note)
     }
+}
+
+fn code_of<Code>(codes: &[Option<Code>], at: usize) -> &Code {
+    codes[at].as_ref().expect("what was timed has code")
 }
 
 fn median(mut times: Vec<f64>) -> f64 {

@@ -54,9 +54,14 @@ impl Space {
         self.0.iter().map(|axis| axis.default).collect()
     }
 
+    /// The value of each axis that has only one.
+    pub(crate) fn fixed(&self) -> Point {
+        self.0.iter().map(|axis| axis.default.filter(|_| axis.values.len() == 1)).collect()
+    }
+
     /// Whether it has more than one point.
     pub(crate) fn has_choices(&self) -> bool {
-        self.0.iter().any(|axis| !axis.neighbours(axis.default).is_empty())
+        self.fixed().contains(&None)
     }
 
     /// The values of `point` that are not left to the compiler, with their axes' names.

@@ -134,8 +134,17 @@ fn the_slow_are_dropped_early_and_twins_are_not_run() {
     let mut bench = Scripted::new(|code, _| Ok([1.0, 2.0, 500.0, 1.1][code[0] as usize]));
     bench.code = |code| Ok(vec![code[0] % 4]);
     assert_eq!(bench.search(&cube(1, 8), UNLIMITED), [0]);
-    assert_eq!([0, 1, 2, 3].map(|code| bench.runs_of(&[code])), [9, 2, 1, 9]);
+    assert_eq!([0, 1, 2, 3].map(|code| bench.runs_of(&[code])), [10, 2, 1, 9]);
     assert!(matches!(&bench.fates[5], (_, Fate::Same(twin)) if *twin == [Some(1)]));
+}
+
+#[test]
+fn nothing_is_dropped_for_the_machine_being_busy() {
+    let mut bench = Scripted::new(|code, run| {
+        let is_busy = matches!((code[0], run), (1, 0..3) | (0, 3..5));
+        Ok([2.0, 1.0][code[0] as usize] * if is_busy { 5.0 } else { 1.0 })
+    });
+    assert_eq!(bench.search(&cube(1, 2), UNLIMITED), [1]);
 }
 
 #[test]
@@ -206,6 +215,8 @@ fn floats_may_differ_as_sums_in_another_order_do() {
     assert_eq!(wrong_elements(&[], &[nan, 1.0, infinity, infinity, 1.0], &[1.0, nan, -infinity, 3e38, infinity]), 5);
     // Neither one huge result nor what the kernel leaves alone excuses the rest.
     assert_eq!(wrong_elements(&[], &[1e30, 1.0, 1.0], &[1e30, 1.0, 2.0]), 1);
+    let sparse = |small| [&[0.0, 100.0, 100.0, 100.0, small][..], &[0.0; 99_999]].concat();
+    assert_eq!(wrong_elements(&[], &sparse(0.001), &sparse(0.002)), 0);
     assert_eq!(wrong_elements(&[1e30; 4], &[1e30, 1e30, 1e30, 1.0], &[1e30, 1e30, 1e30, 2.0]), 1);
 }
 

@@ -27,7 +27,7 @@ fn a_plain_kernel_has_its_warps_and_stages_searched() {
     let (flags, said) = workspace.says(&format!("MOCK_CUDA_TRACE=trace {TUNE} --cold {arguments}"));
     assert_mentions(
         &said,
-        &["--num-warps 16: took 1.000 ms", "--num-warps 4: the same code as 1", "all 42 of the candidates; 37 with"],
+        &["--num-warps 16: took 1.000 ms", "--num-warps 4: the same code as 1", "all 42 candidates; 37 with"],
     );
     assert_eq!((flags.as_str(), workspace.saved_floats(2)), ("\n", multiples(2.0, 64)));
     // One child loads the inputs and each code once, and then `--save` does.
@@ -40,7 +40,7 @@ fn a_flag_fixes_its_axis_and_the_winner_is_this_gpus() {
     let workspace = workspace();
     let arguments = "scale.ttir -- 48.npy 3";
     let (flags, said) = workspace.says(&format!("{TUNE} --num-stages 2 {arguments}"));
-    assert_mentions(&said, &["all 6 of the candidates"]);
+    assert_mentions(&said, &["all 6 candidates"]);
     assert_eq!(flags, "-D BLOCK=16 --num-stages 2\n");
     assert_eq!(workspace.tuned(&format!("{RUN} --num-stages 2 {arguments}")).as_deref(), Some(flags.trim_end()));
     for run in [RUN.into(), format!("MOCK_CUDA_CAPABILITY=80 {RUN} --num-stages 2"), "tegula run".into()] {
@@ -60,7 +60,7 @@ fn a_product_is_right_with_any_stages_that_fit() {
     workspace.save("half.npy", Buffer::from_bytes(DType::F16, &[40, 200], &bytes).unwrap());
     let flags = "-D BM=64 -D BN=128 -D BK=128 --num-warps 4 -- half.npy half.npy half.npy 40 40 200";
     let (_, said) = workspace.says(&format!("{TUNE} matmul_f16.mlir {flags}"));
-    assert_mentions(&said, &["--num-stages 1: took", "--num-stages 6: unfit", "shared memory", "all 7 of"]);
+    assert_mentions(&said, &["--num-stages 1: took", "--num-stages 6: unfit", "shared memory", "all 7 candidates"]);
     assert!(!said.contains("wrong") && !said.contains("crashed"), "{said}");
 }
 
@@ -82,6 +82,6 @@ fn the_schedules_of_a_host_function_are_timed() {
     workspace.save("ones.npy", Buffer::from_slice(&[20, 40], &[9f32; 800]).unwrap());
     workspace.save("zeros.npy", Buffer::zeros(DType::F32, &[20, 40]).unwrap());
     let (schedule, said) = workspace.says(&format!("{TUNE} blur.mlir --candidates 3 --save out -- ones.npy zeros.npy"));
-    assert!(schedule.starts_with("version 1\n") && said.contains("tried all 3 of the candidates\n"), "{said}");
+    assert!(schedule.starts_with("version 1\n") && said.contains("tried all 3 candidates\n"), "{said}");
     assert_eq!(workspace.saved_floats(1), [9.0; 800]);
 }

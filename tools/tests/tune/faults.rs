@@ -27,7 +27,7 @@ fn no_misbehaviour_costs_the_search() {
         "MOOD=5: unfit: ",
         "MOOD=6: timed out: ",
         "MOOD=7: the same code as 1",
-        "tried all 8 of the candidates; 1 unfit; 2 wrong; 2 crashed; 1 timed out; 1 with another's code",
+        "tried all 8 candidates; 1 unfit; 2 wrong; 2 crashed; 1 timed out; 1 with another's code",
     ];
     assert_mentions(&said, &fates);
     assert_eq!(flags, "-D MOOD=0\n");
@@ -63,7 +63,7 @@ fn floats_and_returned_numbers_are_held_to_the_tolerance() {
         format!("// tegula.constant N = 1000000000000, 1000000000001, 1001000000000\n{function}"),
     );
     let (_, said) = workspace.says("tegula tune returns.mlir --budget 600");
-    assert_mentions(&said, &["result 0 is 1.001, not 1.0", "all 3 of the candidates; 1 wrong\n"]);
+    assert_mentions(&said, &["result 0 is 1.001, not 1.0", "all 3 candidates; 1 wrong\n"]);
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn a_tuned_bundle_is_one_command_away() {
     let arguments = "--save out -- a.npy b.npy a.npy 40 40 40";
     let (flags, said) = workspace
         .says(&format!("tegula tune matmul.mlir -D BM=16 --fast-math --candidates 3 --budget 600 {arguments}"));
-    assert_mentions(&said, &["tried 3, as many as `--candidates` allows", "its grid is 3,1,1"]);
+    assert_mentions(&said, &["tried 3 candidates, as many as `--candidates` allows", "its grid is 3,1,1"]);
     assert!(flags.starts_with("-D BM=16 -D BN=") && flags.ends_with(" --fast-math\n") && !said.contains("wrong"));
     assert_eq!(workspace.saved_floats(2), product);
     workspace.says(&format!("rm -r out && tegula compile matmul.mlir --target cpu --emit bundle -o tuned {flags}"));

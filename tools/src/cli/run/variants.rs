@@ -61,8 +61,7 @@ impl<'a> Variants<'a> {
 
     /// Whether the file has a constant with values to choose from, which no flag fixes.
     pub(super) fn has_sizes(&self) -> bool {
-        let is_free = |name| self.flags.program.definitions.get(name).is_none();
-        self.template.constants().iter().any(|constant| constant.values.len() > 1 && is_free(&constant.name))
+        self.space.fixed()[..self.template.constants().len()].contains(&None)
     }
 
     fn values(&self, point: &Point) -> Vec<i64> {
@@ -125,12 +124,8 @@ impl<'a> Variants<'a> {
     /// What a winner for these arguments holds for, on `gpu` or else on this processor.
     pub(super) fn key(&self, gpu: Option<&Properties>, entry: &Entry, arguments: &[Argument]) -> Key {
         let machine = gpu.map_or_else(|| Key::processor(self.flags.threads), |gpu| gpu.name.clone());
-        let (default, sizes) = (self.space.default_point(), self.template.constants());
-        let is_fixed =
-            |at: usize| sizes.get(at).is_none_or(|size| self.flags.program.definitions.get(&size.name).is_some());
-        let fixed = default.into_iter().enumerate().map(|(at, value)| value.filter(|_| is_fixed(at))).collect();
         let mut flags = vec![format!("--target {}", self.target)];
-        flags.extend(self.spell(&fixed).into_iter().chain(self.switches()));
+        flags.extend(self.spell(&self.space.fixed()).into_iter().chain(self.switches()));
         flags.extend(self.flags.grid.map(|[x, y, z]| format!("--grid {x},{y},{z}")));
         Key::new(machine, &self.source.text, &entry.signature().name, flags, arguments)
     }

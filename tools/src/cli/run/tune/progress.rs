@@ -74,16 +74,18 @@ impl Progress {
     pub(super) fn finish(&self) {
         self.bar.finish_and_clear();
         let tried = self.tried.len();
-        let extent = match tried {
-            _ if tried >= self.count => format!("all {tried}"),
-            _ if tried == self.limit => format!("{tried}, as many as `--candidates` allows,"),
-            _ => format!("{tried}, as many as `--budget` allows,"),
+        let some = format!("{tried} candidate{}", if tried == 1 { "" } else { "s" });
+        let extent = match self.count {
+            1 => "the only candidate".into(),
+            all if tried >= all => format!("all {some}"),
+            _ if tried == self.limit => format!("{some}, as many as `--candidates` allows"),
+            _ => format!("{some}, as many as `--budget` allows"),
         };
         let counts =
             self.flaws.iter().map(|(flaw, count)| (*count, name(*flaw))).chain([(self.twins, "with another's code")]);
         let counts: String =
             counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")).collect();
-        console::remark(format_args!("tried {extent} of the candidates{counts}\n"));
+        console::remark(format_args!("tried {extent}{counts}\n"));
     }
 }
 

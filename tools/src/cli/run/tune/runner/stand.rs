@@ -20,6 +20,9 @@ use crate::gpu::Ptx;
 
 const GUARD_BYTES: usize = 64 << 10;
 
+/// A host function is loaded afresh for each batch of runs, and the first of those allocates its buffers.
+const LEAST_HOST_RUNS: usize = 3;
+
 /// What fills the guard of an argument. It makes a huge number of any type, so that reading it shows too; and one of
 /// its own, so that copying another guard does.
 pub(super) fn guard_byte(position: usize) -> u8 {
@@ -89,7 +92,7 @@ impl Stand {
                 self.restore(inputs);
                 let device = self.device.as_ref().expect("it was loaded onto one");
                 let host = Host::new(device, module, entry, ptx.clone(), self.setup.threads, self.setup.cold)?;
-                let (seconds, results) = host.time(&mut self.outputs, grid, runs)?;
+                let (seconds, results) = host.time(&mut self.outputs, grid, runs.max(LEAST_HOST_RUNS))?;
                 self.outputs.extend(results.into_iter().map(Argument::Scalar));
                 Ok(seconds)
             }
