@@ -48,6 +48,7 @@ mod explore;
 mod gpu;
 mod interpret;
 mod launcher;
+mod library;
 pub mod lit;
 pub mod opt;
 pub mod reduce;
@@ -66,6 +67,7 @@ pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
 pub use self::gpu::GpuOptions;
 pub use self::interpret::interpret;
+pub use self::library::Library;
 pub use self::target::Target;
 
 /// A registry of all of Tegula's dialects, passes and pipelines.

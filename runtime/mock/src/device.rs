@@ -61,6 +61,7 @@ export! {
 
     [Init] fn cuDevicePrimaryCtxRetain(state, context: *mut u64, device: i32) {
         check(device)?;
+        state.contexts += u64::from(state.retains == 0);
         state.retains += 1;
         *context = CONTEXT;
     }
@@ -73,6 +74,7 @@ export! {
         let left = [state.allocations.len(), state.modules.len(), state.streams.len(), state.events.len()];
         if state.retains == 0 && left != [0; 4] {
             complain(&format!("allocations, modules, streams and events have leaked: {left:?}"));
+            state.modules.clear();
         }
     }
 
@@ -84,6 +86,19 @@ export! {
     [Context] fn cuCtxPopCurrent_v2(_, context: *mut u64) {
         DEPTH.set(DEPTH.get() - 1);
         *context = CONTEXT;
+    }
+
+    [Init] fn cuCtxGetCurrent(_, context: *mut u64) {
+        *context = if DEPTH.get() > 0 { CONTEXT } else { 0 };
+    }
+
+    [Context] fn cuCtxGetDevice(_, device: *mut i32) {
+        *device = DEVICE;
+    }
+
+    [Context] fn cuCtxGetId(state, context: u64, id: *mut u64) {
+        require(context == CONTEXT, Status::InvalidContext, "the context is not the primary one")?;
+        *id = state.contexts;
     }
 
     [Health] fn cuCtxSetLimit(state, limit: u32, _bytes: usize) {

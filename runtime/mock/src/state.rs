@@ -102,6 +102,8 @@ pub(crate) struct State {
     last_handle: u64,
     pub is_initialised: bool,
     pub retains: u32,
+    /// How often the primary context has been made. Each has the same handle, and this as its id.
+    pub contexts: u64,
     pub fault: Option<Status>,
     pub has_launched: bool,
     pub memory: Memory,

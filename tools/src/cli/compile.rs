@@ -13,24 +13,25 @@ use tegula_runtime::Bundle;
 use tegula_service::Options;
 
 use super::bundle::Contents;
+use super::library::Members;
 use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, batch, create_folder, wrong_usage};
 use crate::console::{self, Source};
-use crate::{Compiler, Entry, Stage, Target};
+use crate::{Compiler, Entry, Library, Stage, Target};
 
-/// Compiles files to a bundle, assembly, PTX or any stage on the way
+/// Compiles files to a bundle, a shared library, assembly, PTX or any stage on the way
 #[derive(Args)]
 pub(super) struct Flags {
     /// Tegula's IR or Triton's TTIR, at any stage; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The machine to compile for; a bundle may be for several, with commas between them
+    /// The machine to compile for; a bundle or a library may be for several, with commas between them
     #[arg(long = "target", value_name = "TARGET", required = true, value_delimiter = ',')]
     targets: Vec<Target>,
     /// What to write; by default `asm` for a CPU and `ptx` for a GPU
     #[arg(long)]
     emit: Option<Emit>,
-    /// The file to write, or the folder if there are several; `-` is standard output
+    /// The file to write, or the folder if there are several, or one `libNAME.so`; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
     /// How many files or targets to compile at once, and how many back ends to use; by default, one for each core
@@ -56,6 +57,7 @@ enum Emit {
     Asm,
     Ptx,
     Bundle,
+    Library,
 }
 
 /// What is made of each file.
@@ -63,6 +65,8 @@ enum Emit {
 enum Product {
     Text(Stage),
     Bundle,
+    /// A part of the one library.
+    Member,
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
@@ -72,16 +76,24 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         Err(message) => return wrong_usage(message),
     };
     let compiler = flags.program.compiler(registry, flags.targets[0]).with_options(flags.gpu.options());
-    batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
+    let members = Members::default();
+    let status = batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
         let bytes = match product {
             Product::Text(stage) => compile(registry, flags, compiler, source, stage)?.into_bytes(),
             Product::Bundle => bundle(registry, flags, compiler, source)?.to_bytes(),
+            Product::Member => {
+                return bundle(registry, flags, compiler, source).map(|bundle| members.add(position, source, bundle));
+            }
         };
         if flags.files.len() > 1 {
             create_folder(&flags.output)?;
         }
         console::write(&outputs[position], &bytes)
-    })
+    });
+    match product {
+        Product::Member if status == ExitCode::SUCCESS => console::finish(members.link(&flags.output), None),
+        _ => status,
+    }
 }
 
 /// What the flags ask for, and the extension of its files.
@@ -95,8 +107,12 @@ fn product(flags: &Flags) -> Result<(Product, &'static str), String> {
             return Err("a bundle is binary, and is not written to a terminal; give `-o FILE`".into());
         }
         (Some(Emit::Bundle), _) => return Ok((Product::Bundle, "bundle")),
+        (Some(Emit::Library), _) if Library::names(&flags.output).is_none() => {
+            return Err("`--emit library` needs the name of a shared library, such as `-o libkernels.so`".into());
+        }
+        (Some(Emit::Library), _) => return Ok((Product::Member, "so")),
         _ if flags.targets.iter().any(|&target| target != flags.targets[0]) => {
-            return Err("several targets need `--emit bundle`".into());
+            return Err("several targets need `--emit bundle` or `--emit library`".into());
         }
         (Some(Emit::Affine), true) => return Err("`--emit affine` needs a CPU target, such as `cpu`".into()),
         (Some(Emit::Gpu | Emit::Threads | Emit::Ptx), false) => {
@@ -115,7 +131,7 @@ fn product(flags: &Flags) -> Result<(Product, &'static str), String> {
 }
 
 fn output_paths(flags: &Flags, extension: &str) -> Result<Vec<PathBuf>, String> {
-    if flags.files.len() == 1 {
+    if flags.files.len() == 1 || flags.emit == Some(Emit::Library) {
         return Ok(vec![flags.output.clone()]);
     } else if console::is_dash(&flags.output) {
         return Err("several files need a folder to go to: `-o FOLDER`".into());

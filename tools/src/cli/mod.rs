@@ -7,6 +7,7 @@ mod compile;
 mod equiv;
 mod explore;
 mod inspect;
+mod library;
 mod lit;
 mod reduce;
 mod run;

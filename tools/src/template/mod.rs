@@ -27,6 +27,7 @@ use tegula_runtime::Argument;
 
 pub(crate) use self::expansion::Expansion;
 use self::expression::{Expression, Scope};
+pub(crate) use self::reader::parameter_names;
 use crate::console::Source;
 
 /// A program's text, and what its directives say.
@@ -73,7 +74,7 @@ impl<'s> Template<'s> {
     /// Names the `values` that the function `entry` is given.
     pub(crate) fn arguments<'a>(&self, entry: &str, values: &'a [Argument]) -> Arguments<'a> {
         let is_needed = self.grid.iter().chain(&self.requirements).any(Expression::needs_arguments);
-        let names = if is_needed { reader::parameter_names(&self.source.text, entry) } else { Vec::new() };
+        let names = if is_needed { parameter_names(&self.source.text, entry) } else { Vec::new() };
         Arguments { entry: entry.into(), names, values }
     }
 

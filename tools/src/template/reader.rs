@@ -149,7 +149,7 @@ fn code(line: &str) -> String {
 }
 
 /// The names in the heading of the function `entry`, which the IR does not keep.
-pub(super) fn parameter_names(text: &str, entry: &str) -> Vec<String> {
+pub(crate) fn parameter_names(text: &str, entry: &str) -> Vec<String> {
     let code = text.lines().map(code).collect::<Vec<_>>().join("\n");
     let declared = |(start, symbol): (usize, &str)| {
         let list = code[start + symbol.len()..].trim_start().strip_prefix('(')?;
