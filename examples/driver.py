@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parent.parent
 BINARIES = Path(os.environ.get("TEGULA_BIN", ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"))
 
+# Examples, benchmarks and tests compile afresh, and whatever they keep stays out of the user's cache.
+os.environ.update(TEGULA_NO_CACHE="1", TEGULA_CACHE_DIR=str(ROOT / "target" / "cache"))
+
 Array = NDArray[np.float32]
 
 

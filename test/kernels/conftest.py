@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
+import driver  # noqa: F401 (it keeps `tegula` away from the user's cache)
 
 EVERY_TEST = "interp,cpu,sim:sm_80,sim:sm_90"
 

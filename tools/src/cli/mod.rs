@@ -2,6 +2,7 @@
 
 mod batch;
 mod bundle;
+mod cache;
 mod check_rules;
 mod compile;
 mod equiv;
@@ -35,6 +36,7 @@ enum Command {
     Lit(lit::Flags),
     Run(run::Flags),
     Tune(run::tune::Flags),
+    Cache(cache::Flags),
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
     CheckRules(check_rules::Flags),
@@ -52,6 +54,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Lit(flags) => lit::main(flags),
         Command::Run(flags) => run::main(&registry, &flags),
         Command::Tune(flags) => run::tune::main(&registry, flags),
+        Command::Cache(flags) => cache::main(&flags),
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),
         Command::CheckRules(flags) => check_rules::main(&registry, &flags),
