@@ -22,6 +22,8 @@ pub mod cpu;
 mod dtype;
 mod element;
 mod file;
+#[doc(hidden)]
+pub mod formula;
 pub mod gpu;
 pub mod npy;
 mod scalar;
@@ -36,6 +38,8 @@ pub use contract::Contract;
 pub use dtype::DType;
 pub use element::Element;
 pub use file::write_file;
+#[doc(inline)]
+pub use formula::Formula;
 pub use scalar::Scalar;
 pub use signature::{Argument, Parameter, Signature};
 

@@ -1,7 +1,7 @@
-//! Adds two vectors with the kernel of `examples/add.mlir`, on a machine that need have no compiler.
+//! Adds two vectors with the kernel of `examples/tunable/add.mlir`, on a machine that need have no compiler.
 //!
 //! ```sh
-//! tegula compile examples/add.mlir --target x86-64-v3,x86-64-v4,aarch64,sm_80,sm_90 --emit bundle -o add.bundle
+//! tegula compile examples/tunable/add.mlir --target x86-64-v3,x86-64-v4,sm_80,sm_90 --emit bundle -o add.bundle
 //! cargo run --release -p add-vectors -- add.bundle cpu
 //! ```
 
@@ -13,9 +13,6 @@ use tegula_runtime::gpu::{self, Device};
 use tegula_runtime::{Argument, Buffer, Bundle, DType, cpu};
 
 const SIZE: usize = 3000;
-
-/// The elements that each program of the kernel adds.
-const BLOCK: usize = 1024;
 
 fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
@@ -38,7 +35,7 @@ fn add(bundle: &Bundle, device: Option<&str>) -> Result<(), Box<dyn Error>> {
         Buffer::zeros(DType::F32, &[SIZE])?.into(),
         (SIZE as i32).into(),
     ];
-    let grid = [SIZE.div_ceil(BLOCK) as u32, 1, 1];
+    let grid = bundle.contract(Some("add"))?.grid_for(&arguments)?.ok_or("the kernel's file has no `tegula.grid`")?;
 
     let gpu = match device {
         Some("cpu") => None,

@@ -19,7 +19,8 @@ fn it_adds_with_no_back_end_to_be_found() {
     fs::create_dir_all(&folder).unwrap();
     let tegula = Path::new(PROGRAM).with_file_name("tegula");
     assert!(tegula.exists(), "build `tegula` first, or test the whole workspace");
-    let flags = ["compile", "../add.mlir", "--target", "cpu,sm_80,sm_90", "--emit", "bundle", "--no-cache", "-o"];
+    let flags =
+        ["compile", "../tunable/add.mlir", "--target", "cpu,sm_80,sm_90", "--emit", "bundle", "--no-cache", "-o"];
     output(Command::new(tegula).args(flags).arg(&bundle));
 
     // A copy made here would be open for writing while the other test forks, and so could not be run.

@@ -76,7 +76,7 @@ fn candidates<'a, T>(
     device: &str,
     select: fn(&Code) -> Option<&T>,
 ) -> Result<Vec<&'a T>> {
-    let entry = choose_entry(codes, entry)?;
+    let entry = first_of_entry(codes, entry)?.entry();
     let own = || codes.iter().filter(|code| code.entry() == entry);
     match own().filter_map(select).collect::<Vec<_>>() {
         none if none.is_empty() => Err(error!("`{entry}` was not compiled for {device}, only for {}", targets(own()))),
@@ -84,13 +84,15 @@ fn candidates<'a, T>(
     }
 }
 
-fn choose_entry<'a>(codes: &'a [Code], name: Option<&str>) -> Result<&'a str> {
+/// A code of the entry called `name`; or else of the one called `main`, or of the only one.
+pub(super) fn first_of_entry<'a>(codes: &'a [Code], name: Option<&str>) -> Result<&'a Code> {
     let entries: BTreeSet<_> = codes.iter().map(Code::entry).collect();
     let names = || list(entries.iter().copied());
-    match (entries.get(name.map_or("main", |name| name.trim_start_matches('@'))), name, entries.len()) {
-        (Some(entry), ..) => Ok(entry),
+    let wanted = name.map_or("main", |name| name.trim_start_matches('@'));
+    match (codes.iter().find(|code| code.entry() == wanted), name, entries.len()) {
+        (Some(code), ..) => Ok(code),
         (.., 0) => Err(error!("the bundle is empty")),
-        (_, None, 1) => Ok(codes[0].entry()),
+        (_, None, 1) => Ok(&codes[0]),
         (_, Some(name), _) => Err(error!("the bundle has no entry `{name}`, only: {}", names())),
         (_, None, count) => {
             Err(error!("the bundle has {count} entries, and none is called `main`; name one of: {}", names()))

@@ -31,7 +31,6 @@ pub struct CpuCode {
     /// The entry's name, what it takes and gives, and what it is promised of its arguments.
     pub signature: Signature,
     /// How the entry uses its arguments and its launch.
-    #[serde(default)]
     pub contract: Contract,
     /// What it is told of its place in the grid.
     pub kind: cpu::Kind,
@@ -50,7 +49,6 @@ pub struct GpuCode {
     /// The name of the entry.
     pub entry: String,
     /// How the entry uses its arguments and its launch.
-    #[serde(default)]
     pub contract: Contract,
     /// How to launch each kernel of the PTX.
     pub records: Vec<Record>,
@@ -72,6 +70,12 @@ impl Code {
     pub fn target(&self) -> &str {
         let (Self::Cpu(CpuCode { target, .. }) | Self::Gpu(GpuCode { target, .. })) = self;
         target
+    }
+
+    /// How its entry uses its arguments and its launch.
+    pub fn contract(&self) -> &Contract {
+        let (Self::Cpu(CpuCode { contract, .. }) | Self::Gpu(GpuCode { contract, .. })) = self;
+        contract
     }
 
     /// The object or the PTX.
@@ -104,6 +108,9 @@ impl Code {
         match (self, next) {
             (Self::Cpu(a), Self::Cpu(b)) if entry == next.entry() && a.signature != b.signature => {
                 Err(error!("`{entry}` has one signature for {target}, and another for {}", b.target))
+            }
+            _ if entry == next.entry() && self.contract() != next.contract() => {
+                Err(error!("`{entry}` has one contract for {target}, and another for {}", next.target()))
             }
             _ if self.key() == next.key() => Err(error!("there are two different codes of `{entry}` for {target}")),
             _ => Ok(()),

@@ -72,7 +72,8 @@ impl Bundle {
         format::is_recognised(bytes)
     }
 
-    /// The codes of both. It is an error if they disagree on an entry's signature, or on its code for one target.
+    /// The codes of both. It is an error if they disagree on an entry's signature or contract, or on its code for
+    /// one target.
     pub fn merge(mut self, other: Self) -> Result<Self> {
         self.codes.extend(other.codes);
         Self::of(self.codes)
@@ -105,6 +106,12 @@ impl Bundle {
         choice::check_target(&self.codes, target)?;
         self.codes.retain(|code| code.target() == target);
         Ok(self)
+    }
+
+    /// What the callers of an entry must know, such as the [grid](Contract::grid_for) that its arguments call for. The
+    /// entry is chosen as by [`best_here`](Self::best_here).
+    pub fn contract(&self, entry: Option<&str>) -> Result<&Contract> {
+        choice::first_of_entry(&self.codes, entry).map(Code::contract)
     }
 
     /// The best code of an entry that this processor can run. The entry is the one called `entry`; or else the one

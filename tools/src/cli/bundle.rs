@@ -2,20 +2,25 @@
 //!
 //! The module is scheduled once for each target, and then each entry is compiled from that. Both steps run in parallel.
 
+use std::collections::HashMap;
 use std::sync::mpsc;
 
 use indexmap::IndexSet;
 use tegula_ir::{Diagnostic, Ir, Location, Registry, Result};
-use tegula_runtime::Bundle;
+use tegula_runtime::{Bundle, Contract};
 
 use super::batch;
 use super::schedule::ScheduleFlags;
 use crate::console::diagnostic;
+use crate::template::Template;
 use crate::{Compiler, Entry, Target, entry};
 
 /// What goes into a bundle, and how it is compiled.
 pub(super) struct Contents<'a> {
     pub(super) registry: &'a Registry,
+    pub(super) template: &'a Template<'a>,
+    /// The values that the template's constants were given.
+    pub(super) constants: &'a [i64],
     pub(super) targets: &'a [Target],
     /// By default, every public function that can be launched.
     pub(super) entry: Option<&'a str>,
@@ -40,6 +45,8 @@ impl Contents<'_> {
         } else {
             Vec::new()
         };
+        let contract = |entry| Ok((&*Entry::signature(entry).name, self.contract(entry, &module)?));
+        let contracts: HashMap<_, _> = entries.iter().map(contract).collect::<Result<_>>()?;
         let targets: IndexSet<_> = self.targets.iter().copied().collect();
         let parts: Vec<_> = targets.iter().map(|&target| Part { target, module: &module, entry: None }).collect();
         let scheduled = self.share(compiler, &parts, |compiler, mut module, _| {
@@ -53,7 +60,8 @@ impl Contents<'_> {
         }
         let codes = self.share(compiler, &parts, |compiler, mut module, name| {
             let entry = Entry::select(self.registry, &mut module, name)?;
-            compiler.bundle(module, &entry)
+            let contract = &contracts[&*entry.signature().name];
+            Ok(compiler.bundle(module, &entry)?.with_contract(contract))
         })?;
         codes.into_iter().try_fold(Bundle::default(), Bundle::merge).map_err(diagnostic)
     }
@@ -66,6 +74,12 @@ impl Contents<'_> {
             return Ok(vec![Entry::select(self.registry, module, self.entry)?]);
         }
         Ok(public.into_iter().filter_map(|entry| entry.map_err(|cause| leave_out(compiler, &cause)).ok()).collect())
+    }
+
+    /// It comes from the source as it was written, and so is the same for every target.
+    fn contract(&self, entry: &Entry, module: &Ir) -> Result<Contract> {
+        let mut contract = entry.contract(module)?;
+        self.template.bind(self.constants, entry.signature(), &mut contract).map(|()| contract)
     }
 
     /// Does `work` on a copy of each part's module. Whatever the threads do, each warning comes once and in the parts'

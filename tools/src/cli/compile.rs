@@ -17,6 +17,7 @@ use super::library::Members;
 use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, batch, create_folder, wrong_usage};
 use crate::console::{self, Source};
+use crate::template::Template;
 use crate::{Compiler, Entry, Library, Stage, Target};
 
 /// Compiles files to a bundle, a shared library, assembly, PTX or any stage on the way
@@ -165,6 +166,7 @@ fn bundle(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Sour
     let Flags { files, targets, jobs, program, schedule, .. } = flags;
     // The files that are in progress share the jobs.
     let threads = (jobs.unwrap_or_else(|| Options::default().workers).get() / files.len()).max(1);
-    let contents = Contents { registry, targets, entry: program.entry.as_deref(), schedule, threads };
-    contents.compile(compiler, program.parse(registry, source)?)
+    let (module, template) = (program.parse(registry, source)?, &Template::read(source)?);
+    let (constants, entry) = (&program.definitions.values(template)?, program.entry.as_deref());
+    Contents { registry, template, constants, targets, entry, schedule, threads }.compile(compiler, module)
 }

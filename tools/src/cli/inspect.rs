@@ -7,7 +7,7 @@ use clap::Args;
 use tegula_runtime::bundle::{Code, CpuCode, GpuCode};
 use tegula_runtime::cpu::Kind;
 use tegula_runtime::gpu::Record;
-use tegula_runtime::{Bundle, Signature};
+use tegula_runtime::{Bundle, Contract, Signature};
 
 use crate::console::{self, Input};
 
@@ -33,7 +33,7 @@ fn describe(bundle: &Bundle) -> String {
             Code::Gpu(code) => gpu_rows(code),
             _ => Vec::new(),
         };
-        let shown = rows.iter().filter(|(_, text)| !text.is_empty());
+        let shown = rows.into_iter().chain(contract_rows(code.contract())).filter(|(_, text)| !text.is_empty());
         let rows: String = shown.map(|(heading, text)| format!("  {heading:14}{text}\n")).collect();
         format!("\n{} for {}: {} bytes\n{rows}", code.entry(), code.target(), code.bytes().len())
     };
@@ -76,6 +76,11 @@ fn gpu_rows(code: &GpuCode) -> Vec<Row> {
     };
     let own = code.records.iter().filter(|record| record.name == code.entry);
     own.flat_map(rows).chain([("architecture", list(code.architecture()))]).collect()
+}
+
+fn contract_rows(contract: &Contract) -> [Row; 3] {
+    let read_only = list(contract.read_only.iter().map(|position| format!("argument {position}")));
+    [("grid", list(&contract.grid)), ("requires", list(&contract.requirements)), ("only reads", read_only)]
 }
 
 fn multiples(divisors: &[u64]) -> String {

@@ -1,9 +1,11 @@
 //! Arithmetic on constants and arguments, in 64 bits. An overflow or a division by zero is an error, never a value.
 
-use tegula_ir::{Diagnostic, Location, Result, bail, ensure};
+use tegula_ir::{Diagnostic, Location, Result, bail};
 use tegula_runtime::Argument;
+use tegula_runtime::formula::Operator;
 
 use super::Arguments;
+use crate::console::diagnostic;
 
 pub(super) struct Expression {
     pub(super) location: Location,
@@ -19,26 +21,6 @@ pub(super) enum Kind {
     /// The elements of a buffer, or its size along one axis.
     Size(String, Option<usize>),
     Binary(Operator, Box<[Expression; 2]>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Operator {
-    Or,
-    And,
-    Equal,
-    Unequal,
-    AtMost,
-    AtLeast,
-    Less,
-    Greater,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-    DivideUp,
-    Min,
-    Max,
 }
 
 /// What the names stand for.
@@ -62,40 +44,21 @@ impl Expression {
             Kind::Constant(position) => Ok(scope.constants[*position]),
             Kind::Parameter(name) => scope.integer(name),
             Kind::Size(name, axis) => scope.size(name, *axis),
-            Kind::Binary(operator, operands) => match (operator, operands[0].evaluate(scope)?) {
-                (Operator::And, 0) => Ok(0),
-                (Operator::Or, lhs) if lhs != 0 => Ok(1),
-                (_, lhs) => operator.apply(lhs, operands[1].evaluate(scope)?),
-            },
+            Kind::Binary(operator, operands) => {
+                let lhs = operands[0].evaluate(scope)?;
+                let apply = || operator.apply(lhs, operands[1].evaluate(scope)?).map_err(diagnostic);
+                operator.decide(lhs).map_or_else(apply, Ok)
+            }
         };
         value.map_err(|error| error.at(&self.location))
     }
 }
 
-impl Operator {
-    fn apply(self, lhs: i64, rhs: i64) -> Result<i64> {
-        ensure!(rhs != 0 || !matches!(self, Self::Divide | Self::Remainder | Self::DivideUp), "division by zero");
-        let (a, b) = (i128::from(lhs), i128::from(rhs));
-        let exact = match self {
-            Self::Or => (a != 0 || b != 0).into(),
-            Self::And => (a != 0 && b != 0).into(),
-            Self::Equal => (a == b).into(),
-            Self::Unequal => (a != b).into(),
-            Self::AtMost => (a <= b).into(),
-            Self::AtLeast => (a >= b).into(),
-            Self::Less => (a < b).into(),
-            Self::Greater => (a > b).into(),
-            Self::Add => a + b,
-            Self::Subtract => a - b,
-            Self::Multiply => a * b,
-            Self::Divide => a / b,
-            Self::Remainder => a % b,
-            Self::DivideUp => a / b + i128::from(a % b != 0 && (a < 0) == (b < 0)),
-            Self::Min => a.min(b),
-            Self::Max => a.max(b),
-        };
-        exact.try_into().map_err(|_| Diagnostic::new(format!("the result, {exact}, does not fit in 64 bits")))
-    }
+/// The position of the parameter called `name`, among the `names` of those of `entry`.
+pub(super) fn position(entry: &str, names: &[String], name: &str) -> Result<usize> {
+    names.iter().position(|other| other == name).ok_or_else(|| {
+        Diagnostic::new(format!("`@{entry}` has no parameter `{name}`")).suggest(name, names.iter().map(|name| &**name))
+    })
 }
 
 impl Scope<'_> {
@@ -104,10 +67,7 @@ impl Scope<'_> {
             let error = Diagnostic::new(format!("`{name}` is not known until the kernel runs"));
             return Err(error.help("`${...}` takes only constants; `tegula.grid` and `tegula.require` take arguments"));
         };
-        names.iter().position(|other| other == name).and_then(|position| values.get(position)).ok_or_else(|| {
-            Diagnostic::new(format!("`@{entry}` has no parameter `{name}`"))
-                .suggest(name, names.iter().map(|name| &**name))
-        })
+        values.get(position(entry, names, name)?).ok_or_else(|| Diagnostic::new(format!("`{name}` has no argument")))
     }
 
     fn integer(&self, name: &str) -> Result<i64> {

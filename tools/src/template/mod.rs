@@ -12,6 +12,7 @@
 //!
 //! A file with no such directive is a template too, which expands to itself.
 
+mod binding;
 mod expansion;
 mod expression;
 mod reader;

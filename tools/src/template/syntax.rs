@@ -1,9 +1,10 @@
 //! The grammar of what follows a directive's name, or stands in a hole.
 
 use tegula_ir::{Diagnostic, Location, Position, Result};
+use tegula_runtime::formula::Operator;
 
 use super::Constant;
-use super::expression::{Expression, Kind, Operator};
+use super::expression::{Expression, Kind};
 
 /// The most operands and brackets in one directive or hole, which bounds every recursion over it.
 const TERM_LIMIT: usize = 200;
@@ -35,6 +36,13 @@ pub(super) struct Cursor<'a> {
     /// Where the line starts.
     start: Position,
     terms: usize,
+}
+
+/// How `operator` is written, and whether that is between its operands.
+pub(super) fn spelling(operator: Operator) -> (&'static str, bool) {
+    let mut spellings = LEVELS.into_iter().flatten().chain(&FUNCTIONS);
+    let spelling = spellings.find(|(_, other)| *other == operator).expect("every operator can be written");
+    (spelling.0, !FUNCTIONS.contains(spelling))
 }
 
 pub(super) fn is_in_name(c: char) -> bool {

@@ -114,6 +114,29 @@ fn every_public_function_that_can_be_launched_goes_in() {
 }
 
 #[test]
+fn a_files_grid_and_requirements_go_with_it() {
+    let workspace = workspace();
+    let source = format!("{}// tegula.require %size <= size(%x)\n", include_str!("../../../examples/tunable/add.mlir"));
+    workspace.write("tunable.mlir", &source);
+    workspace.succeeds("tegula compile tunable.mlir -D BLOCK=256 --target cpu,sm_80 --emit bundle -o k");
+    workspace.succeeds("tegula inspect k | grep -F 'cdiv(%size, 256)'");
+    for device in ["cpu", "sim"] {
+        let run = |flags, size| format!("{RUN} k --device {device} {flags} --save out -- x.npy x.npy x.npy {size}");
+        for (flags, added) in [("", 1500), ("--grid 2", 512)] {
+            workspace.succeeds(&run(flags, 1500));
+            let expected = [&multiples(2.0)[..added], &multiples(1.0)[added..]].concat();
+            assert_eq!(npy::read(&workspace.path("out/arg2.npy")).unwrap().as_slice(), Ok(&expected[..]));
+            workspace.fails(&run(flags, 1501), 1, &["do not meet the requirement `%size <= size(%x)`"]);
+        }
+        workspace.fails(&run("", -300), 1, &["`cdiv(%size, 256)` is -1"]);
+    }
+    for (wrong, expected) in [("size(%xs)", "`@add` has no parameter `%xs`"), ("%x", "`%x` is not an integer")] {
+        workspace.write("tunable.mlir", source.replace("size(%x)", wrong));
+        workspace.fails("tegula compile tunable.mlir --target cpu --emit bundle -o l", 1, &[expected, "tunable.mlir:"]);
+    }
+}
+
+#[test]
 fn several_files_give_a_folder() {
     let workspace = workspace();
     workspace.succeeds("tegula compile add.mlir blur.mlir --target cpu,aarch64 --autoschedule --emit bundle -o out");

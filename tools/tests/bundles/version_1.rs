@@ -62,6 +62,18 @@ fn check_grid(run: impl Fn(&mut [Argument]) -> Result<(), String>) {
 }
 
 #[test]
+fn formulas_give_the_grid_and_check_the_arguments() {
+    let bundle = Bundle::from_bytes(GRID).unwrap();
+    let grid_for = |rows, step: i32| {
+        let arguments = [Buffer::zeros(DType::I32, &[rows, 256]).unwrap().into(), step.into()];
+        bundle.contract(None).unwrap().grid_for(&arguments).map_err(|error| error.to_string())
+    };
+    assert_eq!(grid_for(6, 4), Ok(Some([3, 2, 1])));
+    let unmet = "the arguments do not meet the requirement `(%step > 0) && ((size(%data) % 768) == 0)`";
+    assert_eq!([grid_for(7, 4), grid_for(6, -4)], [Err(unmet.into()), Err(unmet.into())]);
+}
+
+#[test]
 fn a_grid_runs_on_the_processor() {
     let (kernel, launch) = (load(GRID, "grid"), cpu::Launch { grid: [3, 2, 1], threads: None });
     check_grid(|arguments| kernel.launch(arguments, &launch, &mut io::sink()).map(drop).map_err(|e| e.to_string()));

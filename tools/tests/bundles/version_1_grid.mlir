@@ -1,6 +1,8 @@
-// The source of `version_1_grid.bundle`: the grid's slots, scratch memory, a promise, and a launch record.
+// The source of `version_1_grid.bundle`: the grid's slots, scratch memory, promises, formulas and a launch record.
 //
 // Each program has 256 numbers, in the grid's row-major order. It adds their sum and `step * (x + 10 * y)` to each.
+// tegula.grid 3, size(%data, 0) / 3
+// tegula.require %step > 0 && size(%data) % 768 == 0
 func.func @grid(%data: !tile.ptr<i32> {tile.divisibility = 16 : i32}, %step: i32 {tile.divisibility = 4 : i32}) {
   %ten = arith.constant 10 : i32
   %x = tile.program_id 0

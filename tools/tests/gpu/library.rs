@@ -5,7 +5,7 @@
 use std::{env, io, thread};
 
 use tegula::runtime::gpu::{Device, Kernel, Launch, Value};
-use tegula::runtime::{DType, Scalar};
+use tegula::runtime::{Buffer, DType, Scalar};
 use tegula::{Compiler, Entry, GpuOptions, Target};
 
 use crate::{MOCKED, floats, multiples, workspace};
@@ -44,6 +44,11 @@ fn exercise(device: &Device) {
     let mut last = [0; 16];
     stream.download(&half, 16, &mut last).unwrap();
     assert_eq!(floats(&last), multiples(2.0, 12..16));
+
+    let vector = || Buffer::from_slice(&[16], &multiples(1.0, 0..16)).unwrap().into();
+    let mut on_host = [vector(), vector(), vector(), 16.into()];
+    kernel.run(&mut on_host, &Launch::new([1; 3]), &mut io::sink()).unwrap();
+    assert_eq!(on_host[2].as_slice(), Ok(&multiples(2.0, 0..16)[..]));
 
     let message = stream.download(&half, 17, &mut last).unwrap_err().to_string();
     assert_eq!(message, "16 bytes at the offset 17 do not fit in an allocation of 32");

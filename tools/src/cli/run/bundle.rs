@@ -42,7 +42,8 @@ fn on_cpu<'b>(flags: &Flags, bundle: &'b Bundle, mut compiling: Compiling) -> Re
     let code = compiling.step(|| bundle.best_here(flags.program.entry.as_deref())).map_err(explain)?;
     let kernel = compiling.step(|| code.load()).map_err(diagnostic)?;
     let arguments = code.signature.parse_arguments(&flags.arguments).map_err(diagnostic)?;
-    Ok((host::repeat(&Executable::Native(kernel), arguments, flags.given_grid(), compiling, flags)?, &code.target))
+    let grid = flags.grid_by(&code.contract, &arguments)?;
+    Ok((host::repeat(&Executable::Native(kernel), arguments, grid, compiling, flags)?, &code.target))
 }
 
 fn on_gpu<'b>(flags: &Flags, bundle: &'b Bundle, compiling: Compiling) -> Result<(Outcome, &'b str)> {
@@ -50,5 +51,5 @@ fn on_gpu<'b>(flags: &Flags, bundle: &'b Bundle, compiling: Compiling) -> Result
     let device = gpu::open(flags, architectures.min_by_key(|architecture| architecture.capability()))?;
     let code = bundle.best_on(&device, flags.program.entry.as_deref()).map_err(diagnostic)?;
     let ptx = Ptx::compiled(&code.entry, code.ptx.clone());
-    Ok((gpu::run_ptx(&device, &ptx, Some(&code.entry), compiling, flags)?, &code.target))
+    Ok((gpu::run_ptx(&device, &ptx, Some(&code.entry), &code.contract, compiling, flags)?, &code.target))
 }

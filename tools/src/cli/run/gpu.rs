@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use tegula_ir::{Diagnostic, Registry, Result};
-use tegula_runtime::Argument;
 use tegula_runtime::gpu::{self, Architecture, Device, Kernel, Launch, Profile, Properties};
+use tegula_runtime::{Argument, Contract};
 
 use super::resident::Resident;
 use super::variants::{Ready, Variants};
@@ -18,7 +18,8 @@ const SIMULATED_CAPABILITY: u32 = 80;
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
     let device = open_for(flags, source)?;
     if source.is_ptx() {
-        return run_ptx(&device, &Ptx::given(source), flags.program.entry.as_deref(), Compiling::default(), flags);
+        let (entry, contract) = (flags.program.entry.as_deref(), &Contract::default());
+        return run_ptx(&device, &Ptx::given(source), entry, contract, Compiling::default(), flags);
     }
     let variants = Variants::new(registry, flags, source, choose_target(&device, flags.target)?)?;
     let Ready { code: Program { ptx, host }, entry, arguments, grid, mut compiling } =
@@ -35,12 +36,14 @@ pub(super) fn run_ptx(
     device: &Device,
     ptx: &Ptx,
     entry: Option<&str>,
+    contract: &Contract,
     mut compiling: Compiling,
     flags: &Flags,
 ) -> Result<Outcome> {
     let kernel = compiling.step(|| ptx.load(device, entry))?;
     let arguments = kernel.record().parse_arguments(&flags.arguments).map_err(|error| ptx.explain(&error))?;
-    repeat(device, ptx, kernel, arguments, flags.given_grid(), compiling, flags)
+    let grid = flags.grid_by(contract, &arguments)?;
+    repeat(device, ptx, kernel, arguments, grid, compiling, flags)
 }
 
 fn repeat(

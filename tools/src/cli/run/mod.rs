@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use tegula_ir::{Ir, Registry, Result};
-use tegula_runtime::{Argument, Buffer, npy};
+use tegula_runtime::{Argument, Buffer, Contract, npy};
 
 use super::schedule::ScheduleFlags;
 use super::{GpuFlags, ProgramFlags, create_folder, first_given, wrong_usage};
@@ -111,9 +111,13 @@ impl Flags {
         matches!(self.device, Device::Sim | Device::Cuda)
     }
 
-    /// The grid of code that is compiled already, and so has none of its own.
-    fn given_grid(&self) -> [u32; 3] {
-        self.grid.unwrap_or([1; 3])
+    /// Checks the arguments of code that is compiled already, and gives its grid.
+    fn grid_by(&self, contract: &Contract, arguments: &[Argument]) -> Result<[u32; 3]> {
+        let grid = match self.grid {
+            Some(given) => contract.check(arguments).map(|()| given),
+            None => contract.grid_for(arguments).map(|grid| grid.unwrap_or([1; 3])),
+        };
+        grid.map_err(diagnostic)
     }
 
     /// What is wrong with the flags, whatever the file.

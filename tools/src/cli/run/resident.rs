@@ -3,7 +3,7 @@
 use std::io;
 
 use tegula_runtime::Argument;
-use tegula_runtime::gpu::{Allocation, Device, Kernel, Launch, Parameter, Profile, Result, Stream, Value};
+use tegula_runtime::gpu::{Allocation, Copies, Device, Kernel, Launch, Profile, Result, Stream};
 
 /// To clear the cache, so many times its size are written.
 const CACHE_SIZES: usize = 4;
@@ -11,9 +11,9 @@ const CACHE_SIZES: usize = 4;
 pub(super) struct Resident {
     stream: Stream,
     /// What the kernel is given, for each argument that is passed by its address.
-    buffers: Vec<Option<Allocation>>,
+    buffers: Copies,
     /// What those are restored from.
-    inputs: Vec<Option<Allocation>>,
+    inputs: Option<Copies>,
     sweep: Option<Allocation>,
 }
 
@@ -26,9 +26,9 @@ impl Resident {
         repeats: bool,
         cold: bool,
     ) -> Result<Self> {
-        let (stream, parameters) = (device.stream()?, &kernel.record().parameters);
-        let buffers = upload(&stream, parameters, arguments)?;
-        let inputs = if repeats { upload(&stream, parameters, arguments)? } else { Vec::new() };
+        let stream = device.stream()?;
+        let buffers = stream.upload_arguments(kernel, arguments)?;
+        let inputs = repeats.then(|| stream.upload_arguments(kernel, arguments)).transpose()?;
         Ok(Self { stream, buffers, inputs, sweep: sweep(device, cold)? })
     }
 
@@ -44,12 +44,10 @@ impl Resident {
         runs: usize,
     ) -> Result<(Vec<f64>, Option<Profile>)> {
         let Self { stream, buffers, inputs, sweep } = self;
-        let parameters = kernel.record().parameters.iter().zip(arguments).zip(buffers);
-        let values: Vec<_> =
-            parameters.map(|((parameter, argument), buffer)| value(*parameter, argument, buffer)).collect();
+        let values = buffers.values(arguments);
         let (mut events, mut profile) = (Vec::new(), None);
         for _ in 0..runs {
-            let mut pairs = buffers.iter().flatten().zip(inputs.iter().flatten());
+            let mut pairs = buffers.allocations().zip(inputs.iter().flat_map(Copies::allocations));
             pairs.try_for_each(|(buffer, input)| stream.copy(buffer, input))?;
             sweep.iter().try_for_each(|sweep| stream.fill(sweep, 0))?;
             let start = stream.record()?;
@@ -62,32 +60,11 @@ impl Resident {
 
     /// Copies what the last run left into `arguments`.
     pub(super) fn download(&self, arguments: &mut [Argument]) -> Result {
-        arguments.iter_mut().zip(&self.buffers).try_for_each(|pair| match pair {
-            (Argument::Buffer(host), Some(buffer)) => self.stream.download(buffer, 0, host.bytes_mut()),
-            _ => Ok(()),
-        })
+        self.stream.download_arguments(&self.buffers, arguments)
     }
 }
 
 /// For `--cold`, the memory whose filling clears the cache.
 pub(super) fn sweep(device: &Device, cold: bool) -> Result<Option<Allocation>> {
     cold.then(|| device.allocate("`--cold`", CACHE_SIZES * device.properties().cache_bytes)).transpose()
-}
-
-fn upload(stream: &Stream, parameters: &[Parameter], arguments: &[Argument]) -> Result<Vec<Option<Allocation>>> {
-    let upload = |(position, (parameter, argument)): (usize, (&Parameter, &Argument))| {
-        let Some(host) = argument.as_buffer().filter(|_| parameter.takes_address()) else { return Ok(None) };
-        let buffer = stream.device().allocate(&format!("argument {position}"), host.bytes().len())?;
-        stream.upload(&buffer, 0, host.bytes()).map(|()| Some(buffer))
-    };
-    parameters.iter().zip(arguments).enumerate().map(upload).collect()
-}
-
-fn value<'a>(parameter: Parameter, argument: &'a Argument, buffer: &Option<Allocation>) -> Value<'a> {
-    match (argument, buffer) {
-        (_, Some(buffer)) => Value::Address(buffer.address()),
-        (Argument::Scalar(null), None) if matches!(parameter, Parameter::Pointer(_)) => Value::Address(null.bits()),
-        (Argument::Scalar(number), None) => Value::Scalar(*number),
-        (Argument::Buffer(host), None) => Value::Bytes(host.bytes()),
-    }
 }
