@@ -43,6 +43,10 @@ pub use formula::Formula;
 pub use scalar::Scalar;
 pub use signature::{Argument, Parameter, Signature};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/bundles.md")]
+struct Bundles;
+
 /// A failure, as a message for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(String);

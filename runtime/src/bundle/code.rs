@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Processor;
 use crate::gpu::{self, Device, Record};
-use crate::{Contract, Result, Signature, cpu, error};
+use crate::{Contract, Formula, Result, Signature, cpu, error};
 
 /// One entry, compiled for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,13 +109,17 @@ impl Code {
             (Self::Cpu(a), Self::Cpu(b)) if entry == next.entry() && a.signature != b.signature => {
                 Err(error!("`{entry}` has one signature for {target}, and another for {}", b.target))
             }
-            _ if entry == next.entry() && self.contract() != next.contract() => {
-                Err(error!("`{entry}` has one contract for {target}, and another for {}", next.target()))
+            _ if entry == next.entry() && formulas(self) != formulas(next) => {
+                Err(error!("`{entry}` has one grid or requirement for {target}, and another for {}", next.target()))
             }
             _ if self.key() == next.key() => Err(error!("there are two different codes of `{entry}` for {target}")),
             _ => Ok(()),
         }
     }
+}
+
+fn formulas(code: &Code) -> [&[Formula]; 2] {
+    [&code.contract().grid, &code.contract().requirements]
 }
 
 impl CpuCode {

@@ -131,6 +131,7 @@ mod tests {
     use super::*;
     use crate::bundle::samples::{merged, native, ptx};
     use crate::cpu::{self, Kind};
+    use crate::formula::{Formula, Term};
     use crate::{Bundle, DType, Parameter};
 
     fn sample() -> Vec<u8> {
@@ -184,9 +185,9 @@ mod tests {
         let (mut other_code, mut other_signature) = (first.clone(), native("f", "x86-64-v3", &[]));
         other_code.object.push(0);
         other_signature.signature.divisors.push(16);
-        let mut other_contract = native("f", "x86-64-v3", &[]);
-        other_contract.contract.may_alias = true;
-        assert_eq!(conflict(other_contract), "`f` has one contract for cpu, and another for x86-64-v3");
+        let mut other_grid = native("f", "x86-64-v3", &[]);
+        other_grid.contract.grid.push(Formula::new("2".into(), vec![Term::Number(2)]));
+        assert_eq!(conflict(other_grid), "`f` has one grid or requirement for cpu, and another for x86-64-v3");
         assert_eq!(conflict(other_code), "there are two different codes of `f` for cpu");
         assert_eq!(conflict(other_signature), "`f` has one signature for cpu, and another for x86-64-v3");
     }

@@ -72,8 +72,8 @@ impl Bundle {
         format::is_recognised(bytes)
     }
 
-    /// The codes of both. It is an error if they disagree on an entry's signature or contract, or on its code for
-    /// one target.
+    /// The codes of both. It is an error if they disagree on an entry's signature, grid or requirements, or on its
+    /// code for one target.
     pub fn merge(mut self, other: Self) -> Result<Self> {
         self.codes.extend(other.codes);
         Self::of(self.codes)
