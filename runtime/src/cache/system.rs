@@ -1,6 +1,6 @@
 //! What the cache asks of the system, beyond files.
 
-#![allow(unsafe_code, reason = "the standard library has no wrappers for these calls")]
+#![allow(unsafe_code, reason = "only the loader can say what it has loaded")]
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::Range;
@@ -8,18 +8,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::{io, slice};
 
+use rustix::process::{self, Resource};
+
 /// The user who owns the files that this process creates.
 pub(super) fn user() -> u32 {
-    // SAFETY: it takes nothing, and cannot fail.
-    unsafe { libc::geteuid() }
+    process::geteuid().as_raw()
 }
 
 /// Fails for a file that is over this process's limit, where a write would be answered with a fatal signal.
 pub(super) fn check_file_size(bytes: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: it only writes to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if bytes <= limit.rlim_cur { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
+    match process::getrlimit(Resource::Fsize).current {
+        Some(limit) if bytes > limit => Err(io::ErrorKind::FileTooLarge.into()),
+        _ => Ok(()),
+    }
 }
 
 /// The program, or a shared object, in this process's memory.

@@ -14,6 +14,7 @@ tests![
     a_cache_that_cannot_be_used_gets_one_warning,
     the_environment_says_where_the_cache_is,
     the_kernel_that_was_used_longest_ago_goes_first,
+    tuning_uses_the_cache_and_its_record_outlasts_it,
     info_counts_and_clear_removes_only_what_tegula_wrote,
 ];
 
@@ -170,6 +171,20 @@ fn the_kernel_that_was_used_longest_ago_goes_first() {
     // There is room for three.
     assert_eq!([1, 2, 3, 1, 4].map(is_hit), [false, false, false, true, false]);
     assert_eq!([1, 3, 4, 2].map(is_hit), [true, true, true, false]);
+}
+
+fn tuning_uses_the_cache_and_its_record_outlasts_it() {
+    let workspace = workspace();
+    workspace.write("tunable.mlir", include_str!("../../../examples/tunable/add.mlir"));
+    let tune = |flag| workspace.cached(&format!("tegula tune tunable.mlir {flag} -- x.npy x.npy x.npy 64"));
+    tune("--no-cache");
+    assert_eq!(workspace.entries().len(), 0);
+    tune("--again --budget 600");
+    let backends = workspace.backends();
+    tune("--again");
+    assert!(run(&workspace, "tunable.mlir -- x.npy x.npy x.npy 64").1 && workspace.backends() == backends);
+    assert!(workspace.cached("tegula cache clear")[0].contains("kept 1 tuning record"));
+    assert!(tune("")[1].contains("remembered"));
 }
 
 fn info_counts_and_clear_removes_only_what_tegula_wrote() {

@@ -7,6 +7,7 @@ use std::sync::{Barrier, Mutex, OnceLock};
 use std::time::Duration;
 use std::{fs, thread};
 
+use rayon::prelude::*;
 use tegula::ir::{Diagnostic, Ir, PassContext, Registry, Result, pass};
 use tegula::loops::schedule::Schedule;
 use tegula::loops::search::Strategy;
@@ -23,6 +24,7 @@ tests![
     a_back_end_that_is_replaced_under_a_process_is_not_cached,
     threads_that_want_the_same_code_run_its_passes_once,
     a_thread_that_panics_leaves_the_work_to_the_others,
+    the_threads_that_passes_need_never_wait_for_them,
 ];
 
 /// Does each thing with no cache, then with one, and then again. Only the second time may add an entry, and it must.
@@ -206,4 +208,17 @@ fn threads_that_want_the_same_code_run_its_passes_once() {
 fn a_thread_that_panics_leaves_the_work_to_the_others() {
     let (codes, _) = compile_together("doomed", None);
     assert!(codes.len() == THREADS - 1 && codes.iter().all(|code| code.contains("tegula.doomed")));
+}
+
+fn the_threads_that_passes_need_never_wait_for_them() {
+    let text: String = (0..40).map(|factor| times(factor).replace("@times", &format!("@times{factor}"))).collect();
+    let registry = &tegula::standard();
+    let compile =
+        |_| emit(registry, &text, Stage::Llvm)(&Compiler::new(registry, Target::Cpu).with_cache(None)).unwrap();
+    let (first, others) = thread::scope(|scope| {
+        let first = scope.spawn(|| compile(0));
+        let others: Vec<_> = (0..8).into_par_iter().map(compile).collect();
+        (first.join().unwrap(), others)
+    });
+    assert_eq!(others, [first.as_str(); 8]);
 }
