@@ -82,7 +82,7 @@ fn elements(argument: &Argument) -> Vec<&[u8]> {
 fn agrees_with_the_interpreter(target: Target, generate: fn(u64) -> Case, first_seed: u64) {
     let seeds = seeds::seeds(40);
     let registry = tegula::standard();
-    let compiler = Compiler::new(&registry, target);
+    let mut compiler = Compiler::new(&registry, target);
     let (mut refused, mut failures) = (0, Vec::new());
     for seed in seeds.clone().map(|seed: u64| first_seed + seed) {
         let (mut expected, mut actual, options) = (generate(seed), generate(seed), options(seed));
