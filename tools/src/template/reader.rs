@@ -44,12 +44,17 @@ pub(super) fn read(source: &Source) -> Result<Template<'_>> {
     Ok(template)
 }
 
+/// As for the parser, a carriage return by itself ends a comment, but does not count as a line.
 fn lines(source: &Source) -> impl Iterator<Item = Line<'_>> {
-    let (file, text) = (Name::new(&source.name), source.text.strip_prefix('\u{feff}').unwrap_or(&source.text));
-    let mut end = source.text.len() - text.len();
-    text.split_inclusive('\n').zip(1..).map(move |(text, line)| {
-        end += text.len();
-        Line { text: text.trim_end(), offset: end - text.len(), start: Position { file, line, column: 1 } }
+    let text = source.text.strip_prefix('\u{feff}').unwrap_or(&source.text);
+    let (mut offset, mut start) =
+        (source.text.len() - text.len(), Position { file: Name::new(&source.name), line: 1, column: 1 });
+    text.split_inclusive(['\n', '\r']).map(move |text| {
+        let line = Line { text: text.trim_end(), offset, start };
+        offset += text.len();
+        (start.line, start.column) =
+            if text.ends_with('\n') { (start.line + 1, 1) } else { (start.line, start.column + text.len() as u32) };
+        line
     })
 }
 
@@ -125,7 +130,12 @@ impl Template<'_> {
             let expression = rest.expression(&self.constants)?;
             let bytes = line.offset + start..line.offset + rest.offset() + 1;
             rest.expect("}")?;
-            self.holes.push(Hole { bytes, line: line.start.line, column: start as u32 + 1, expression });
+            self.holes.push(Hole {
+                bytes,
+                line: line.start.line,
+                column: line.start.column + start as u32,
+                expression,
+            });
         }
         Ok(())
     }
@@ -150,7 +160,7 @@ fn code(line: &str) -> String {
 
 /// The names in the heading of the function `entry`, which the IR does not keep.
 pub(crate) fn parameter_names(text: &str, entry: &str) -> Vec<String> {
-    let code = text.lines().map(code).collect::<Vec<_>>().join("\n");
+    let code = text.split(['\n', '\r']).map(code).collect::<Vec<_>>().join("\n");
     let declared = |(start, symbol): (usize, &str)| {
         let list = code[start + symbol.len()..].trim_start().strip_prefix('(')?;
         let mut depth = 1;

@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn location(&self) -> Location {
-        Location::File(Position { column: self.offset() as u32 + 1, ..self.start })
+        Location::File(Position { column: self.start.column + self.offset() as u32, ..self.start })
     }
 
     pub(super) fn error(&self, message: impl Into<String>) -> Diagnostic {

@@ -25,7 +25,9 @@ fn a_file_without_directives_is_untouched() {
 #[test]
 fn holes_are_filled_but_not_in_strings_or_comments() {
     let text = "\u{feff}${A}x${ A }\r\n\t//tegula.constant\tA = 7, 8 // é\r\n\"é\\\"${A}//\" ${A} // ${B}";
-    assert_eq!(expand(text), text.replace("${A}x${ A }", "7x7").replace("\" ${A}", "\" 7"));
+    for text in [text, &text.replace('\n', "")] {
+        assert_eq!(expand(text), text.replace("${A}x${ A }", "7x7").replace("\" ${A}", "\" 7"));
+    }
 }
 
 #[test]

@@ -34,6 +34,9 @@ const FIRST_LIMIT: Duration = Duration::from_secs(60);
 const LIMIT_FACTOR: u32 = 10;
 const LIMIT_MARGIN: Duration = Duration::from_secs(5);
 
+/// A reply that is no failure, and what came with it.
+type Answer = Result<(Reply, Vec<Argument>), Failure>;
+
 /// A compiled candidate.
 pub(super) struct Code {
     /// The hash of the parts.
@@ -122,12 +125,7 @@ impl<'a> Runner<'a> {
         Ok(seconds)
     }
 
-    fn ask(
-        &mut self,
-        request: &Request,
-        values: &[&Argument],
-        limit: Duration,
-    ) -> Result<(Reply, Vec<Argument>), Failure> {
+    fn ask(&mut self, request: &Request, values: &[&Argument], limit: Duration) -> Answer {
         let reply = self.process()?.ask(request, values, limit);
         // Only what was never run can have done no harm.
         if reply.as_ref().is_err_and(|failure| failure.flaw != Flaw::Unfit) {
@@ -171,12 +169,7 @@ impl Process {
         Ok(Self { child: command.spawn()?, socket: BufReader::new(ours), errors, loaded: BTreeSet::new() })
     }
 
-    fn ask(
-        &mut self,
-        request: &Request,
-        values: &[&Argument],
-        limit: Duration,
-    ) -> Result<(Reply, Vec<Argument>), Failure> {
+    fn ask(&mut self, request: &Request, values: &[&Argument], limit: Duration) -> Answer {
         let socket = self.socket.get_ref();
         let sent = socket.set_read_timeout(Some(limit)).and_then(|()| messages::send(socket, request, values));
         match sent.and_then(|()| messages::receive(&mut self.socket)) {
