@@ -25,6 +25,8 @@ fn a_winner_is_remembered() {
     let (flags, said) = workspace.says(&format!("TEGULA_BACKEND=missing {TUNE}"));
     assert!(flags == "-D BLOCK=16\n" && said.contains("remembered"), "{said}");
     assert_mentions(&workspace.says(&TUNE.replace(" -- ", " --again -- ")).1, &["tried the only"]);
+    workspace.says("tegula cache clear --tuning");
+    assert_mentions(&workspace.says(TUNE).1, &["tried the only"]);
 }
 
 #[test]
