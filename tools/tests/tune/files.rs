@@ -63,7 +63,7 @@ fn a_tuned_bundle_is_one_command_away() {
     assert!(flags.starts_with("-D BM=16 -D BN=") && flags.ends_with(" --fast-math\n") && !said.contains("wrong"));
     assert_eq!(workspace.saved_floats(2), product);
     workspace.says(&format!("rm -r out && tegula compile matmul.mlir --target cpu --emit bundle -o tuned {flags}"));
-    workspace.says(&format!("tegula run tuned --grid 3,1,1 {arguments}"));
+    workspace.says(&format!("tegula run tuned {arguments}"));
     assert_eq!(workspace.saved_floats(2), product);
 }
 
