@@ -1,8 +1,8 @@
 //! Buffers, and the loading and launching of compiled kernels, with no compiler, LLVM or system linker.
 //!
-//! A [`Bundle`] is a file of compiled kernels. Loading one gives a [`cpu::Kernel`], which is object code mapped into this
-//! process, or a kernel for [`gpu`], which runs PTX on a GPU or on the simulator. A [`Signature`] says what a kernel
-//! takes, and turns command-line words into [`Argument`]s for any device.
+//! A [`Bundle`] is a file of compiled kernels. Loading one gives a [`cpu::Kernel`], which is object code mapped into
+//! this process, or a kernel for [`gpu`], which runs PTX on a GPU or on the simulator. A [`Signature`] says what a
+//! kernel takes, and turns command-line words into [`Argument`]s for any device.
 //!
 //! ```no_run
 //! use tegula_runtime::{Bundle, cpu, npy};

@@ -2,7 +2,8 @@
 //! format or an object's contract with the runtime has changed, and that needs a new version.
 //!
 //! ```sh
-//! tegula compile version_1.mlir --target x86-64-v3,aarch64 --schedule version_1.schedule --emit bundle -o version_1.bundle
+//! tegula compile version_1.mlir --target x86-64-v3,aarch64 --emit bundle -o version_1.bundle \
+//!     --schedule version_1.schedule
 //! tegula compile version_1_grid.mlir --target x86-64-v3,aarch64,sm_80 --emit bundle -o version_1_grid.bundle
 //! ```
 
@@ -23,6 +24,21 @@ fn they_are_written_as_they_were() {
     for bytes in [FUNCTIONS, GRID] {
         assert!(Bundle::from_bytes(bytes).unwrap().to_bytes() == bytes);
     }
+}
+
+/// Only a faulty writer gets such an object past the checksum. It is linked, but never run.
+#[test]
+fn no_damage_to_an_object_makes_the_loader_panic() {
+    let bundle = Bundle::from_bytes(FUNCTIONS).unwrap();
+    let (code, mut refusals) = (bundle.best_here(Some("services")).unwrap(), 0);
+    for position in 0..code.object.len() {
+        for mask in [0x01, 0x80, 0xff] {
+            let mut damaged = code.clone();
+            damaged.object[position] ^= mask;
+            refusals += usize::from(damaged.load().is_err());
+        }
+    }
+    assert!(refusals > 0);
 }
 
 #[test]
