@@ -50,8 +50,8 @@ pub enum Stage {
 
 /// Compiles modules for one target, on any number of threads at once.
 ///
-/// Passes run on the caller's thread, and the back end in a [`Pool`]. All that the back end makes, and each schedule, is
-/// kept in a [`Cache`]. Threads that ask for the same thing at the same time share the work.
+/// Passes run on the caller's thread, and the back end in a [`Pool`]. All that the back end makes, and each schedule,
+/// is kept in a [`Cache`]. Threads that ask for the same thing at the same time share the work.
 #[derive(Clone)]
 pub struct Compiler<'r> {
     registry: &'r Registry,
