@@ -12,39 +12,32 @@
 mod llvm;
 mod log;
 mod mlir;
+mod toolchain;
 mod worker;
 
-use tegula_service::{Emit, Reply, Request, Target};
+use melior::Context;
+use tegula_service::{Emit, Request, Target};
 
+use crate::llvm::Machine;
 use crate::log::{Log, Reported};
 pub use crate::worker::main;
 
-/// Compiles one request. LLVM may abort the process, so most callers want `tegula_service::Pool` instead.
-pub fn compile(request: &Request) -> Reply {
-    let log = Log::default();
-    let code = generate(request, &log).ok().filter(|_| !log.has_errors());
-    Reply { code, log: log.take() }
-}
-
-fn generate(request: &Request, log: &Log) -> Result<Vec<u8>, Reported> {
-    let machine = llvm::Machine::new(&request.target, log)?;
-    // A context never frees the types and attributes that it has interned, so each request gets its own.
-    let context = mlir::context(log);
-    let mut source = mlir::parse(&context, &request.mlir, log)?;
+fn generate(request: &Request, context: &Context, machine: &Machine, log: &Log) -> Result<Vec<u8>, Reported> {
+    let mut source = mlir::parse(context, &request.mlir, log)?;
     let module = match &request.target {
         Target::Cpu { tune, .. } => {
             mlir::convert_for_cpu(&mut source, log)?;
-            let module = llvm::Module::translate(source.as_operation(), &machine, log)?;
+            let module = llvm::Module::translate(source.as_operation(), machine, log)?;
             llvm::finish_for_cpu(&module, request.entry.as_deref(), tune.as_deref(), log)?;
-            module.optimize(&machine);
+            module.optimize(machine);
             module
         }
         Target::Gpu { .. } if request.emit == Emit::Object => {
             return Err(log.error("GPU code is emitted as PTX or LLVM IR, not as an object"));
         }
         Target::Gpu { .. } => {
-            let module = llvm::Module::translate(mlir::convert_for_gpu(&mut source, log)?, &machine, log)?;
-            module.optimize(&machine);
+            let module = llvm::Module::translate(mlir::convert_for_gpu(&mut source, log)?, machine, log)?;
+            module.optimize(machine);
             llvm::check_stands_alone(&module, log)?;
             module
         }

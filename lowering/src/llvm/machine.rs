@@ -127,8 +127,8 @@ fn register_targets() {
             // Addresses in shared memory then take one register rather than two.
             c"--nvptx-short-ptr",
             // LLVM 22's straight-line strength reduction takes `p + sext(i + 1)` for `p + sext(i) + 1` even where the sum
-            // may wrap. It has no switch, so it is told to skip all its rewrites before one that never comes.
-            c"--debug-counter=slsr-counter=1000000000000",
+            // may wrap.
+            c"--opt-disable=slsr",
         ];
         let arguments = options.map(|option| option.as_ptr());
         LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr());

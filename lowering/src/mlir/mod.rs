@@ -26,7 +26,10 @@ pub(crate) fn context(log: &Log) -> Context {
     // One thread: modules are small, and cores are better spent on several requests at once.
     let context = Context::new_with_registry(&registry, false);
     register_all_llvm_translations(&context);
-    context.get_or_load_dialect("arith");
+    // Every module needs these, and a worker that has just started can load them while its first is still on the way.
+    for dialect in ["arith", "cf", "llvm"] {
+        context.get_or_load_dialect(dialect);
+    }
     let log = log.clone();
     context.attach_diagnostic_handler(move |diagnostic| {
         record(&diagnostic, &log);
