@@ -15,6 +15,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -53,7 +54,8 @@ pub(crate) fn save(request: &Request, cause: Cause, folder: &Path) -> Option<Pat
     let name = format!("tegula-{:016x}.mlir", BuildHasherDefault::<DefaultHasher>::new().hash_one(request));
     let text = print(request, cause);
     let save_in = |folder: &Path| -> io::Result<PathBuf> {
-        fs::create_dir_all(folder)?;
+        // This may be what creates the user's cache folder, which is for nobody else.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let (mut draft, path) = (tempfile::NamedTempFile::new_in(folder)?, folder.join(&name));
         draft.write_all(text.as_bytes())?;
         draft.persist(&path)?;
@@ -147,5 +149,50 @@ fn check_version(first: Option<(&str, &str)>) -> Result<(), String> {
         Some(VERSION) => Ok(()),
         Some(version) => Err(format!("this reproducer is version {version}, but this Tegula reads version {VERSION}")),
         None => Err(format!("this is not a reproducer, which starts with `// {FORMAT}: {VERSION}`")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = include_str!("../tests/samples/version-1.mlir");
+
+    #[test]
+    fn version_1_is_read_however_it_was_saved() {
+        let windows = format!("\u{feff}{}", SAMPLE.replace('\n', " \r\n").replace(": ", ":\t"));
+        for text in [SAMPLE, &windows] {
+            let Reproducer { request, header_lines } = parse(text).unwrap();
+            assert_eq!((request.target, request.emit), (Target::cpu("x86_64", "x86-64-v3"), Emit::Assembly));
+            assert_eq!((request.entry.as_deref(), header_lines), (Some("double"), 9));
+            assert!(request.mlir.starts_with("func.func @double"));
+        }
+    }
+
+    #[test]
+    fn any_request_comes_back_as_it_was() {
+        for (target, emit) in
+            [(Target::host_with("+fma".into()), Emit::Object), (Target::Gpu { capability: 90 }, Emit::LlvmIr)]
+        {
+            let request =
+                Request { mlir: "\n// gpu: 1\r\n\né".into(), target, emit, entry: Some("a: \"é\"\n".into()) };
+            assert_eq!(parse(&print(&request, Cause::Garbled)).unwrap().request, request);
+        }
+    }
+
+    #[test]
+    fn a_bad_header_is_refused_at_its_line() {
+        for (old, new, line, expected) in [
+            ("reproducer: 1", "reproducer: 2", 1, "this reproducer is version 2, but this Tegula reads version 1"),
+            (SAMPLE, "", 1, "this is not a reproducer"),
+            ("cpu:", "cpus:", 5, "`cpus` is none of"),
+            ("features:", "cpu:", 6, "`cpu` is given twice"),
+            ("\"assembly\"", "assembly", 7, "`emit` must be \"llvm\""),
+            ("// emit: \"assembly\"\n", "", 8, "the header ends without `emit`"),
+            ("\n\n", "\n", 9, "expected `// key: value`"),
+        ] {
+            let complaint = parse(&SAMPLE.replace(old, new)).unwrap_err();
+            assert!(complaint.0 == line && complaint.1.starts_with(expected), "{complaint:?}");
+        }
     }
 }

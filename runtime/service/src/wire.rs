@@ -168,24 +168,38 @@ wire_enum!(Severity { 0 => Error {}, 1 => Warning {}, 2 => Note {} });
 
 impl Wire for String {
     fn encode(&self, bytes: &mut Vec<u8>) {
-        (self.len() as u64).encode(bytes);
-        bytes.extend(self.as_bytes());
+        encode_bytes(self.as_bytes(), bytes);
+    }
+
+    fn decode(bytes: &mut &[u8]) -> Option<Self> {
+        Self::from_utf8(Wire::decode(bytes)?).ok()
+    }
+}
+
+impl Wire for Vec<u8> {
+    fn encode(&self, bytes: &mut Vec<u8>) {
+        encode_bytes(self, bytes);
     }
 
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
         let length = u64::decode(bytes)?.try_into().ok()?;
-        Self::from_utf8(bytes.split_off(..length)?.to_vec()).ok()
+        Some(bytes.split_off(..length)?.to_vec())
     }
 }
 
-impl<T: Wire> Wire for Vec<T> {
+fn encode_bytes(content: &[u8], bytes: &mut Vec<u8>) {
+    (content.len() as u64).encode(bytes);
+    bytes.extend_from_slice(content);
+}
+
+impl Wire for Vec<LogEntry> {
     fn encode(&self, bytes: &mut Vec<u8>) {
         (self.len() as u64).encode(bytes);
-        self.iter().for_each(|item| item.encode(bytes));
+        self.iter().for_each(|entry| entry.encode(bytes));
     }
 
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        (0..u64::decode(bytes)?).map(|_| T::decode(bytes)).collect()
+        (0..u64::decode(bytes)?).map(|_| LogEntry::decode(bytes)).collect()
     }
 }
 
@@ -219,20 +233,31 @@ mod tests {
     use super::*;
 
     fn check<T: Wire + PartialEq + std::fmt::Debug>(message: T) {
-        let mut bytes = Vec::new();
-        send(&mut bytes, &message).unwrap();
-        assert_eq!(receive(&mut bytes.as_slice()).unwrap(), Some(message));
+        let bytes = frame(&message);
         for length in 8..bytes.len() {
             assert!(receive::<T>(&mut &bytes[..length]).is_err(), "a frame cut at {length} was accepted");
+            assert_eq!(take::<T>(&mut &bytes[..length], u64::MAX), Ok(None));
         }
+        assert_eq!(take::<T>(&mut &bytes[..8], 0), Err(Garbled));
+        assert_eq!(receive(&mut bytes.as_slice()).unwrap().as_ref(), Some(&message));
+        assert_eq!(take(&mut bytes.as_slice(), u64::MAX), Ok(Some(message)));
     }
 
     #[test]
     fn messages_survive_whole_and_are_refused_when_cut() {
-        check(Request { mlir: "é".into(), target: Target::host(), emit: Emit::Object, entry: Some("f".into()) });
-        check(Request { mlir: String::new(), target: Target::Gpu { capability: 90 }, emit: Emit::LlvmIr, entry: None });
+        for (target, entry) in [(Target::host(), Some("f".into())), (Target::Gpu { capability: 90 }, None)] {
+            check(Order::Compile { request: Request { mlir: "é".into(), target, emit: Emit::Object, entry }.into() });
+        }
+        check(Order::ShutDown {});
         let location = Some(Location { file: "a.mlir".into(), line: 3, column: 7 });
         let log = vec![LogEntry { severity: Severity::Warning, location, message: "odd".into() }];
-        check(Reply { code: Some(vec![0, 255]), log });
+        check(Answer::Done { reply: Reply { code: Some(vec![0, 255]), log } });
+    }
+
+    #[test]
+    fn the_greeting_of_protocol_1_is_understood_byte_by_byte() {
+        let greeting = b"\x7fTEGULA\n\x1a\0\0\0\0\0\0\0\x12\0\0\0\0\0\0\x000.1.0 (protocol 1)";
+        assert!((0..greeting.len()).all(|length| take_greeting(&mut &greeting[..length]) == Ok(None)));
+        assert_eq!(take_greeting(&mut &greeting[..]), Ok(Some("0.1.0 (protocol 1)".into())));
     }
 }

@@ -82,7 +82,7 @@ impl Pool {
     /// Fails the requests in flight with [`Error::ShutDown`], and returns when every worker is gone. A later request
     /// starts workers again.
     pub fn shut_down(&self) {
-        self.0.shut_down();
+        self.0.queue.get().into_iter().for_each(Queue::shut_down);
     }
 
     fn queue(&self) -> &Arc<Queue> {
@@ -90,15 +90,9 @@ impl Pool {
     }
 }
 
-impl Handle {
-    fn shut_down(&self) {
-        self.queue.get().into_iter().for_each(Queue::shut_down);
-    }
-}
-
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.shut_down();
+        self.queue.get().into_iter().for_each(Queue::close);
     }
 }
 

@@ -38,7 +38,7 @@ struct State {
     supervisors: usize,
     /// The supervisors that have no job.
     idle: usize,
-    /// The calls of `shut_down` in progress.
+    /// The calls of `shut_down` in progress, and one more after `close`.
     closers: usize,
     statistics: Statistics,
 }
@@ -107,8 +107,10 @@ impl Queue {
         let waker = entry.tickets.remove(&ticket);
         if entry.tickets.is_empty() {
             state.statistics.cancelled += 1;
+            // Nobody will read the outcome, but having one stops the job.
             state.settle(job, Err(Error::ShutDown));
         }
+        // A waker's drop may run any code.
         drop((state, waker));
     }
 
@@ -132,6 +134,12 @@ impl Queue {
         state.closers -= 1;
         self.staff(state);
         wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// Shuts down for good, so that even a supervisor that calls this leaves.
+    pub(super) fn close(self: &Arc<Self>) {
+        self.lock().closers += 1;
+        self.shut_down();
     }
 
     /// For an idle supervisor: waits at most `patience` for a job.

@@ -115,7 +115,7 @@ impl Worker {
     pub(super) fn shut_down(mut self) {
         let (order, since) = (wire::frame(&Order::ShutDown {}), Instant::now());
         let mut order = order.as_slice();
-        while self.has_greeted && self.answers.is_some() && self.is_alive() && since.elapsed() < GRACE {
+        while self.has_greeted && self.prints.is_some() && self.is_alive() && since.elapsed() < GRACE {
             self.exchange(&mut order, true);
             self.received.clear();
         }
