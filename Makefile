@@ -29,6 +29,8 @@ bench: build
 	PYTHONPATH=examples $(PYTHON) benches/egraph.py
 	PYTHONPATH=examples $(PYTHON) benches/graphs.py
 	$(PYTHON) benches/opt.py
+	cargo build $(CARGO_FLAGS) --example bench-service
+	PYTHONPATH=examples $(PYTHON) benches/compile.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.
 bench-gpu: $(if $(CARGO),build)

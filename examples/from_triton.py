@@ -33,14 +33,19 @@ def specialise(
     return triton.compiler.ASTSource(kernel, signature | dict.fromkeys(constants, "constexpr"), constants, aligned)
 
 
-def to_ttir(source: Any, capability: int) -> str:
-    """What `triton.compile` gives as `asm["ttir"]`, without the seconds that its later stages take."""
+def front_end(source: Any, capability: int, **choices: object) -> tuple[Any, Any, Any]:
+    """Runs `triton.compile` as far as TTIR. Gives Triton's back end, its options and the module."""
     target = GPUTarget("cuda", capability, 32)
     backend = triton.compiler.make_backend(target)
-    options = backend.parse_options({"debug": bool(source.fn.debug), "enable_fp_fusion": True})
+    options = backend.parse_options({"debug": bool(source.fn.debug), "enable_fp_fusion": True, **choices})
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
     hooks = backend.get_codegen_implementation(options)
     module = source.make_ir(target, options, hooks, backend.get_module_map(), context)
-    return str(backend.make_ttir(module, {}, options, capability))
+    return backend, options, backend.make_ttir(module, {}, options, capability)
+
+
+def to_ttir(source: Any, capability: int) -> str:
+    """What `triton.compile` gives as `asm["ttir"]`, without the seconds that its later stages take."""
+    return str(front_end(source, capability)[2])

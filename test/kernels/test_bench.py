@@ -35,3 +35,10 @@ def test_the_egraph_adds_no_instructions_and_reorders_a_chain():
     counts = {row[0]: (int(row[4]), int(row[5])) for row in map(str.split, printed.splitlines()[2:])}
     assert len(counts) == 10 and all(after <= before for before, after in counts.values()), printed
     assert counts["chain"][0] >= 2 * counts["chain"][1]
+
+
+@pytest.mark.parametrize(("part", "rows"), [("jobs", 3), ("pool", 2), ("triton", 4), ("cached", 8), ("memory", 6)])
+def test_the_compile_service_agrees_with_itself(part, rows):
+    command = [sys.executable, ROOT / "benches" / "compile.py", "--smoke", "--only", part]
+    printed = run(*command, environment=os.environ | {"PYTHONPATH": str(ROOT / "examples")}).stdout
+    assert sum(line.startswith("| ") for line in printed.splitlines()) == 1 + rows, printed
