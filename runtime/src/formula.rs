@@ -64,6 +64,12 @@ impl Formula {
         Self { text, terms }
     }
 
+    /// Its terms, in postfix order.
+    #[doc(hidden)]
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
     /// Its value. An overflow or a division by zero is an error, unless `&&` or `||` does not need that operand.
     pub fn evaluate(&self, arguments: &[Argument]) -> Result<i64> {
         let malformed = || error!("the formula `{self}` is malformed");

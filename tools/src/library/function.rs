@@ -9,7 +9,7 @@ use tegula_runtime::{Contract, DType, Parameter, Signature};
 
 use super::header::{OWN_NAMES, STATUSES};
 use super::names::{Scope, spell, spell_first};
-use super::{Library, link};
+use super::{Library, directives, link};
 
 /// All that a library exports.
 pub(super) struct Interface<'b> {
@@ -23,7 +23,6 @@ pub(super) struct Interface<'b> {
 pub(super) struct Function<'b> {
     pub(super) identifier: String,
     pub(super) signature: Signature,
-    pub(super) contract: &'b Contract,
     pub(super) codes: Codes<'b>,
     /// For each parameter, its name and then those of its dynamic sizes.
     pub(super) names: Vec<Vec<String>>,
@@ -94,12 +93,9 @@ impl<'b> Interface<'b> {
 
     /// The declaration of `function`, with no semicolon. Its launch has a line to itself, as has each parameter.
     pub(super) fn declaration(&self, function: &Function) -> String {
-        let grid = "uint32_t grid_x, uint32_t grid_y, uint32_t grid_z";
-        let launch = match (function.is_cuda(), function.takes_grid()) {
-            (true, _) => format!("{grid}, struct CUstream_st *stream"),
-            (false, true) => format!("{grid}, uint32_t threads"),
-            (false, false) => "uint32_t threads".into(),
-        };
+        let grid = if function.takes_grid() { "uint32_t grid_x, uint32_t grid_y, uint32_t grid_z, " } else { "" };
+        let launch =
+            grid.to_owned() + if function.is_cuda() { "struct CUstream_st *stream" } else { "uint32_t threads" };
         let Signature { parameters, results, .. } = &function.signature;
         let parameters = parameters.iter().zip(&function.names).enumerate().map(|(position, (parameter, names))| {
             let (ty, name) = (self.c_type(element(parameter)), &names[0]);
@@ -118,14 +114,14 @@ impl<'b> Interface<'b> {
 }
 
 impl<'b> Function<'b> {
-    fn new(signature: Signature, contract: &'b Contract, codes: Codes<'b>) -> Self {
-        Self { identifier: String::new(), signature, contract, codes, names: Vec::new(), result_names: Vec::new() }
+    fn new(signature: Signature, codes: Codes<'b>) -> Self {
+        Self { identifier: String::new(), signature, codes, names: Vec::new(), result_names: Vec::new() }
     }
 
     fn for_cpu(mut codes: Vec<&'b CpuCode>) -> Option<Self> {
         codes.sort_by_key(|code| Reverse(code.rank()));
         let best = *codes.first()?;
-        Some(Self::new(best.signature.clone(), &best.contract, Codes::Cpu(codes)))
+        Some(Self::new(best.signature.clone(), Codes::Cpu(codes)))
     }
 
     fn for_cuda(codes: impl Iterator<Item = &'b GpuCode>) -> Result<Option<Self>> {
@@ -137,7 +133,7 @@ impl<'b> Function<'b> {
             let (entry, targets) = (&code.entry, [&code.target, &other.code.target]);
             ensure!(other.signature()? == signature, "`{entry}` has different signatures for {targets:?}");
         }
-        Ok(Some(Self::new(signature, &code.contract, Codes::Cuda(kernels))))
+        Ok(Some(Self::new(signature, Codes::Cuda(kernels))))
     }
 
     /// Names are in lower case, since a program may well have a macro `N`.
@@ -160,16 +156,24 @@ impl<'b> Function<'b> {
         matches!(self.codes, Codes::Cuda(_))
     }
 
-    /// This follows from the source alone, and not from its code, so that a new schedule keeps the declaration.
+    /// Whether the caller gives the grid. This follows from the source alone, so a new schedule keeps the declaration.
     pub(super) fn takes_grid(&self) -> bool {
         let is_kernel = self.signature.parameters.iter().any(|parameter| matches!(parameter, Parameter::Pointer(_)));
-        is_kernel || self.contract.reads_grid
+        let is_known = |contract: &Contract| match &contract.grid[..] {
+            [] => !is_kernel && !self.is_cuda() && !contract.reads_grid,
+            axes => axes.iter().all(|axis| directives::can_evaluate(axis, &self.signature)),
+        };
+        !self.contracts().all(is_known)
     }
 
     /// Whether the parameter at `position` is a buffer that may be changed.
     pub(super) fn writes(&self, position: usize) -> bool {
         let is_buffer = !matches!(self.signature.parameters[position], Parameter::Scalar(_));
-        is_buffer && !self.contract.read_only.contains(&position)
+        is_buffer && !self.contracts().all(|contract| contract.read_only.contains(&position))
+    }
+
+    pub(super) fn may_alias(&self) -> bool {
+        self.contracts().all(|contract| contract.may_alias)
     }
 
     /// What the number or the address at `position` must be a multiple of.
@@ -185,11 +189,16 @@ impl<'b> Function<'b> {
         }
     }
 
-    pub(super) fn targets(&self) -> Vec<&str> {
+    /// The target and the contract of each code.
+    pub(super) fn targets(&self) -> Vec<(&'b str, &'b Contract)> {
         match &self.codes {
-            Codes::Cpu(codes) => codes.iter().map(|code| &*code.target).collect(),
-            Codes::Cuda(kernels) => kernels.iter().map(|kernel| &*kernel.code.target).collect(),
+            Codes::Cpu(codes) => codes.iter().map(|code| (&*code.target, &code.contract)).collect(),
+            Codes::Cuda(kernels) => kernels.iter().map(|it| (&*it.code.target, &it.code.contract)).collect(),
         }
+    }
+
+    fn contracts(&self) -> impl Iterator<Item = &'b Contract> {
+        self.targets().into_iter().map(|(_, contract)| contract)
     }
 }
 

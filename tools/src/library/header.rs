@@ -1,8 +1,9 @@
 //! A library's header.
 
 use indexmap::IndexMap;
-use tegula_runtime::{DType, Parameter};
+use tegula_runtime::{DType, Formula, Parameter};
 
+use super::directives::can_evaluate;
 use super::function::{Function, Interface, element};
 
 /// What a header may declare besides its entries, each after the prefix.
@@ -108,15 +109,40 @@ const char *{prefix}_last_error(void);
     }
 }
 
-/// The comment on a function: its signature in the IR, its targets, and what its arguments must keep to.
+/// The comment on a function, which starts with its signature in the IR.
 fn describe(function: &Function) -> String {
     let signature = &function.signature;
     let results: Vec<_> = signature.results.iter().map(DType::to_string).collect();
     let arrow = if results.is_empty() { String::new() } else { format!(" -> ({})", results.join(", ")) };
-    let mut lines = vec![
-        format!("@{}{arrow}", signature.to_string().escape_debug()),
-        format!("Compiled for {}.", function.targets().join(", ").escape_debug()),
-    ];
+    let mut lines = vec![format!("@{}{arrow}", signature.to_string().escape_debug())];
+    lines.extend(codes(function));
+    lines.extend(rules(function));
+    lines.iter().map(|line| format!("// {line}\n")).collect()
+}
+
+/// Its targets, with the grid and the requirements of each. Neighbours that agree are told of together.
+fn codes(function: &Function) -> Vec<String> {
+    let mut lines = Vec::new();
+    for alike in function.targets().chunk_by(|(_, a), (_, b)| (&a.grid, &a.requirements) == (&b.grid, &b.requirements))
+    {
+        let (targets, contract) = (alike.iter().map(|&(target, _)| target).collect::<Vec<_>>(), alike[0].1);
+        lines.push(format!("Compiled for {}.", targets.join(", ").escape_debug()));
+        if !contract.grid.is_empty() {
+            let axes: Vec<_> = contract.grid.iter().map(Formula::to_string).collect();
+            let verb = if function.takes_grid() { "Give it" } else { "It runs on" };
+            lines.push(format!("{verb} the grid `{}`.", axes.join(", ").escape_debug()));
+        }
+        for formula in &contract.requirements {
+            let remark = if can_evaluate(formula, &function.signature) { "" } else { ", which it cannot check" };
+            lines.push(format!("It requires `{}`{remark}.", formula.to_string().escape_debug()));
+        }
+    }
+    lines
+}
+
+/// What its arguments must keep to.
+fn rules(function: &Function) -> Vec<String> {
+    let signature = &function.signature;
     let is_buffer = |position: usize| !matches!(signature.parameters[position], Parameter::Scalar(_));
     let positions = || 0..signature.parameters.len();
     let mut rules: IndexMap<String, Vec<&str>> = IndexMap::new();
@@ -129,11 +155,10 @@ fn describe(function: &Function) -> String {
             _ => {}
         }
     }
-    if function.contract.may_alias {
-        lines.push("The buffers may overlap.".into());
-    } else if positions().filter(|&position| is_buffer(position)).count() > 1 {
+    let may_alias = function.may_alias();
+    if !may_alias && positions().filter(|&position| is_buffer(position)).count() > 1 {
         positions().filter(|&at| function.writes(at)).for_each(|at| add(at, "overlap no other buffer".into()));
     }
-    lines.extend(rules.iter().map(|(rule, names)| format!("`{}` must {rule}.", names.join("`, `"))));
-    lines.iter().map(|line| format!("// {line}\n")).collect()
+    let lines = rules.iter().map(|(rule, names)| format!("`{}` must {rule}.", names.join("`, `")));
+    lines.chain(may_alias.then(|| "The buffers may overlap.".into())).collect()
 }

@@ -18,7 +18,7 @@ macro_rules! sources {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("support/", $name)))),*] };
 }
 
-const COMMON: Sources = sources!("interface.h" "checks.h" "checks.c");
+const COMMON: Sources = sources!("interface.h" "checks.h" "checks.c" "directives.c");
 const CPU: Sources =
     sources!("cpu.h" "features.c" "grid.c" "heap.c" "helpers.c" "loops.c" "pool.c" "print.c" "workspace.c");
 const CUDA: Sources = sources!("driver.h" "cuda.c" "driver.c" "tensor_map.c");

@@ -11,12 +11,15 @@
 //! That runtime repeats what [`tegula_runtime`] does, in C, since a library must be linked where there is no Rust
 //! toolchain and no source of ours. Tests hold the two against each other.
 
+mod directives;
 mod function;
 mod header;
 mod link;
 mod names;
 mod object;
+mod syntax;
 mod tables;
+mod tensor_map;
 
 use std::collections::BTreeMap;
 use std::fs;

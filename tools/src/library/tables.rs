@@ -2,18 +2,15 @@
 //!
 //! What is declared here has a name without an underscore, so none can be that of an exported function.
 
-use tegula_ir::{Result, bail, ensure};
+use tegula_ir::{Result, bail};
 use tegula_runtime::bundle::CpuCode;
 use tegula_runtime::cpu::Kind;
 use tegula_runtime::cpu::features::{self, Feature, Probe};
-use tegula_runtime::gpu::{Expression, Fill, Recipe};
 use tegula_runtime::{DType, Parameter, Signature};
 
 use super::function::{Codes, Function, Interface, Kernel, element};
-use super::object;
-
-/// The most axes of a tensor map.
-const MOST_AXES: usize = 5;
+use super::syntax::{ended, list, numbers, string};
+use super::{directives, object, tensor_map};
 
 /// The C source. `architecture` is that of the CPU codes, if there are any.
 pub(super) fn source(interface: &Interface, architecture: Option<&str>) -> Result<String> {
@@ -48,7 +45,7 @@ impl Tables {
     /// Declares the table of `function`, as `table`, and gives the call that its wrapper makes.
     fn function(&mut self, function: &Function, table: &str) -> Result<String> {
         let (signature, slots) = (signature(function), ended(slots(function), "0"));
-        let grid = if function.is_cuda() || function.takes_grid() { "grid_x, grid_y, grid_z" } else { "1, 1, 1" };
+        let grid = if function.takes_grid() { "(uint32_t[]){grid_x, grid_y, grid_z}" } else { "NULL" };
         match &function.codes {
             Codes::Cpu(codes) => {
                 let rows = codes.iter().map(|code| self.cpu_code(code)).collect::<Result<Vec<_>>>()?;
@@ -58,9 +55,7 @@ impl Tables {
                 let results = format!("(const unsigned[]){bits}, {}", results.len());
                 self.line(format!("static const CpuFunction {table} = {{{signature},\n{codes},\n{results}}};"));
                 let results = ended(function.result_names.iter().cloned(), "NULL");
-                Ok(format!(
-                    "tegula_run(&{table}, (uint32_t[]){{{grid}}}, threads, (uint64_t[]){slots}, (void *[]){results})"
-                ))
+                Ok(format!("tegula_run(&{table}, {grid}, threads, (uint64_t[]){slots}, (void *[]){results})"))
             }
             Codes::Cuda(kernels) => {
                 let row =
@@ -68,7 +63,7 @@ impl Tables {
                 let rows = kernels.iter().enumerate().map(row).collect::<Result<Vec<_>>>()?;
                 let codes = format!("(const CudaCode[]){}, {}", list(rows), kernels.len());
                 self.line(format!("static const CudaFunction {table} = {{{signature},\n{codes}}};"));
-                Ok(format!("tegula_launch(&{table}, stream, (uint32_t[]){{{grid}}}, (uint64_t[]){slots})"))
+                Ok(format!("tegula_launch(&{table}, stream, {grid}, (uint64_t[]){slots})"))
             }
         }
     }
@@ -86,8 +81,9 @@ impl Tables {
             Kind::Function => (false, 0),
             Kind::Grid { scratch_bytes } => (true, scratch_bytes),
         };
-        let target = string(&code.target);
-        Ok(format!("{{{target}, (const Feature *const[]){features}, {entry}, {takes_grid}, {scratch_bytes}u}}"))
+        let (target, directives) = (string(&code.target), directives::initialiser(&code.contract, &code.signature));
+        let features = format!("(const Feature *const[]){features}");
+        Ok(format!("{{{target}, {features}, {entry}, {takes_grid}, {scratch_bytes}u, {directives}}}"))
     }
 
     /// The row of `kernel`. The function that describes its tensor maps is declared as `describe`.
@@ -96,7 +92,7 @@ impl Tables {
         self.line(format!("static void {describe}(const uint64_t *slots, TensorMap *maps) {{"));
         self.line("    (void)slots, (void)maps;");
         for (position, recipe) in record.tensor_maps.iter().enumerate() {
-            self.line(format!("    maps[{position}] = (TensorMap){};", tensor_map(recipe, signature)?));
+            self.line(format!("    maps[{position}] = (TensorMap){};", tensor_map::initialiser(recipe, signature)?));
         }
         self.line("}");
         let earliest = architecture.capability();
@@ -106,7 +102,8 @@ impl Tables {
         let ptx: Vec<_> = ptx.split_inclusive('\n').map(string).collect();
         let (target, ptx, block) = (string(&code.target), ptx.join("\n"), numbers(record.block.iter().flatten()));
         let (shared, maps) = (record.shared_bytes, record.tensor_maps.len());
-        Ok(format!("{{{target}, {earliest}, {latest},\n{ptx},\n{block}, {shared}, {describe}, {maps}}}"))
+        let directives = directives::initialiser(&code.contract, signature);
+        Ok(format!("{{{target}, {earliest}, {latest},\n{ptx},\n{block}, {shared}, {describe}, {maps}, {directives}}}"))
     }
 }
 
@@ -131,7 +128,7 @@ fn signature(function: &Function) -> String {
         format!("\n    {{{label}, {kind}, {bytes}, {rank}, {divisor}u, {}}}", function.writes(position))
     });
     let (name, rows) = (string(name), ended(rows, "{0}"));
-    format!("{{{name}, (const Parameter[]){rows}, {}, {}}}", parameters.len(), function.contract.may_alias)
+    format!("{{{name}, (const Parameter[]){rows}, {}, {}}}", parameters.len(), function.may_alias())
 }
 
 /// What each slot of a call is filled with. A memref's strides are left to the support code.
@@ -154,78 +151,4 @@ fn slots(function: &Function) -> Vec<String> {
         }
     }
     slots
-}
-
-fn tensor_map(recipe: &Recipe, signature: &Signature) -> Result<String> {
-    let Recipe { element, base, box_sizes, swizzle, .. } = recipe;
-    let rank = recipe.sizes.len();
-    let is_whole = (1..=MOST_AXES).contains(&rank) && box_sizes.len() == rank && recipe.strides.len() == rank - 1;
-    let has_base = matches!(signature.parameters.get(*base), Some(Parameter::Pointer(_)));
-    let swizzle = [0, 32, 64, 128].iter().position(|bytes| bytes == swizzle).filter(|_| is_whole && has_base);
-    let Some(swizzle) = swizzle else { bail!("a tensor map of `{}` is malformed", signature.name) };
-
-    let all = |formulas: &[Expression]| formulas.iter().map(|it| expression(it, signature)).collect::<Result<Vec<_>>>();
-    let (offset, sizes) = (expression(&recipe.offset, signature)?, list(all(&recipe.sizes)?));
-    let strides = if rank == 1 { "{0}".into() } else { list(all(&recipe.strides)?) };
-    let (kind, bytes, fill) = (map_element(*element), element.size(), u8::from(recipe.fill == Fill::Nan));
-    let box_sizes = numbers(box_sizes);
-    Ok(format!("{{{kind}, {bytes}, {rank}, {base}, {offset}, {sizes}, {strides}, {box_sizes}, {swizzle}, {fill}}}"))
-}
-
-/// The value of `CUtensorMapDataType`.
-fn map_element(dtype: DType) -> u32 {
-    match dtype {
-        DType::Bool | DType::I8 | DType::U8 => 0,
-        DType::I16 | DType::U16 => 1,
-        DType::U32 => 2,
-        DType::I32 => 3,
-        DType::U64 => 4,
-        DType::I64 | DType::Index => 5,
-        DType::F16 => 6,
-        DType::F32 => 7,
-        DType::F64 => 8,
-        DType::BF16 => 9,
-    }
-}
-
-fn expression(formula: &Expression, signature: &Signature) -> Result<String> {
-    let name = &signature.name;
-    Ok(match formula {
-        Expression::Constant(value) => format!("(int64_t){value:#x}u"),
-        Expression::Parameter(position) => match signature.parameters.get(*position) {
-            Some(Parameter::Scalar(dtype)) if !dtype.is_float() => {
-                format!("tegula_wrap({}, slots[{position}])", dtype.bits())
-            }
-            _ => bail!("a tensor map of `{name}` depends on argument {position}, which is not an integer"),
-        },
-        Expression::Wrap(bits, value) => {
-            ensure!((1..=64).contains(bits), "a tensor map of `{name}` has an integer of {bits} bits");
-            format!("tegula_wrap({bits}, {})", expression(value, signature)?)
-        }
-        Expression::Binary(operator, lhs, rhs) => {
-            let function = format!("tegula_{operator:?}").to_lowercase();
-            format!("{function}({}, {})", expression(lhs, signature)?, expression(rhs, signature)?)
-        }
-        _ => bail!("a tensor map of `{name}` has arithmetic that a library cannot do"),
-    })
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    format!("{{{}}}", items.into_iter().collect::<Vec<_>>().join(", "))
-}
-
-/// A list with `end` after its items, since C has no empty arrays.
-fn ended(items: impl IntoIterator<Item = String>, end: &str) -> String {
-    list(items.into_iter().chain([end.into()]))
-}
-
-fn numbers<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
-    list(numbers.into_iter().map(u32::to_string))
-}
-
-/// A C string literal. A question mark is escaped too, lest it start a trigraph.
-fn string(text: &str) -> String {
-    let is_plain = |byte: u8| matches!(byte, b' '..=b'~' | b'\t') && !b"\"\\?".contains(&byte);
-    let escape = |byte: u8| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") };
-    format!("\"{}\"", text.bytes().map(escape).collect::<String>())
 }

@@ -23,7 +23,7 @@ static void each_program_runs_once(void) {
     CHECK(k_count(1, 1, 1, 0, all, 5, 30, 70, 4, &before) == K_OK && before == 7);
 
     FAILS(k_count(2, 1, 1, 0, all, 5, 30, 70, 4, &before), K_INVALID_ARGUMENT, "results only on a grid of one program");
-    FAILS(k_count(1, 1u << 31, 1, 0, all, 5, 30, 70, 4, NULL), K_INVALID_ARGUMENT, "at most 2147483647 along y");
+    FAILS(k_count(1, 1u << 31, 1, 0, all, 5, 30, 70, 4, NULL), K_INVALID_ARGUMENT, "to 2147483647 programs along y");
     FAILS(k_count(1 << 30, 1 << 30, 16, 0, all, 5, 30, 70, 4, NULL), K_INVALID_ARGUMENT, "2^64 programs or more");
     FAILS(k_count(71, 30, 5, 3, all, 5, 30, 70, 4, NULL), K_ASSERTION_FAILED, "assertion failed: the grid is too wide");
     FAILS(k_count(70, 1, 1, 3, all, 5, 30, 70, 1LL << 60, NULL), K_OUT_OF_MEMORY, "not enough memory to run `count`");

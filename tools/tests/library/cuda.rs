@@ -2,6 +2,10 @@
 
 use std::{env, fs, os::unix};
 
+use tegula::Library;
+use tegula::runtime::Bundle;
+use tegula::runtime::gpu::{Expression, Operator, Recipe};
+
 use crate::Workspace;
 
 const MOCKED: &str = "LD_LIBRARY_PATH=driver";
@@ -49,6 +53,31 @@ fn each_gpu_gets_its_best_code_loaded_once_for_each_context() {
     workspace.refuses("", "8 8 12", 1, &["`k` of `matmul_f16` is 12, but must be a multiple of 8"]);
 }
 
+/// `value`, by way of every operator.
+fn roundabout(value: &Expression) -> Expression {
+    use Operator::*;
+    let steps =
+        [(Add, 1 << 32), (Sub, -7), (Mul, -3), (Div, -3), (Sub, 7), (Min, i64::MAX), (Max, i64::MIN), (And, -1)];
+    let apply = |operator, lhs, rhs| Expression::Binary(operator, Box::new(lhs), Box::new(rhs));
+    let step = |lhs, (operator, rhs)| apply(operator, lhs, Expression::Constant(rhs));
+    let wrapped = Expression::Wrap(32, steps.into_iter().fold(value.clone(), step).into());
+    apply(Add, wrapped, step(value.clone(), (Div, 0)))
+}
+
+#[test]
+fn the_grid_and_the_tensor_maps_are_worked_out_on_the_host() {
+    let workspace = workspace("sm_90");
+    workspace.printed("tegula compile tunable/matmul_f16.mlir -D BM=64 --target sm_90 --emit bundle -o k.bundle");
+    let mut code = Bundle::read(workspace.path("k.bundle")).unwrap().codes()[0].as_gpu().unwrap().clone();
+    assert!(!code.records[0].tensor_maps.is_empty());
+    for Recipe { offset, sizes, strides, .. } in &mut code.records[0].tensor_maps {
+        sizes.iter_mut().chain(strides).chain([offset]).for_each(|value| *value = roundabout(value));
+    }
+    Library::new(&code.into()).write(workspace.path("libk.so")).unwrap();
+    workspace.build("-DGRID= matmul.c libk.so -Ldriver -l:libcuda.so.1");
+    assert_eq!(workspace.printed(&format!("{MOCKED} ./program 130 136 72")), "right\n");
+}
+
 /// A program that makes one call with no context and made-up addresses, so that no kernel may run.
 fn launcher(workspace: &Workspace) {
     let program = r#"
@@ -71,7 +100,7 @@ fn what_the_driver_or_the_gpu_cannot_do_is_a_status() {
     workspace.refuses("MOCK_CUDA_DEVICES=0", "0 8", 2, &["`cuInit` failed", "CUDA_ERROR_NO_DEVICE"]);
     workspace.refuses("MOCK_CUDA_VERSION=11080", "0 8", 2, &["CUDA 11.8", "CUDA 12.0 or later"]);
     workspace.refuses("MOCK_CUDA_CAPABILITY=100", "0 8", 2, &["the GPU is sm_100", "only for sm_90"]);
-    workspace.refuses("", "65536 8", 1, &["at most 65535 along y"]);
+    workspace.refuses("", "65536 8", 1, &["0 to 65535 programs along y"]);
     workspace.refuses("", "1 2147483648", 1, &["`a` of `matmul_f16` cannot be copied in bulk", "--no-bulk-copies"]);
 
     workspace.printed(&format!("{MOCKED} MOCK_CUDA_TRACE=trace ./program 0 8"));

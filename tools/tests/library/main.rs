@@ -3,6 +3,7 @@
 mod agreement;
 mod calls;
 mod cuda;
+mod directives;
 mod output;
 #[path = "../support/workspace.rs"]
 mod workspace;
@@ -15,8 +16,7 @@ const STRICT: &str = "-Wall -Wextra -pedantic -Werror";
 fn workspace() -> Workspace {
     let workspace = Workspace::empty();
     let root = env!("CARGO_MANIFEST_DIR");
-    workspace
-        .succeeds(&format!("cp -r '{root}/../examples/'*.mlir '{root}/../examples/graph' '{root}/tests/library/'* ."));
+    workspace.succeeds(&format!("cp -r '{root}/../examples/'* '{root}/tests/library/'* ."));
     workspace
 }
 

@@ -19,6 +19,11 @@ int cuStreamCreate(struct CUstream_st **stream, unsigned flags);
 int cuStreamSynchronize(struct CUstream_st *stream);
 int cuStreamDestroy_v2(struct CUstream_st *stream);
 
+// This is defined as empty for a kernel that has a `tegula.grid`.
+#ifndef GRID
+#define GRID (m + 127) / 128, (n + 127) / 128, 1,
+#endif
+
 static int64_t m, n, k;
 static k_f16 *a, *b, *c;
 static struct CUstream_st *stream;
@@ -45,7 +50,7 @@ static k_f16 *upload(int64_t count) {
 }
 
 static void *multiply(void *unused) {
-    k_status status = k_matmul_f16_cuda((m + 127) / 128, (n + 127) / 128, 1, stream, a, b, c, m, n, k);
+    k_status status = k_matmul_f16_cuda(GRID stream, a, b, c, m, n, k);
     if (status != K_OK) puts(k_last_error()), fflush(stdout), _Exit(status);
     return unused;
 }

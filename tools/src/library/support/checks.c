@@ -44,15 +44,6 @@ size_t tegula_slot_count(const Signature *signature) {
     return count;
 }
 
-Status tegula_check_grid(const Signature *signature, const uint32_t grid[3], const uint32_t limits[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        if (grid[axis] <= limits[axis]) continue;
-        return tegula_error(InvalidArgument, "the grid of `%s` is at most %" PRIu32 " along %c, not %" PRIu32,
-                            signature->name, limits[axis], "xyz"[axis], grid[axis]);
-    }
-    return Success;
-}
-
 // The bytes that an argument is known to reach: all of a memref, and the first element at a pointer.
 typedef struct {
     uint64_t start, bytes;

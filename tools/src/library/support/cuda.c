@@ -116,15 +116,19 @@ static Status find_kernel(const CudaFunction *function, Handle context, Kernel *
     return status;
 }
 
-static Status launch_in(Handle context, const CudaFunction *function, Handle stream, const uint32_t grid[3],
+static Status launch_in(Handle context, const CudaFunction *function, Handle stream, const uint32_t *size,
                         uint64_t *slots) {
     Kernel kernel;
     pthread_mutex_lock(&lock);
     Status status = find_kernel(function, context, &kernel);
     pthread_mutex_unlock(&lock);
-    if (status != Success || grid[0] == 0 || grid[1] == 0 || grid[2] == 0) return status;
+    TRY(status);
 
     const CudaCode *code = kernel.code;
+    uint32_t grid[3], limits[] = {INT32_MAX, 65535, 65535};
+    TRY(tegula_find_grid(&function->signature, &code->directives, slots, size, limits, grid));
+    if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0) return Success;
+
     size_t count = function->signature.count;
     void *parameters[count + code->map_count + 1];
     TensorMap maps[code->map_count + 1];
@@ -154,9 +158,8 @@ static Status leave(Status status) {
     return status == Success ? tegula_driver_status("cuCtxPopCurrent_v2", result) : status;
 }
 
-Status tegula_launch(const CudaFunction *function, void *stream, const uint32_t grid[3], uint64_t *slots) {
+Status tegula_launch(const CudaFunction *function, void *stream, const uint32_t *grid, uint64_t *slots) {
     Handle context;
-    TRY(tegula_check_grid(&function->signature, grid, (uint32_t[]){INT32_MAX, 65535, 65535}));
     // An empty tensor on a GPU has no address.
     TRY(tegula_check_arguments(&function->signature, slots, true));
     TRY(tegula_open_driver());

@@ -17,7 +17,7 @@ typedef struct {
     const uint64_t *arguments;
     size_t argument_count;
     void *const *results;
-    const uint32_t *size;
+    uint32_t size[3];
     uint64_t programs;
     unsigned threads;
     APART _Atomic uint64_t next;
@@ -70,9 +70,10 @@ static void run_programs(void *job, unsigned thread) {
     tegula_free(scratch);
 }
 
-static Status count_programs(Grid *grid) {
+static Status count_programs(Grid *grid, const uint32_t *given) {
+    static const uint32_t limits[] = {INT32_MAX, INT32_MAX, INT32_MAX};
     const Signature *signature = &grid->function->signature;
-    TRY(tegula_check_grid(signature, grid->size, (uint32_t[]){INT32_MAX, INT32_MAX, INT32_MAX}));
+    TRY(tegula_find_grid(signature, &grid->code->directives, grid->arguments, given, limits, grid->size));
     if (__builtin_mul_overflow((uint64_t)grid->size[0] * grid->size[1], grid->size[2], &grid->programs)) {
         return tegula_error(InvalidArgument, "the grid of `%s` has 2^64 programs or more", signature->name);
     }
@@ -91,13 +92,13 @@ static Status report(const char *name, const char *failure) {
     return tegula_error(AssertionFailed, "%.*s", length, failure);
 }
 
-Status tegula_run(const CpuFunction *function, const uint32_t size[3], uint32_t threads, uint64_t *slots,
+Status tegula_run(const CpuFunction *function, const uint32_t *size, uint32_t threads, uint64_t *slots,
                   void *const *results) {
     const Signature *signature = &function->signature;
-    Grid grid = {.call.threads = threads, .function = function, .arguments = slots, .results = results, .size = size};
+    Grid grid = {.call.threads = threads, .function = function, .arguments = slots, .results = results};
     grid.argument_count = tegula_slot_count(signature);
     TRY(tegula_choose_code(function, &grid.code));
-    TRY(count_programs(&grid));
+    TRY(count_programs(&grid, size));
     TRY(tegula_check_arguments(signature, slots, grid.programs == 0));
     if (grid.programs == 0) return Success;
 

@@ -34,6 +34,27 @@ typedef struct {
     bool may_alias;
 } Signature;
 
+// One step of a formula, in postfix order. An operator applies to the two values before it.
+typedef struct {
+    enum {
+        Constant, Slot, Or, And, Equal, Unequal, AtMost, AtLeast, Less, Greater, Add, Subtract, Multiply, Divide,
+        Remainder, DivideUp, Min, Max
+    } kind;
+    // A constant's value, or a slot's position.
+    int64_t number;
+} Term;
+
+typedef struct {
+    const char *text;
+    const Term *terms;
+    size_t count;
+} Formula;
+
+// A file's `tegula.require` and `tegula.grid`. Each list ends in a formula with no text.
+typedef struct {
+    const Formula *requirements, *grid;
+} Directives;
+
 static inline uint64_t tegula_float_slot(float value) {
     return (union { float value; uint32_t bits; }){value}.bits;
 }
@@ -66,6 +87,7 @@ typedef struct {
     // Whether the arguments are followed by the program's id, the grid's size and scratch memory.
     bool takes_grid;
     size_t scratch_bytes;
+    Directives directives;
 } CpuCode;
 
 typedef struct {
@@ -77,8 +99,9 @@ typedef struct {
     size_t result_count;
 } CpuFunction;
 
-// Fills in the strides of memrefs, and runs the grid. Each result goes where `results` says, unless that is null.
-Status tegula_run(const CpuFunction *function, const uint32_t grid[3], uint32_t threads, uint64_t *slots,
+// Fills in the strides of memrefs, and runs the grid, which if it is null is that of the code's directives. Each result
+// goes where `results` says, unless that is null.
+Status tegula_run(const CpuFunction *function, const uint32_t *grid, uint32_t threads, uint64_t *slots,
                   void *const *results);
 
 // GPUs.
@@ -106,6 +129,7 @@ typedef struct {
     uint32_t block[3], shared_bytes;
     void (*describe_maps)(const uint64_t *slots, TensorMap *maps);
     size_t map_count;
+    Directives directives;
 } CudaCode;
 
 typedef struct {
@@ -115,7 +139,7 @@ typedef struct {
     size_t code_count;
 } CudaFunction;
 
-Status tegula_launch(const CudaFunction *function, void *stream, const uint32_t grid[3], uint64_t *slots);
+Status tegula_launch(const CudaFunction *function, void *stream, const uint32_t *grid, uint64_t *slots);
 Status tegula_unload(void);
 
 // The arithmetic of a tensor map, which wraps, and in which a division by zero gives zero.
