@@ -90,7 +90,8 @@ fn what_cannot_be_a_library_is_refused_and_leaves_nothing() {
     workspace
         .write("calls_out.mlir", "func.func private @getpid()  func.func @add() { call @getpid() : () -> () return }");
     workspace.fails(&emit("calls_out.mlir --target cpu -o libk.so"), 1, &["it uses `getpid`"]);
-    workspace.fails(&emit("add.mlir calls_out.mlir --target cpu -o libk.so"), 1, &["`add`", "calls_out.mlir"]);
+    let twice = emit("add.mlir tunable/add.mlir --target cpu -o libk.so");
+    workspace.fails(&twice, 1, &["both `add.mlir` and `tunable/add.mlir` have an entry `add`"]);
     workspace.write("broken.mlir", "func.func @");
     workspace.fails(&emit("add.mlir broken.mlir --target cpu -o libk.so"), 1, &["broken.mlir:1"]);
 
