@@ -3,7 +3,7 @@
 //! The system's C compiler links three things:
 //!
 //! ```text
-//! a bundle's objects ──► their symbols renamed ──┐
+//! a bundle's objects ──► their symbols renamed ───┐
 //! its signatures and PTX ──► tables and wrappers ─┼─► cc ──► libNAME.so
 //! support/*.c, a small runtime ───────────────────┘
 //! ```

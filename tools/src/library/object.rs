@@ -1,8 +1,8 @@
 //! Renames the symbols of the back end's objects, so that any number of them can be linked together.
 //!
-//! All of them define `tegula_entry`, and some share weak helpers, of which the linker would keep one whatever processor
-//! it is for. So each definition gets its object's number. What they ask of the runtime, `malloc` among it, gets the name
-//! that the support code has for it. The new names go in a longer copy of the string table, at the end of the file.
+//! All of them define `tegula_entry`, and some share weak helpers, of which the linker would keep one whatever
+//! processor it is for. So each definition gets its object's number. What they ask of the runtime, `malloc` among it,
+//! gets the support code's name for it. The new names go in a longer copy of the string table, at the end of the file.
 
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};

@@ -5,10 +5,11 @@
 
 static void numbers_of_every_type_go_in_and_come_out(void) {
     struct {
-        double l; float k; k_bf16 j; k_f16 i; uint64_t h; uint8_t g; int64_t f, e; int32_t d; int16_t c; int8_t b; bool a;
+        double l; float k; k_bf16 j; k_f16 i; uint64_t h; uint8_t g;
+        int64_t f, e; int32_t d; int16_t c; int8_t b; bool a;
     } got;
-    CHECK(k_types(0, true, -2, -3, -4, INT64_MIN, -6, 250, UINT64_MAX, 0x3c01, 0xbf81, 0.1f, 0.2, &got.l, &got.k, &got.j,
-                  &got.i, &got.h, &got.g, &got.f, &got.e, &got.d, &got.c, &got.b, &got.a) == K_OK);
+    CHECK(k_types(0, true, -2, -3, -4, INT64_MIN, -6, 250, UINT64_MAX, 0x3c01, 0xbf81, 0.1f, 0.2, &got.l, &got.k,
+                  &got.j, &got.i, &got.h, &got.g, &got.f, &got.e, &got.d, &got.c, &got.b, &got.a) == K_OK);
     CHECK(got.a && got.b == -2 && got.c == -3 && got.d == -4 && got.e == INT64_MIN && got.f == -6 && got.g == 250);
     CHECK(got.h == UINT64_MAX && got.i == 0x3c01 && got.j == 0xbf81 && got.k == 0.1f && got.l == 0.2);
 }
@@ -16,7 +17,9 @@ static void numbers_of_every_type_go_in_and_come_out(void) {
 static void each_program_runs_once(void) {
     static int32_t counts[5][30][70];
     int32_t *all = &counts[0][0][0], before;
-    for (uint32_t threads = 0; threads < 6; threads++) CHECK(k_count(70, 30, 5, threads, all, 5, 30, 70, 4, NULL) == K_OK);
+    for (uint32_t threads = 0; threads < 6; threads++) {
+        CHECK(k_count(70, 30, 5, threads, all, 5, 30, 70, 4, NULL) == K_OK);
+    }
     CHECK(k_count(70, 30, 5, UINT32_MAX, all, 5, 30, 70, 4, NULL) == K_OK);
     CHECK(k_count(70, 0, 5, 0, NULL, 5, 30, 70, 4, NULL) == K_OK);
     for (int at = 0; at < 5 * 30 * 70; at++) CHECK(all[at] == 7);

@@ -67,7 +67,8 @@ fn each_operator_means_what_it_does_to_the_runtime() {
     let values = values.map(|value| format!("{value:#x}")).join(", ");
     let found = workspace.main_prints(&format!(
         "int64_t v[] = {{{values}}};
-         for (int at = 0; at < {count}; at++) putchar('0' + k_f(0, at >> 9, v[at >> 6 & 7], v[at >> 3 & 7], v[at & 7]));"
+         for (int at = 0; at < {count}; at++)
+             putchar('0' + k_f(0, at >> 9, v[at >> 6 & 7], v[at >> 3 & 7], v[at & 7]));"
     ));
     assert_eq!(found, expected.collect::<String>());
 }

@@ -82,7 +82,7 @@ static void threads_and_forks_share_two_libraries(void) {
     CHECK(libraries[0].count != libraries[1].count);
     pthread_barrier_init(&stopped, NULL, Callers + 1);
     pthread_barrier_init(&closed, NULL, Callers + 1);
-    for (int at = 0; at < Callers; at++) CHECK(pthread_create(&callers[at], NULL, keep_calling, &libraries[at % 2]) == 0);
+    for (int at = 0; at < Callers; at++) CHECK(!pthread_create(&callers[at], NULL, keep_calling, &libraries[at % 2]));
     for (int round = 0; round < 20; round++) {
         CHECK(libraries[0].triangle(0, NULL, 1) == K_INVALID_ARGUMENT);
         fork_and_call(&libraries[round % 2]);

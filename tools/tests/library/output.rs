@@ -58,8 +58,8 @@ fn a_library_stands_alone_and_is_the_same_each_time() {
     let workspace = workspace();
     workspace.emit("add.mlir", "cpu,sm_80");
     let needed = workspace.printed("readelf -d libk.so | grep NEEDED");
-    let is_system =
-        |line: &str| ["[libc.", "[libm.", "[libpthread.", "[libdl.", "[ld-"].iter().any(|it| line.contains(it));
+    let system = ["[libc.", "[libm.", "[libpthread.", "[libdl.", "[ld-"];
+    let is_system = |line: &str| system.iter().any(|it| line.contains(it));
     assert!(needed.lines().all(is_system), "{needed}");
     assert!(workspace.printed("readelf -lW libk.so | grep GNU_STACK").contains(" RW "));
 
