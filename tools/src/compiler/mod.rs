@@ -154,7 +154,7 @@ impl<'r> Compiler<'r> {
             let refusal = function.error(function.root(), needs_host(&signature.name, self.target));
             let [ptx, host] = self.ptx(module, Some(entry))?;
             if !host.is_empty() {
-                return Err(refusal.help("bundle it for a CPU, or run its source with `tegula run`"));
+                return Err(refusal.help("compile it for a CPU, or run its source with `tegula run`"));
             }
             return Ok(GpuCode::new(&self.target.to_string(), &signature.name, text(ptx)).map_err(diagnostic)?.into());
         }
@@ -212,7 +212,9 @@ impl<'r> Compiler<'r> {
 }
 
 fn needs_host(entry: &str, target: Target) -> String {
-    format!("for {target}, `@{entry}` becomes a host function that launches kernels, which a bundle cannot hold")
+    format!(
+        "for {target}, `@{entry}` becomes a host function that launches kernels, which no bundle or library can hold"
+    )
 }
 
 fn text(code: Vec<u8>) -> String {
