@@ -1,4 +1,4 @@
-"""Measures the compile service: how it scales, what its pool and its cache save, and its memory. `make bench` runs this.
+"""Measures the compile service: its scaling, what its pool and cache save, and its memory. `make bench` runs this.
 
 The sides of a comparison take turns, so that a machine's drift falls on all of them, and each time is a median. A time
 for `tegula` is that of the whole process. With `--smoke`, there are few kernels and each side runs once.
@@ -180,7 +180,10 @@ def cached(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    """One process compiles kernels that all differ, in their names and the sizes of their tiles."""
+    """One process compiles kernels that all differ, in their names and the sizes of their tiles.
+
+    The owner interns each new type and name. Compiling some of the kernels again shows whether it keeps anything else.
+    """
     names, files = ["add", "softmax", "layer_norm"], []
     # In a scattered order, so that the kernels do not grow as time passes.
     for number in np.random.default_rng(0).permutation(bench.compiles):
@@ -188,12 +191,13 @@ def memory(bench: Bench) -> None:
         text = (ROOT / "examples" / f"{name}.mlir").read_text()
         files.append(bench.folder / f"{name}_{number}.mlir")
         files[-1].write_text(text.replace("1024", str(64 + number)).replace(f"@{name}", f"@{name}_{number}"))
-    samples = np.array(service("memory", files), dtype=np.int64)
+    samples = np.array(service("memory", files + files[: max(1, len(files) // 4)]), dtype=np.int64)
     rows, done = [], 0
-    for part in np.array_split(samples, min(8, len(samples))):
+    for part in [*np.array_split(samples[: len(files)], min(8, len(files))), samples[len(files) :]]:
         owner, worker, started = part.max(axis=0)
         done += len(part)
-        rows.append([f"{done:,}", f"{owner / 1024:.1f} MiB", f"{worker / 1024:.1f} MiB", str(started)])
+        count = f"{done:,}" if done <= len(files) else f"{len(part):,} of them again"
+        rows.append([count, f"{owner / 1024:.1f} MiB", f"{worker / 1024:.1f} MiB", str(started)])
     header = ["Compiles", "Owner", "Worker", "Workers started"]
     table("The most private resident memory since the row before:", header, rows)
 

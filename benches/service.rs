@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `kept FILE...` | Low-level MLIR for `sm_80`, on one worker | The seconds, and a hash of all the code |
 //! | `fresh FILE...` | The same, on a new worker for each file | The same |
-//! | `memory FILE...` | Kernels, for this CPU and `sm_80` in turn | After each, its resident KiB, the worker's, and the workers so far |
+//! | `memory FILE...` | Kernels, for `cpu` and `sm_80` in turn | After each: its KiB, its worker's, the workers started |
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -126,8 +126,8 @@ fn register_targets() {
             c"tegula-backend",
             // Addresses in shared memory then take one register rather than two.
             c"--nvptx-short-ptr",
-            // LLVM 22's straight-line strength reduction takes `p + sext(i + 1)` for `p + sext(i) + 1` even where the sum
-            // may wrap.
+            // LLVM 22's straight-line strength reduction takes `p + sext(i + 1)` for `p + sext(i) + 1` even where the
+            // sum may wrap.
             c"--opt-disable=slsr",
         ];
         let arguments = options.map(|option| option.as_ptr());

@@ -1,7 +1,8 @@
 //! The compile service: how a program that does not link MLIR gets code from `tegula-backend`, which does.
 //!
 //! A [`Pool`] keeps back ends as child processes, its *workers*, so an abort or a hang inside LLVM is an error here and
-//! not the end of the caller. Each [`Request`] gets a [`Ticket`] at once, and a [`Reply`] when a worker has compiled it.
+//! not the end of the caller. Each [`Request`] gets a [`Ticket`] at once, and a [`Reply`] when a worker has compiled
+//! it.
 //!
 //! ```no_run
 //! use tegula_service::{Emit, Pool, Request, Target};

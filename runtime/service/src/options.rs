@@ -29,7 +29,8 @@ pub struct Options {
     /// The back end: `TEGULA_BACKEND`, or else the `tegula-backend` beside this program, in the folder above it, or on
     /// `PATH`.
     pub program: PathBuf,
-    /// Where reproducers go: `reproducers` in the [`user_folder`]. If that cannot be written, the temporary folder does.
+    /// Where reproducers go: `reproducers` in the [`user_folder`]. If that cannot be written, the temporary folder
+    /// does.
     pub reproducers: PathBuf,
     pub(crate) refusal: Option<Error>,
 }

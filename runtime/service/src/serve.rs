@@ -29,8 +29,9 @@ pub fn serve(
     Ok(())
 }
 
-/// Watches the owner from a thread. The end of the input would not do: a compile may hang, and a fork of the owner keeps
-/// the pipe open. Nor would `PR_SET_PDEATHSIG`, which follows a thread and does not pass through a wrapper script.
+/// Watches the owner from a thread. The end of the input would not do: a compile may hang, and a fork of the owner
+/// keeps the pipe open. Nor would `PR_SET_PDEATHSIG`, which follows a thread and does not pass through a wrapper
+/// script.
 fn exit_with(owner: libc::pid_t) -> io::Result<()> {
     let parent = parent_id();
     let watch = move || {

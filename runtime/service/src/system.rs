@@ -59,8 +59,8 @@ impl<T> Drop for PerProcess<T> {
 
 /// Runs `work` on a detached thread, on which a write to a broken pipe is an error and never a signal.
 ///
-/// `std::thread` takes a global lock as a thread starts and ends. A fork at that moment leaves it locked for ever in the
-/// child, which could then start no worker.
+/// `std::thread` takes a global lock as a thread starts and ends. A fork at that moment leaves it locked for ever in
+/// the child, which could then start no worker.
 pub(crate) fn spawn_thread<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
     extern "C" fn start<F: FnOnce()>(work: *mut c_void) -> *mut c_void {
         let mut signals = MaybeUninit::uninit();

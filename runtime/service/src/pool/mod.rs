@@ -7,7 +7,8 @@
 //! ```
 //!
 //! Identical requests share a job. A supervisor is a thread that owns one worker, and nothing else touches that process
-//! or its pipes. A fork copies no thread, so a child cannot reach its parent's workers, and it makes a queue of its own.
+//! or its pipes. A fork copies no thread, so a child cannot reach its parent's workers, and it makes a queue of its
+//! own.
 
 mod queue;
 mod supervisor;

@@ -49,7 +49,8 @@ impl Ticket {
         }
     }
 
-    /// Gives up the request. Unless an identical one still waits, it is dropped from the queue, or its worker is stopped.
+    /// Gives up the request. Unless an identical one still waits, it is dropped from the queue, or its worker is
+    /// stopped.
     pub fn cancel(self) {}
 }
 

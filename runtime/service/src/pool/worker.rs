@@ -16,9 +16,6 @@ use crate::{Cause, Error, Fault, Options, Reply, serve, system};
 
 const TICK: Duration = Duration::from_millis(10);
 
-/// The longest that a worker may need to start and take a request, if the time limit is no shorter.
-const START_LIMIT: Duration = Duration::from_secs(30);
-
 /// How long a worker has to obey the order to shut down.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -84,7 +81,7 @@ impl Worker {
         is_wanted: impl Fn() -> bool,
         on_taken: impl Fn(),
     ) -> Result<Reply, Failure> {
-        let (mut is_taken, mut clock) = (false, Clock::new(options.time_limit.min(START_LIMIT)));
+        let (mut is_taken, mut allowance) = (false, Allowance::to_start(options));
         self.printed.clear();
         let cause = loop {
             if !is_wanted() {
@@ -93,17 +90,16 @@ impl Worker {
             // Asked first, so that all that a dead worker wrote is read before it is given up.
             let is_alive = self.is_alive();
             let has_heard = self.exchange(&mut order, is_alive);
-            match self.next_answer(options).map_err(Failure::Final)? {
+            self.check_greeting(&options.program).map_err(Failure::Final)?;
+            match self.next_answer(options.memory_limit) {
                 Ok(Some(Answer::Taken {})) if !is_taken => {
-                    (is_taken, clock) = (true, Clock::new(options.time_limit));
+                    (is_taken, allowance) = (true, Allowance::to_compile(options));
                     on_taken();
                 }
                 Ok(Some(Answer::Done { reply })) if is_taken => return Ok(reply),
                 Ok(Some(_)) | Err(Garbled) => break Cause::Garbled,
                 Ok(None) if !is_alive && !has_heard => break Cause::Died(self.stop()),
-                Ok(None) if !clock.has_ticked() => {}
-                Ok(None) if clock.spent > clock.limit => break Cause::TimeLimit(clock.limit),
-                Ok(None) if self.bytes() > options.memory_limit => break Cause::MemoryLimit(options.memory_limit),
+                Ok(None) if let Some(cause) = allowance.passed_by(self) => break cause,
                 Ok(None) => {}
             }
         };
@@ -141,23 +137,34 @@ impl Worker {
         self.printed.drain(..self.printed.len().saturating_sub(LAST_BYTES));
     }
 
-    /// The next answer, if all of it has come. An error is about the greeting.
-    fn next_answer(&mut self, options: &Options) -> Result<Result<Option<Answer>, Garbled>, Error> {
-        let (mut rest, path) = (self.received.as_slice(), || options.program.clone());
-        if !self.has_greeted {
-            match wire::take_greeting(&mut rest) {
-                Ok(Some(version)) if version == wire::VERSION => self.has_greeted = true,
-                Ok(Some(version)) => return Err(Error::Version { path: path(), version }),
-                Ok(None) => return Ok(Ok(None)),
-                Err(Garbled) => return Err(Error::Protocol { path: path() }),
-            }
+    /// Checks the greeting, once all of it has come.
+    fn check_greeting(&mut self, program: &Path) -> Result<(), Error> {
+        if self.has_greeted {
+            return Ok(());
         }
-        // A worker cannot send more than it may hold.
-        let answer = wire::take(&mut rest, options.memory_limit);
+        match self.take(wire::take_greeting) {
+            Ok(Some(version)) if version != wire::VERSION => Err(Error::Version { path: program.into(), version }),
+            Ok(version) => {
+                self.has_greeted = version.is_some();
+                Ok(())
+            }
+            Err(Garbled) => Err(Error::Protocol { path: program.into() }),
+        }
+    }
+
+    /// The next answer, if all of it has come. A worker cannot send more than it may hold.
+    fn next_answer(&mut self, longest: u64) -> Result<Option<Answer>, Garbled> {
+        if self.has_greeted { self.take(|bytes| wire::take(bytes, longest)) } else { Ok(None) }
+    }
+
+    /// Forgets the received bytes that `read` moves past.
+    fn take<T>(&mut self, read: impl FnOnce(&mut &[u8]) -> T) -> T {
+        let mut rest = self.received.as_slice();
+        let taken = read(&mut rest);
         if rest.len() < self.received.len() {
             self.received = rest.to_vec();
         }
-        Ok(answer)
+        taken
     }
 
     fn last_words(&mut self) -> String {
@@ -202,24 +209,34 @@ fn transfer<P>(pipe: &mut Option<P>, act: impl FnOnce(&mut P) -> io::Result<usiz
     0
 }
 
-/// The time that a worker has had. A long gap between two looks means that the owner was suspended, by Ctrl-Z or a
-/// debugger, and counts for little.
-struct Clock {
-    limit: Duration,
+/// The time and memory that a worker may use, and the time that it has had.
+struct Allowance {
+    time: Duration,
+    bytes: u64,
     spent: Duration,
-    last: Instant,
+    last_look: Instant,
 }
 
-impl Clock {
-    fn new(limit: Duration) -> Self {
-        Self { limit, spent: Duration::ZERO, last: Instant::now() }
+impl Allowance {
+    fn to_compile(options: &Options) -> Self {
+        Self { time: options.time_limit, bytes: options.memory_limit, spent: Duration::ZERO, last_look: Instant::now() }
     }
 
-    fn has_ticked(&mut self) -> bool {
-        let gap = self.last.elapsed();
-        if gap >= TICK {
-            (self.spent, self.last) = (self.spent + gap.min(25 * TICK), self.last + gap);
+    /// To start and take a request. However tight the limits are, it is the request that should meet them.
+    fn to_start(options: &Options) -> Self {
+        let time = options.time_limit.clamp(Duration::from_secs(1), Duration::from_secs(30));
+        Self { time, bytes: options.memory_limit.max(256 << 20), ..Self::to_compile(options) }
+    }
+
+    /// The limit that `worker` has passed. It looks at most once a tick.
+    fn passed_by(&mut self, worker: &Worker) -> Option<Cause> {
+        let gap = Some(self.last_look.elapsed()).filter(|&gap| gap >= TICK)?;
+        self.last_look += gap;
+        // A long gap means that the owner was suspended, by Ctrl-Z or a debugger, and a worker may have waited for it.
+        self.spent += gap.min(25 * TICK);
+        if self.spent > self.time {
+            return Some(Cause::TimeLimit(self.time));
         }
-        gap >= TICK
+        (worker.bytes() > self.bytes).then_some(Cause::MemoryLimit(self.bytes))
     }
 }

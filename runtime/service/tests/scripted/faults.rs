@@ -23,7 +23,7 @@ pub const TESTS: Named = named![
     a_stranger_is_refused_at_once,
 ];
 
-/// Long enough for a worker to start on a busy machine, at one of its tries.
+/// It is also the time that a worker has to start, at each of its five tries.
 const SHORT_LIMIT: Duration = Duration::from_secs(1);
 
 fn second_fault(error: &Error) -> &Fault {
@@ -134,7 +134,7 @@ fn a_back_end_that_never_starts_is_given_up() {
     for (script, limit, expected) in [
         ("kill -9 $$", 300_000, "takes no requests: it died before it replied (signal: 9 (SIGKILL))"),
         ("echo 'no libzstd' >&2; exit 127", 300_000, "(exit status: 127)\n  no libzstd"),
-        ("exec sleep 1000", 50, "takes no requests: it passed its time limit of 0.05 s"),
+        ("exec sleep 1000", 50, "takes no requests: it passed its time limit of 1 s"),
     ] {
         let stage = Stage::scripted(script, |options| options.time_limit = Duration::from_millis(limit));
         let error = stage.fails("echo");

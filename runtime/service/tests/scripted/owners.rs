@@ -21,7 +21,7 @@ pub const TESTS: Named = named![
 
 /// The variable that names the part to play.
 pub const PART: &str = "TEGULA_TEST_PART";
-const PARTS: Named = named![broken_pipe, interrupted, childless, victim, forgetful];
+const PARTS: Named = named![broken_pipe, interrupted, suspended, childless, victim, forgetful];
 
 pub fn play(part: &str) -> ExitCode {
     PARTS.iter().find(|(name, _)| *name == part).unwrap().1();
@@ -45,7 +45,7 @@ fn handle(signal: libc::c_int, handler: libc::sighandler_t) {
 }
 
 fn the_hosts_handling_of_signals_changes_nothing() {
-    for part in ["broken_pipe", "interrupted", "childless"] {
+    for part in ["broken_pipe", "interrupted", "suspended", "childless"] {
         let status = start(part, &Stage::new(1)).0.wait().unwrap();
         assert!(status.success(), "{part}: {status}");
     }
@@ -66,6 +66,17 @@ fn interrupted() {
     let ticket = stage.hold("gate");
     // SAFETY: sending a signal touches no memory, and this process leads a group of its own.
     assert_eq!(unsafe { libc::killpg(std::process::id() as libc::pid_t, libc::SIGINT) }, 0);
+    stage.open("gate");
+    worker_of(ticket.wait(), &stage.cue("wait", "gate"));
+    assert_eq!(stage.pool.statistics().faults, 0);
+}
+
+/// As by Ctrl-Z, for longer than the time limit.
+fn suspended() {
+    let stage = Stage::with(|options| options.time_limit = Duration::from_secs(3));
+    let mut ticket = stage.hold("gate");
+    Command::new("sh").args(["-c", "kill -STOP $PPID; sleep 3.1; kill -CONT $PPID"]).status().unwrap();
+    assert!(ticket.wait_for(Duration::from_millis(50)).is_none());
     stage.open("gate");
     worker_of(ticket.wait(), &stage.cue("wait", "gate"));
     assert_eq!(stage.pool.statistics().faults, 0);
