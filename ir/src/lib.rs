@@ -33,6 +33,7 @@ mod rewrite;
 mod storage;
 mod symbols;
 mod text;
+mod threads;
 mod types;
 mod verify;
 
@@ -59,6 +60,7 @@ pub use self::rewrite::{Conversion, Greedy, Match, Pattern, Rewrite, Rewritten};
 pub use self::storage::{Analysis, Block, Definition, Ir, Mapping, Op, OpState, Point, Region, Results, Use, Value};
 pub use self::symbols::Symbol;
 pub use self::text::{FunctionSignature, ParseOptions, Parser, PrintOptions, Printer, RegionStyle, Unresolved};
+pub use self::threads::with_threads;
 pub use self::types::{DYNAMIC, Signedness, Type, TypeKind, row_major_strides};
 
 /// What the macros' expansions refer to. It is not part of the API.

@@ -126,6 +126,12 @@ impl Registry {
         self
     }
 
+    /// The address of the code of each survey, by which a cache tells one registry from another.
+    #[doc(hidden)]
+    pub fn survey_addresses(&self) -> impl Iterator<Item = usize> + '_ {
+        self.surveys.iter().map(|&survey| survey as usize)
+    }
+
     /// The dialects, in the order that they were added.
     pub fn dialects(&self) -> impl Iterator<Item = &'static Dialect> + '_ {
         self.dialects.iter().copied()

@@ -50,7 +50,7 @@ impl Ir {
         let first = if links.len() < PARALLEL_CHILDREN {
             links.iter().find_map(fault)
         } else {
-            links.par_iter().find_map_first(fault)
+            crate::with_threads(|| links.par_iter().find_map_first(fault))
         };
         first.map_or(Ok(()), Err)
     }

@@ -21,7 +21,7 @@ impl Ir {
             links.filter_map(|(slot, op)| Some((slot, op.as_mut()?.nested.as_deref_mut()?))).collect();
         let run = |(slot, child): (usize, &mut Ir)| work(child).err().map(|error| (slot, error));
         let mut errors: rustc_hash::FxHashMap<_, _> = match parallel && children.len() > 1 {
-            true => children.into_par_iter().filter_map(run).collect(),
+            true => crate::with_threads(|| children.into_par_iter().filter_map(run).collect()),
             false => children.into_iter().filter_map(run).collect(),
         };
         if errors.is_empty() {

@@ -18,7 +18,7 @@ use super::Parser;
 use super::cursor::{Cursor, Mark};
 use super::scope::Scope;
 use crate::verify::PARALLEL_CHILDREN;
-use crate::{Block, Ir, Point, Result, Traits};
+use crate::{Block, Ir, Point, Result, Traits, with_threads};
 
 /// Pieces of this size are worth a thread, and there are enough of them to keep all threads busy.
 const PIECE_BYTES: usize = 1 << 16;
@@ -81,7 +81,8 @@ impl<'a> Parser<'a> {
         }
         let ends = cuts.iter().skip(1).map(|next| next.offset()).chain([usize::MAX]);
         let pieces: Vec<_> = cuts.iter().zip(ends).collect();
-        let mut runs: Vec<Run> = pieces.into_par_iter().map(|(cut, end)| self.fork(cut).run_until(end)).collect();
+        let mut runs: Vec<Run> =
+            with_threads(|| pieces.into_par_iter().map(|(cut, end)| self.fork(cut).run_until(end)).collect());
         runs.reverse();
         runs
     }
@@ -89,12 +90,13 @@ impl<'a> Parser<'a> {
     /// This place, and evenly spaced ones after it where a line starts as this one does.
     fn cuts(&self) -> Vec<Cursor<'a>> {
         let (mut cursor, indent) = (self.cursor.clone(), self.cursor.line_so_far());
-        if cursor.rest().len() < 2 * PIECE_BYTES || !indent.trim().is_empty() || rayon::current_num_threads() == 1 {
+        let threads = || with_threads(rayon::current_num_threads);
+        if cursor.rest().len() < 2 * PIECE_BYTES || !indent.trim().is_empty() || threads() == 1 {
             return Vec::new();
         }
         let name = &cursor.rest()[..cursor.scan(0, |byte| byte.is_ascii_graphic() && byte != b'(')];
         let line_start = format!("\n{indent}{name}");
-        let piece = PIECE_BYTES.max(cursor.rest().len() / (PIECES_PER_THREAD * rayon::current_num_threads()));
+        let piece = PIECE_BYTES.max(cursor.rest().len() / (PIECES_PER_THREAD * threads()));
         let mut cuts = vec![cursor.clone()];
         loop {
             let least = cursor.rest().ceil_char_boundary(piece);

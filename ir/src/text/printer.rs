@@ -306,7 +306,8 @@ impl<'a> Printer<'a> {
             ops.iter().for_each(|&op| part.newline().operation(op));
             part.out
         };
-        let parts: Vec<String> = ops.collect::<Vec<_>>().par_chunks(PARALLEL_CHILDREN).map(write).collect();
+        let ops: Vec<Op> = ops.collect();
+        let parts: Vec<String> = crate::with_threads(|| ops.par_chunks(PARALLEL_CHILDREN).map(write).collect());
         // The little that follows must not make so large a text grow, which would copy it.
         self.out.reserve(parts.iter().map(String::len).sum::<usize>() + 4096);
         parts.into_iter().for_each(|part| self.out.push_str(&part));

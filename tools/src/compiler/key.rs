@@ -46,13 +46,14 @@ impl Job {
     }
 }
 
-/// Adds this crate's build, and each dialect and pass as the static that it is. A name would not do: a driver may have
+/// Adds this crate's build, and each dialect, pass and survey as the static that it is. A name would not do: a driver may have
 /// two registries with different passes of one name, and those may come from a shared object.
 fn add_compiler(key: &mut KeyBuilder, registry: &Registry) -> io::Result<()> {
     static HERE: u8 = 0;
     let dialects = registry.dialects().map(|dialect| from_ref(dialect).addr());
     let passes = registry.passes().map(|pass| from_ref(pass).addr());
-    key.add_statics([from_ref(&HERE).addr()].into_iter().chain(dialects).chain(passes)).map(drop)
+    let all = [from_ref(&HERE).addr()].into_iter().chain(dialects).chain(passes).chain(registry.survey_addresses());
+    key.add_statics(all).map(drop)
 }
 
 /// The value of each option in the text of a pipeline, and each element of one that is a list.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use rayon::prelude::*;
-use tegula::ir::{Diagnostic, Ir, PassContext, Registry, Result, pass};
+use tegula::ir::{Diagnostic, Dominance, Ir, PassContext, Registry, Result, pass};
 use tegula::loops::schedule::Schedule;
 use tegula::loops::search::Strategy;
 use tegula::runtime::Cache;
@@ -139,6 +139,7 @@ fn the_passes_and_the_files_that_they_read_are_in_the_key() {
     };
     check(&|registry| registry);
     check(&|registry| registry.pass(&IDLE));
+    check(&|registry| registry.survey::<Dominance>());
     check(&|registry| registry.dialect(&tegula::dialects::arith::DIALECT));
 
     let rules = RULES.get_or_init(|| distinct.0.path("my rules"));

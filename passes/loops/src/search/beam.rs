@@ -4,6 +4,7 @@
 //! draft first also means that the search can stop at any point, with the best whole schedule so far.
 
 use rayon::prelude::*;
+use tegula_ir::with_threads;
 
 use super::{Draft, Search};
 
@@ -47,7 +48,7 @@ impl Search for Beam {
                 next.extend(successors.next().map(|first| (first, *cost)));
                 fresh.extend(successors.map(|other| (other, *cost)));
             }
-            let finished: Vec<_> = fresh.par_iter().map(|(draft, _)| finish(draft)).collect();
+            let finished: Vec<_> = with_threads(|| fresh.par_iter().map(|(draft, _)| finish(draft)).collect());
             for ((draft, guessed), (whole, cost)) in fresh.into_iter().zip(finished) {
                 spent += whole.effort() - draft.effort() + 2 * each_step;
                 // Choices that change nothing much would crowd out those that do.
@@ -93,7 +94,8 @@ fn prune(
             let cost = cost(&shorter);
             (cost < *least).then_some((shorter, cost))
         };
-        match (1..MOST_DROPPED + 1).into_par_iter().filter_map(without).min_by(|a, b| a.1.total_cmp(&b.1)) {
+        let shorter = (1..MOST_DROPPED + 1).into_par_iter().filter_map(without);
+        match with_threads(|| shorter.min_by(|a, b| a.1.total_cmp(&b.1))) {
             Some(better) => pruned = Some(better),
             None => kept.apply(rest[0].clone()).ok()?,
         }

@@ -76,7 +76,9 @@ pub struct RuleVerdict {
 pub fn check_rules(registry: &Registry, rules: &RuleSet, options: &CheckOptions) -> Vec<RuleVerdict> {
     let catalogue = Catalogue::new(registry);
     let rules: Vec<&Rule> = rules.iter().collect();
-    rules.into_par_iter().with_max_len(1).map(|rule| check(rule, &catalogue, options)).collect()
+    tegula_ir::with_threads(|| {
+        rules.into_par_iter().with_max_len(1).map(|rule| check(rule, &catalogue, options)).collect()
+    })
 }
 
 fn check(rule: &Rule, catalogue: &Catalogue, options: &CheckOptions) -> RuleVerdict {
