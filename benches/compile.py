@@ -180,26 +180,34 @@ def cached(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    """One process compiles kernels that all differ, in their names and the sizes of their tiles.
+    """One process compiles kernels that all differ, and then a quarter of them again.
 
-    The owner interns each new type and name. Compiling some of the kernels again shows whether it keeps anything else.
+    The owner interns each new type for good. Its worst case is therefore a new size of tile in every kernel.
     """
-    names, files = ["add", "softmax", "layer_norm"], []
-    # In a scattered order, so that the kernels do not grow as time passes.
-    for number in np.random.default_rng(0).permutation(bench.compiles):
-        name = names[number % len(names)]
-        text = (ROOT / "examples" / f"{name}.mlir").read_text()
-        files.append(bench.folder / f"{name}_{number}.mlir")
-        files[-1].write_text(text.replace("1024", str(64 + number)).replace(f"@{name}", f"@{name}_{number}"))
-    samples = np.array(service("memory", files + files[: max(1, len(files) // 4)]), dtype=np.int64)
-    rows, done = [], 0
-    for part in [*np.array_split(samples[: len(files)], min(8, len(files))), samples[len(files) :]]:
-        owner, worker, started = part.max(axis=0)
-        done += len(part)
-        count = f"{done:,}" if done <= len(files) else f"{len(part):,} of them again"
-        rows.append([count, f"{owner / 1024:.1f} MiB", f"{worker / 1024:.1f} MiB", str(started)])
-    header = ["Compiles", "Owner", "Worker", "Workers started"]
-    table("The most private resident memory since the row before:", header, rows)
+    names = ["add", "softmax", "layer_norm"]
+
+    def watch(size: Callable[[int], int]) -> list[list[str]]:
+        files = []
+        # In a scattered order, so that the kernels do not grow as time passes.
+        for number in np.random.default_rng(0).permutation(bench.compiles):
+            name = names[number % len(names)]
+            text = (ROOT / "examples" / f"{name}.mlir").read_text()
+            files.append(bench.folder / f"{name}_{number}.mlir")
+            files[-1].write_text(text.replace("1024", str(size(number))).replace(f"@{name}", f"@{name}_{number}"))
+        samples = np.array(service("memory", files + files[: max(1, len(files) // 4)]), dtype=np.int64)
+        parts = [*np.array_split(samples[: len(files)], 4), samples[len(files) :]]
+        peaks = (part.max(axis=0) for part in parts)
+        return [[f"{owner / 1024:.1f}", f"{worker / 1024:.1f}", str(started)] for owner, worker, started in peaks]
+
+    counts = [*(f"{bench.compiles * quarter // 4:,}" for quarter in (1, 2, 3, 4)), "A quarter again"]
+    header = ["Compiles", "Owner, MiB", "Worker, MiB", "Workers started"]
+    sizes: dict[str, Callable[[int], int]] = {
+        "tiles of 32 to 2,048, in powers of two": lambda number: 32 << number % 7,
+        "a new size of tile in every kernel": lambda number: 64 + number,
+    }
+    for title, size in sizes.items():
+        rows = ([count, *row] for count, row in zip(counts, watch(size), strict=True))
+        table(f"The most private resident memory since the row before, with {title}:", header, rows)
 
 
 PARTS = {part.__name__: part for part in (jobs, pool, triton, cached, memory)}

@@ -37,7 +37,7 @@ def test_the_egraph_adds_no_instructions_and_reorders_a_chain():
     assert counts["chain"][0] >= 2 * counts["chain"][1]
 
 
-@pytest.mark.parametrize(("part", "rows"), [("jobs", 3), ("pool", 2), ("triton", 4), ("cached", 8), ("memory", 7)])
+@pytest.mark.parametrize(("part", "rows"), [("jobs", 3), ("pool", 2), ("triton", 4), ("cached", 8), ("memory", 11)])
 def test_the_compile_service_agrees_with_itself(part, rows):
     command = [sys.executable, ROOT / "benches" / "compile.py", "--smoke", "--only", part]
     printed = run(*command, environment=os.environ | {"PYTHONPATH": str(ROOT / "examples")}).stdout
