@@ -31,6 +31,9 @@ const FUNCTION_ATTRIBUTES: &[(&str, &str)] = &[
     ("probe-stack", "inline-asm"),
 ];
 
+/// With these, a function that came from another compiler could use features that its target lacks.
+const PROCESSOR_ATTRIBUTES: [&str; 3] = ["target-cpu", "target-features", "tune-cpu"];
+
 /// Reroutes failed assertions, adds the entry point if there is an `entry`, and sets every function's attributes.
 pub(crate) fn finish_for_cpu(
     module: &Module,
@@ -103,6 +106,10 @@ impl<'m> Builder<'m> {
             let functions = list(LLVMGetFirstFunction(self.module.raw), LLVMGetNextFunction);
             for function in functions.filter(|&function| LLVMIsDeclaration(function) == 0) {
                 self.mark(function, "nounwind");
+                for key in PROCESSOR_ATTRIBUTES {
+                    let (key, length) = (key.as_ptr().cast(), key.len() as u32);
+                    LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, key, length);
+                }
                 for (key, value) in FUNCTION_ATTRIBUTES.iter().copied().chain(tune.map(|name| ("tune-cpu", name))) {
                     let (key_length, value_length) = (key.len() as u32, value.len() as u32);
                     let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
