@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use tegula_dialects::tile;
+use tegula_dialects::{llvm, memref, tile};
 use tegula_ir::{Effect, Ir, Name, Op, Type, Value};
 use tegula_passes::analysis::{CallGraph, Origins};
 use tegula_runtime::Contract;
@@ -57,18 +57,30 @@ fn summarise(function: &Ir, summaries: &Summaries) -> Option<Contract> {
     Some(contract)
 }
 
-/// The operands through which `op` may change memory.
+/// The operands through which `op` may change memory, or whose addresses it gives away to whatever may do so later.
 fn written(function: &Ir, op: Op, callee: Option<&Contract>) -> Vec<Value> {
     let effects = function.own_effects(op);
     let is_written = |&(position, operand): &(usize, Value)| match (callee, &effects) {
         (Some(callee), _) => !callee.read_only.contains(&position),
-        (None, Some(effects)) => [Effect::Write(None), Effect::Write(Some(operand)), Effect::Free(operand)]
-            .iter()
-            .any(|effect| effects.contains(effect)),
+        (None, Some(effects)) => {
+            let changes = [Effect::Write(None), Effect::Write(Some(operand)), Effect::Free(operand)];
+            changes.iter().any(|effect| effects.contains(effect)) || gives_away(function, op, operand, effects)
+        }
         (None, None) => true,
     };
     let operands = function.operands(op).iter().copied().enumerate();
     operands.filter(is_written).map(|(_, operand)| operand).filter(|&it| is_buffer(function.ty(it))).collect()
+}
+
+/// Whether `op` makes a number of the address in `operand`, or stores it. From there it cannot be followed.
+fn gives_away(function: &Ir, op: Op, operand: Value, effects: &[Effect]) -> bool {
+    let ty = function.ty(operand);
+    let is_address = ty.is_memref() || tile::pointee(ty.element()).is_some() || llvm::address_space(ty).is_some();
+    let writes = effects.iter().any(|effect| matches!(effect, Effect::Write(_)));
+    is_address && writes && !effects.contains(&Effect::Read(Some(operand)))
+        || function.get::<tile::Cast>(op).is_some_and(|cast| !is_buffer(cast.result))
+        || function.is::<llvm::PtrToInt>(op)
+        || function.is::<memref::ExtractAlignedPointerAsIndex>(op)
 }
 
 /// Whether a value of type `ty` can lead to memory.
@@ -110,5 +122,35 @@ mod tests {
           }";
         assert_eq!(contract(text), (vec![0], true, true));
         assert_eq!(contract(&text.replace("@put(%a, %b)", "@put(%a, %either)")), (vec![], true, true));
+    }
+
+    #[test]
+    fn a_buffer_whose_address_is_given_away_may_be_written() {
+        let as_number = "
+          func.func @put(%address: i64, %x: i32) {
+            %to = tile.cast %address : i64 to !tile.ptr<i32>
+            tile.store %x, %to : !tile.ptr<i32>
+            return
+          }
+          func.func @main(%from: !tile.ptr<i32>, %to: !tile.ptr<i32>) {
+            %x = tile.load %from : !tile.ptr<i32>
+            %address = tile.cast %to : !tile.ptr<i32> to i64
+            call @put(%address, %x) : (i64, i32) -> ()
+            return
+          }";
+        let in_memory = "
+          func.func @put(%table: memref<memref<i32>>, %x: i32) {
+            %to = memref.load %table[] : memref<memref<i32>>
+            memref.store %x, %to[] : memref<i32>
+            return
+          }
+          func.func @main(%from: memref<i32>, %to: memref<i32>) {
+            %x = memref.load %from[] : memref<i32>
+            %table = memref.alloca() : memref<memref<i32>>
+            memref.store %to, %table[] : memref<memref<i32>>
+            call @put(%table, %x) : (memref<memref<i32>>, i32) -> ()
+            return
+          }";
+        assert_eq!([as_number, in_memory].map(|text| contract(text).0), [[0], [0]]);
     }
 }
