@@ -12,7 +12,7 @@ pub(crate) const ALIGNMENT: usize = 256;
 /// From this size on, huge pages save more in address translation than they waste. NumPy draws the same line.
 pub(crate) const HUGE_PAGES_FROM: usize = 4 << 20;
 
-/// A dense row-major array of little-endian elements, aligned to 256 bytes.
+/// A dense row-major array of little-endian elements. One that it allocates is aligned to 256 bytes.
 pub struct Buffer {
     dtype: DType,
     shape: Vec<usize>,

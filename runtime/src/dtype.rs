@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// An element type. In a [`Signature`](crate::Signature), `I8` to `I64` are the IR's signless integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 #[allow(missing_docs, reason = "the variants are named after their types")]
 pub enum DType {
     /// `i1`, held in a byte that is 0 or 1.
@@ -55,7 +56,8 @@ impl DType {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
-    pub(crate) fn is_unsigned(self) -> bool {
+    /// Whether it is one of `U8` to `U64`.
+    pub fn is_unsigned(self) -> bool {
         matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
     }
 

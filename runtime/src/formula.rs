@@ -10,7 +10,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Argument, Result, error};
+use crate::{Argument, Buffer, DType, Error, Result, Scalar, error, gpu};
 
 /// An integer of 64 bits that depends on a launch's arguments. It prints as it was written, with its constants' values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,58 +57,99 @@ pub enum Operator {
     Max,
 }
 
+/// What a formula can ask of an argument.
+pub trait Operand {
+    /// Its value, if it is a number.
+    fn number(&self) -> Option<Scalar>;
+    /// Its size along each axis, if it is a buffer and that is known.
+    fn shape(&self) -> Option<&[usize]>;
+}
+
 impl Formula {
     /// The formula that prints as `text`.
-    #[doc(hidden)]
     pub fn new(text: String, terms: Vec<Term>) -> Self {
         Self { text, terms }
     }
 
     /// Its terms, in postfix order.
-    #[doc(hidden)]
     pub fn terms(&self) -> &[Term] {
         &self.terms
     }
 
     /// Its value. An overflow or a division by zero is an error, unless `&&` or `||` does not need that operand.
-    pub fn evaluate(&self, arguments: &[Argument]) -> Result<i64> {
-        let malformed = || error!("the formula `{self}` is malformed");
-        let mut stack: Vec<Result<i64>> = Vec::new();
-        for &term in &self.terms {
+    pub fn evaluate(&self, arguments: &[impl Operand]) -> Result<i64> {
+        self.work_out(arguments).map_err(|(_, cause)| error!("cannot work out `{self}`: {cause}"))
+    }
+
+    /// Its [value](Self::evaluate), or else the position of the term that has none, and why.
+    pub fn work_out(&self, arguments: &[impl Operand]) -> Result<i64, (usize, Error)> {
+        let malformed = || (0, error!("it is malformed"));
+        let mut stack: Vec<Result<i64, _>> = Vec::new();
+        for (at, &term) in self.terms.iter().enumerate() {
+            let blame = |cause| (at, cause);
             let value = match term {
                 Term::Number(value) => Ok(value),
-                Term::Integer(position) => integer(arguments, position),
-                Term::Size(position, axis) => size(arguments, position, axis),
+                Term::Integer(position) => integer(arguments, position).map_err(blame),
+                Term::Size(position, axis) => size(arguments, position, axis).map_err(blame),
                 Term::Apply(operator) => {
                     let (rhs, lhs) = stack.pop().zip(stack.pop()).ok_or_else(malformed)?;
-                    lhs.and_then(|lhs| operator.decide(lhs).map_or_else(|| operator.apply(lhs, rhs?), Ok))
+                    let apply = |lhs| operator.apply(lhs, rhs?).map_err(blame);
+                    lhs.and_then(|lhs| operator.decide(lhs).map_or_else(|| apply(lhs), Ok))
                 }
             };
             stack.push(value);
         }
         let [value] = stack.try_into().map_err(|_| malformed())?;
-        value.map_err(|cause| error!("cannot work out `{self}`: {cause}"))
+        value
+    }
+
+    /// Its `value`, as the number of programs along an axis of a grid.
+    pub fn programs(&self, value: i64) -> Result<u32> {
+        let fitted = i32::try_from(value).ok().and_then(|value| value.try_into().ok());
+        fitted.ok_or_else(|| error!("`{self}` is {value}, but a grid's axis has 0 to {} programs", i32::MAX))
     }
 }
 
-fn integer(arguments: &[Argument], position: usize) -> Result<i64> {
-    let value = match arguments.get(position) {
-        Some(Argument::Scalar(number)) if !number.dtype().is_float() => number.to_string().parse().ok(),
-        _ => None,
-    };
+fn integer(arguments: &[impl Operand], position: usize) -> Result<i64> {
+    let number = arguments.get(position).and_then(Operand::number);
+    let value = number.and_then(|number| match number.dtype() {
+        dtype if dtype.is_float() => None,
+        dtype if dtype.is_unsigned() || dtype == DType::Bool => number.bits().try_into().ok(),
+        _ => Some(number.signed()),
+    });
     value.ok_or_else(|| error!("argument {position} is not a signed integer of up to 64 bits"))
 }
 
-fn size(arguments: &[Argument], position: usize, axis: Option<usize>) -> Result<i64> {
-    let buffer = arguments.get(position).and_then(Argument::as_buffer);
-    let shape = buffer.ok_or_else(|| error!("argument {position} is not a buffer"))?.shape();
+fn size(arguments: &[impl Operand], position: usize, axis: Option<usize>) -> Result<i64> {
+    let shape = arguments.get(position).and_then(Operand::shape);
+    let shape = shape.ok_or_else(|| error!("argument {position} is not a buffer"))?;
     let size = axis.map_or_else(|| Some(shape.iter().product()), |axis| shape.get(axis).copied());
     size.map(|size| size as i64).ok_or_else(|| error!("argument {position} has the shape {shape:?}, with no such axis"))
 }
 
+impl Operand for Argument {
+    fn number(&self) -> Option<Scalar> {
+        if let Self::Scalar(number) = self { Some(*number) } else { None }
+    }
+
+    fn shape(&self) -> Option<&[usize]> {
+        self.as_buffer().map(Buffer::shape)
+    }
+}
+
+impl Operand for gpu::Value<'_> {
+    fn number(&self) -> Option<Scalar> {
+        if let Self::Scalar(number) = self { Some(*number) } else { None }
+    }
+
+    fn shape(&self) -> Option<&[usize]> {
+        None
+    }
+}
+
 impl Operator {
     /// The result, if the first operand alone decides it.
-    pub fn decide(self, lhs: i64) -> Option<i64> {
+    fn decide(self, lhs: i64) -> Option<i64> {
         match self {
             Self::And if lhs == 0 => Some(0),
             Self::Or if lhs != 0 => Some(1),
@@ -117,7 +158,7 @@ impl Operator {
     }
 
     /// The exact result, unless there is none that fits.
-    pub fn apply(self, lhs: i64, rhs: i64) -> Result<i64> {
+    fn apply(self, lhs: i64, rhs: i64) -> Result<i64> {
         if rhs == 0 && matches!(self, Self::Divide | Self::Remainder | Self::DivideUp) {
             return Err(error!("division by zero"));
         }
@@ -155,11 +196,11 @@ mod tests {
     use super::Operator::*;
     use super::Term::*;
     use super::*;
-    use crate::{Buffer, DType};
 
     #[test]
     fn a_formula_has_a_value_or_says_why_not() {
-        let arguments = [Buffer::zeros(DType::F32, &[2, 5]).unwrap().into(), (-7i32).into(), 1f32.into()];
+        let arguments: [Argument; 3] =
+            [Buffer::zeros(DType::F32, &[2, 5]).unwrap().into(), (-7i32).into(), 1f32.into()];
         for (terms, expected) in [
             (&[Size(0, None), Number(4), Apply(DivideUp), Integer(1), Apply(Subtract)][..], "10"),
             (&[Size(0, Some(1))], "5"),

@@ -9,12 +9,13 @@
 //!
 //! let kernel = Bundle::read("scale.bundle")?.load(None)?;
 //! let mut arguments = kernel.signature().parse_arguments(&["x.npy", "1000"])?;
-//! kernel.launch(&mut arguments, &cpu::Launch { grid: [8, 1, 1], threads: None }, &mut std::io::stdout())?;
+//! kernel.launch(&mut arguments, &cpu::Launch::new([8, 1, 1]), &mut std::io::stdout())?;
 //! npy::write("scaled.npy".as_ref(), arguments[0].as_buffer().unwrap())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod buffer;
+#[doc(hidden)]
 pub mod bundle;
 pub mod cache;
 mod contract;
@@ -32,14 +33,13 @@ mod signature;
 use std::fmt;
 
 pub use buffer::Buffer;
+#[doc(inline)]
 pub use bundle::Bundle;
 pub use cache::Cache;
 pub use contract::Contract;
 pub use dtype::DType;
 pub use element::Element;
 pub use file::write_file;
-#[doc(inline)]
-pub use formula::Formula;
 pub use scalar::Scalar;
 pub use signature::{Argument, Parameter, Signature};
 

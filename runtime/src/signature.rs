@@ -11,6 +11,7 @@ use crate::{Buffer, DType, Result, Scalar, buffer, error, npy};
 /// The type of one parameter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Parameter {
     /// A number.
     Scalar(DType),
@@ -50,8 +51,8 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The numbers that it returns.
     pub results: Vec<DType>,
-    /// What each integer or address must be a multiple of, since the code relies on its `tile.divisibility`. Those
-    /// past the end may be anything.
+    /// What each integer or address must be a multiple of, since the code relies on its `tile.divisibility` or on a
+    /// `memref.assume_alignment`. Those past the end may be anything.
     pub divisors: Vec<u64>,
 }
 
@@ -110,6 +111,17 @@ pub(crate) fn check_count(kernel: &dyn fmt::Display, wanted: usize, given: usize
 }
 
 impl Parameter {
+    /// The type of the number, or of the buffer's elements.
+    pub fn dtype(&self) -> DType {
+        let (Self::Scalar(dtype) | Self::Pointer(dtype) | Self::MemRef(dtype, _)) = *self;
+        dtype
+    }
+
+    /// Whether it takes a buffer, and not a number.
+    pub fn is_buffer(&self) -> bool {
+        !matches!(self, Self::Scalar(_))
+    }
+
     fn parse(&self, word: &OsStr) -> Result<Argument> {
         let (text, path) = (word.to_string_lossy(), Path::new(word));
         if let Self::Scalar(dtype) = self {
@@ -124,7 +136,7 @@ impl Parameter {
     }
 
     fn check(&self, argument: &Argument) -> Result<()> {
-        let (Self::Scalar(wanted) | Self::Pointer(wanted) | Self::MemRef(wanted, _)) = self;
+        let wanted = self.dtype();
         let given = match (self, argument) {
             (Self::Scalar(_), Argument::Scalar(scalar)) => scalar.dtype(),
             (Self::Scalar(_), Argument::Buffer(_)) => return Err(error!("expected a number, but got a buffer")),

@@ -16,6 +16,7 @@ pub(crate) const USAGE: u8 = 2;
 const STACK_BYTES: usize = 256 << 20;
 
 /// The bytes of an input file.
+#[derive(Clone)]
 pub(crate) struct Input {
     name: String,
     bytes: Vec<u8>,
@@ -53,11 +54,16 @@ impl Input {
         })
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(crate) fn into_source(self) -> Result<Source> {
         let Self { name, bytes } = self;
         if Bundle::is_bundle(&bytes) {
             let error = Diagnostic::new(format!("`{name}` is a bundle, which is compiled already"));
-            return Err(error.help("only `tegula run` and `tegula inspect` take one; give the file that it came from"));
+            let takers = "only `tegula run` and `tegula inspect` take one, and `tegula compile --emit library`";
+            return Err(error.help(format!("{takers}; give the file that it came from")));
         }
         match String::from_utf8(bytes) {
             Ok(text) => Ok(Source { name, text }),

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use tegula_dialects::{gpu, llvm, tile};
+use tegula_dialects::{gpu, llvm, memref, tile};
 use tegula_ir::{Attr, DYNAMIC, Diagnostic, FloatKind, Ir, Name, Registry, Result, Signedness, Type, TypeKind};
 use tegula_ir::{bail, row_major_strides, sign_extend};
 use tegula_passes::loops::search::Estimates;
@@ -61,8 +61,7 @@ impl Entry {
         let results =
             results.iter().map(|&ty| dtype(ty).ok_or_else(|| fail(format!("it returns {ty}, which is not a number"))));
         let mut signature = Signature::new(name, parameters.collect::<Result<_>>()?, results.collect::<Result<_>>()?);
-        let divisor = |position| function.parameter_attr(position, "tile.divisibility").and_then(Attr::as_int);
-        signature.divisors = (0..inputs.len()).map(|position| divisor(position).unwrap_or(1).max(1) as u64).collect();
+        signature.divisors = (0..inputs.len()).map(|position| divisor(function, position)).collect();
         Ok(Self { signature })
     }
 
@@ -72,7 +71,7 @@ impl Entry {
     }
 
     /// How it uses its arguments and its launch. This is most exact for a `module` that has not been lowered.
-    pub fn contract(&self, module: &Ir) -> Result<Contract> {
+    pub(crate) fn contract(&self, module: &Ir) -> Result<Contract> {
         Ok(crate::contract::of(module, self.function(module)?))
     }
 
@@ -165,6 +164,18 @@ fn choose(module: &Ir, name: Option<&str>) -> Result<Name> {
             Err(error.help(format!("name one with `--entry`, such as: {}", names.join(", "))))
         }
     }
+}
+
+/// What `function` takes its argument at `position` to be a multiple of, whatever path it follows.
+fn divisor(function: &Ir, position: usize) -> u64 {
+    let promised = function.parameter_attr(position, tile::DIVISIBILITY).and_then(Attr::as_int).unwrap_or(1).max(1);
+    let Some(block) = function.function_body().map(|body| function.entry(body)) else { return promised as u64 };
+    let users = function.users(function.arguments(block)[position]);
+    let assumptions = users
+        .filter(|&op| function.parent_block(op) == Some(block))
+        .filter_map(|op| function.get::<memref::AssumeAlignment>(op));
+    let twos = assumptions.map(|assumed| assumed.alignment.trailing_zeros()).max().unwrap_or(0);
+    (promised as u64) << twos.saturating_sub(promised.trailing_zeros())
 }
 
 /// The parameter for `ty`. `pointee` is what a lowered pointer pointed to.

@@ -78,7 +78,7 @@ fn record(name: &str, kernel: &Ir) -> Result<Option<Record>> {
     let parameters = entry.signature().parameters.iter().map(|parameter| match *parameter {
         runtime::Parameter::Scalar(dtype) => Some(Parameter::Scalar(dtype)),
         runtime::Parameter::Pointer(dtype) => Some(Parameter::Pointer(Some(dtype))),
-        runtime::Parameter::MemRef(..) => None,
+        _ => None,
     });
     let Some(parameters) = parameters.collect() else { return Ok(None) };
     let mut record = Record::new(name, parameters);

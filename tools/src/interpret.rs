@@ -22,7 +22,7 @@ pub fn interpret(
     output: &mut dyn Write,
 ) -> Result<Vec<Scalar>> {
     entry.check(arguments)?;
-    let count = Launch { grid, threads: None }.programs().map_err(diagnostic)?;
+    let count = Launch::new(grid).programs().map_err(diagnostic)?;
     let (function, mut machine) = (entry.function(module)?, Machine::new(module));
     let (data, addresses) = import(&mut machine, entry, arguments)?;
 

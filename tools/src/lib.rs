@@ -11,7 +11,7 @@
 //! let entry = Entry::select(&registry, &mut module, None)?;
 //! let kernel = Compiler::new(&registry, Target::Cpu).load(module, &entry)?;
 //! let mut arguments = entry.parse_arguments(&["x.npy", "y.npy", "sum.npy", "4096"])?;
-//! kernel.launch(&mut arguments, &Launch { grid: [4, 1, 1], threads: None }, &mut std::io::stdout())?;
+//! kernel.launch(&mut arguments, &Launch::new([4, 1, 1]), &mut std::io::stdout())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

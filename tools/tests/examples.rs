@@ -116,7 +116,7 @@ fn check(name: &str, case: &Case, target: Option<Target>) {
         simulate::simulate(&ptx, case.grid, &mut arguments).unwrap();
     } else if let Some(target) = target {
         let kernel = Compiler::new(&registry, target).load(module, &entry).unwrap();
-        kernel.launch(&mut arguments, &Launch { grid: case.grid, threads: None }, &mut io::sink()).unwrap();
+        kernel.launch(&mut arguments, &Launch::new(case.grid), &mut io::sink()).unwrap();
     } else {
         tegula::interpret(&module, &entry, &mut arguments, case.grid, &mut io::sink()).unwrap();
     }

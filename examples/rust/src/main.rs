@@ -46,7 +46,7 @@ fn add(bundle: &Bundle, device: Option<&str>) -> Result<(), Box<dyn Error>> {
     if let Some(gpu) = gpu {
         bundle.load_on(&gpu, Some("add"))?.run(&mut arguments, &gpu::Launch::new(grid), &mut io::stdout())?;
     } else {
-        bundle.load(Some("add"))?.launch(&mut arguments, &cpu::Launch { grid, threads: None }, &mut io::stdout())?;
+        bundle.load(Some("add"))?.launch(&mut arguments, &cpu::Launch::new(grid), &mut io::stdout())?;
     }
 
     let sums: &[f32] = arguments[2].as_slice()?;

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::choice::Processor;
+use crate::formula::Formula;
 use crate::gpu::{self, Device, Record};
-use crate::{Contract, Formula, Result, Signature, cpu, error};
+use crate::{Contract, Result, Signature, cpu, error};
 
 /// One entry, compiled for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Code {
     /// For a processor.
     Cpu(CpuCode),
@@ -124,7 +124,6 @@ fn formulas(code: &Code) -> [&[Formula]; 2] {
 
 impl CpuCode {
     /// Describes an object that the back end made with no features but `features`, unless no runtime could load it.
-    #[doc(hidden)]
     pub fn new(
         target: &str,
         architecture: &str,
@@ -157,10 +156,10 @@ impl CpuCode {
     pub fn load(&self) -> Result<cpu::Kernel> {
         self.check_host()?;
         cpu::Kernel::load(&self.object, self.signature.clone(), self.kind)
+            .map(|kernel| kernel.with_contract(self.contract.clone()))
     }
 
     /// Of two codes that a processor can run, the greater is the better: wide vectors count most, and then features.
-    #[doc(hidden)]
     pub fn rank(&self) -> impl Ord + use<> {
         let has = |name| self.features.iter().any(|feature| feature == name);
         (has("avx512f"), has("avx2"), self.features.len())
@@ -169,7 +168,6 @@ impl CpuCode {
 
 impl GpuCode {
     /// Describes PTX that the compiler made from `entry`.
-    #[doc(hidden)]
     pub fn new(target: &str, entry: &str, ptx: String) -> gpu::Result<Self> {
         let records = Record::read(&ptx, &format!("{entry}.ptx"))?;
         Ok(Self { target: target.into(), entry: entry.into(), contract: Contract::default(), records, ptx })
@@ -181,7 +179,8 @@ impl GpuCode {
     }
 
     /// Loads it onto `device`, if that can run it.
-    pub fn load_on(&self, device: &Device) -> gpu::Result<gpu::Kernel> {
-        device.load(&self.ptx, &format!("{}.ptx", self.entry))?.kernel(Some(&self.entry))
+    pub(super) fn load_on(&self, device: &Device) -> gpu::Result<gpu::Kernel> {
+        let module = device.load(&self.ptx, &format!("{}.ptx", self.entry))?;
+        Ok(module.kernel(Some(&self.entry))?.with_contract(self.contract.clone()))
     }
 }

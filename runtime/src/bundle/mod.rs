@@ -1,20 +1,7 @@
 //! Compiled kernels for any number of targets, in one file that runs with no compiler.
 //!
-//! A [`Bundle`] is a list of [`Code`]s, each of one entry for one target. Loading an entry picks the best of its codes
-//! that the processor or the GPU can run.
-//!
-//! ```no_run
-//! use tegula_runtime::{Argument, Buffer, Bundle, cpu};
-//!
-//! // tegula compile scale.mlir --target x86-64-v3,x86-64-v4 --emit bundle -o scale.bundle
-//! let kernel = Bundle::read("scale.bundle")?.load(None)?;
-//! let mut arguments = [Buffer::from_slice(&[3], &[1f32, 2.0, 3.0])?.into(), Argument::from(3i32)];
-//! kernel.launch(&mut arguments, &cpu::Launch::default(), &mut std::io::stdout())?;
-//! let scaled: &[f32] = arguments[0].as_slice()?;
-//! # Ok::<(), tegula_runtime::Error>(())
-//! ```
-//!
-//! A bundle holds machine code, so it is to be trusted as a program is. Its checksum finds damage, not malice.
+//! A [`Bundle`] is a list of [`Code`]s, each of one entry for one target. Only Tegula's own crates see those, so that
+//! what a code holds can change.
 
 mod choice;
 mod code;
@@ -22,6 +9,7 @@ mod format;
 #[cfg(test)]
 mod samples;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -31,7 +19,21 @@ pub use self::code::{Code, CpuCode, GpuCode};
 use crate::gpu::{self, Device};
 use crate::{Contract, Result, cpu, error};
 
-/// The code of some entries for some targets, with all that is needed to launch it.
+/// The code of some entries for some targets, with all that is needed to launch it. Loading an entry
+/// picks the best of its codes that the processor or the GPU can run.
+///
+/// ```no_run
+/// use tegula_runtime::{Argument, Buffer, Bundle, cpu};
+///
+/// // tegula compile scale.mlir --target x86-64-v3,x86-64-v4 --emit bundle -o scale.bundle
+/// let kernel = Bundle::read("scale.bundle")?.load(None)?;
+/// let mut arguments = [Buffer::from_slice(&[3], &[1f32, 2.0, 3.0])?.into(), Argument::from(3i32)];
+/// kernel.launch(&mut arguments, &cpu::Launch::default(), &mut std::io::stdout())?;
+/// let scaled: &[f32] = arguments[0].as_slice()?;
+/// # Ok::<(), tegula_runtime::Error>(())
+/// ```
+///
+/// A bundle holds machine code, so it is to be trusted as a program is. Its checksum finds damage, not malice.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bundle {
     /// In the order of [`Code::key`], so that the bytes do not depend on the order of compiling.
@@ -96,7 +98,18 @@ impl Bundle {
         self
     }
 
+    /// The name of each entry, in order.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.codes.chunk_by(|a, b| a.entry() == b.entry()).map(|codes| codes[0].entry())
+    }
+
+    /// The name of each target that it has code for, in order.
+    pub fn targets(&self) -> impl Iterator<Item = &str> {
+        self.codes.iter().map(Code::target).collect::<BTreeSet<_>>().into_iter()
+    }
+
     /// Its codes, by entry and then by target.
+    #[doc(hidden)]
     pub fn codes(&self) -> &[Code] {
         &self.codes
     }
@@ -108,31 +121,42 @@ impl Bundle {
         Ok(self)
     }
 
+    /// Just its codes of `entry`.
+    #[doc(hidden)]
+    pub fn for_entry(mut self, entry: &str) -> Result<Self> {
+        let entry = choice::first_of_entry(&self.codes, Some(entry))?.entry().to_owned();
+        self.codes.retain(|code| code.entry() == entry);
+        Ok(self)
+    }
+
     /// What the callers of an entry must know, such as the [grid](Contract::grid_for) that its arguments call for. The
-    /// entry is chosen as by [`best_here`](Self::best_here).
+    /// entry is chosen as by [`load`](Self::load).
     pub fn contract(&self, entry: Option<&str>) -> Result<&Contract> {
         choice::first_of_entry(&self.codes, entry).map(Code::contract)
     }
 
-    /// The best code of an entry that this processor can run. The entry is the one called `entry`; or else the one
-    /// called `main`, or the only one.
-    pub fn best_here(&self, entry: Option<&str>) -> Result<&CpuCode> {
-        choice::for_processor(&self.codes, entry, Processor::host())
-    }
-
-    /// The best code of an entry that `device` can run. The entry is chosen as by [`best_here`](Self::best_here).
-    pub fn best_on(&self, device: &Device, entry: Option<&str>) -> Result<&GpuCode> {
-        choice::for_gpu(&self.codes, entry, device.properties())
-    }
-
-    /// Loads the [best code](Self::best_here) of an entry into this process.
+    /// Loads the best code of an entry that this processor can run. The entry is the one called `entry`; or else the
+    /// one called `main`, or the only one.
     pub fn load(&self, entry: Option<&str>) -> Result<cpu::Kernel> {
         self.best_here(entry)?.load()
     }
 
-    /// Loads the [best code](Self::best_on) of an entry onto a GPU or the simulator.
+    /// Loads the best code of an entry that a GPU or the simulator can run. The entry is chosen as by
+    /// [`load`](Self::load).
     pub fn load_on(&self, device: &Device, entry: Option<&str>) -> gpu::Result<gpu::Kernel> {
         self.best_on(device, entry)?.load_on(device)
+    }
+
+    /// The code that [`load`](Self::load) takes.
+    #[doc(hidden)]
+    pub fn best_here(&self, entry: Option<&str>) -> Result<&CpuCode> {
+        choice::for_processor(&self.codes, entry, Processor::host())
+    }
+
+    /// The code that [`load_on`](Self::load_on) takes.
+    #[doc(hidden)]
+    pub fn best_on(&self, device: &Device, entry: Option<&str>) -> Result<&GpuCode> {
+        choice::for_gpu(&self.codes, entry, device.properties())
     }
 }
 

@@ -4,7 +4,7 @@
 //! those of MLIR's descriptor: two pointers, an offset, its sizes and its strides. A grid kernel's next seven are the
 //! program's id, the grid's size and its scratch memory. Results come back in the slots after the arguments.
 //!
-//! Objects outlive this runtime in [bundles](crate::bundle), so that layout, and the closed list of functions that an
+//! Objects outlive this runtime in [bundles](crate::Bundle), so that layout, and the closed list of functions that an
 //! object may call, change only with [`Bundle::VERSION`](crate::Bundle::VERSION).
 //!
 //! Like a program that is spawned, a kernel is trusted: nothing stops one that reads or writes out of bounds. The
@@ -35,10 +35,12 @@ use self::loader::Image;
 pub(crate) use self::loader::check_symbols;
 use self::pool::Chunks;
 use self::program::Session;
+#[doc(hidden)]
 pub use self::symbols::{C_SYMBOLS, RUNTIME_SYMBOLS};
-use crate::{Argument, Buffer, DType, Parameter, Result, Scalar, Signature, error};
+use crate::{Argument, Buffer, Contract, DType, Parameter, Result, Scalar, Signature, error};
 
 /// What a kernel is told of its place in the grid.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Kind {
@@ -54,6 +56,7 @@ pub enum Kind {
 
 /// Where a kernel runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Launch {
     /// The number of programs along x, y and z.
     pub grid: [u32; 3],
@@ -62,6 +65,16 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A launch on `grid`, with a thread for each core.
+    pub fn new(grid: [u32; 3]) -> Self {
+        Self { grid, threads: None }
+    }
+
+    /// The same launch on at most so many threads.
+    pub fn with_threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self { threads, ..self }
+    }
+
     /// The number of points in the grid, unless an id or that number is out of range.
     pub fn programs(&self) -> Result<u64> {
         let [width, height, depth] = self.grid.map(u64::from);
@@ -78,7 +91,7 @@ impl Launch {
 
 impl Default for Launch {
     fn default() -> Self {
-        Self { grid: [1; 3], threads: None }
+        Self::new([1; 3])
     }
 }
 
@@ -88,6 +101,7 @@ type Entry = unsafe extern "C" fn(slots: *mut u64);
 #[derive(Debug)]
 pub struct Kernel {
     signature: Signature,
+    contract: Box<Contract>,
     kind: Kind,
     entry: Entry,
     _image: Image,
@@ -95,12 +109,17 @@ pub struct Kernel {
 
 impl Kernel {
     /// Loads an object that the back end made for this processor, from a function of this `signature` and `kind`.
+    #[doc(hidden)]
     pub fn load(object: &[u8], signature: Signature, kind: Kind) -> Result<Self> {
         let (image, entry) = Image::load(object, "tegula_entry")
             .map_err(|cause| error!("cannot load the code of `{}`: {cause}", signature.name))?;
         // SAFETY: the back end gives `tegula_entry` this type, and the image lives as long as the pointer.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
-        Ok(Self { signature, kind, entry, _image: image })
+        Ok(Self { signature, contract: Box::default(), kind, entry, _image: image })
+    }
+
+    pub(crate) fn with_contract(self, contract: Contract) -> Self {
+        Self { contract: contract.into(), ..self }
     }
 
     /// What it takes and gives.
@@ -117,6 +136,7 @@ impl Kernel {
         output: &mut (dyn Write + Send),
     ) -> Result<Vec<Scalar>> {
         self.signature.check(arguments)?;
+        self.contract.check(arguments)?;
         let count = launch.programs()?;
         let (arguments, session) = (self.slots(arguments), Session::new(output, launch.threads));
         let results = OnceLock::new();

@@ -12,6 +12,7 @@ use super::error::{ensure, failure};
 use super::{
     Allocation, Architecture, Device, Error, Profile, Properties, Recipe, Record, Result, Stream, TensorMap, Value,
 };
+use crate::Contract;
 
 const GRID_LIMITS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const BLOCK_LIMITS: [u32; 3] = [1024, 1024, 64];
@@ -44,8 +45,8 @@ impl Module {
     pub fn kernel(&self, name: Option<&str>) -> Result<Kernel> {
         let record = self.choose(name)?.clone();
         let function = self.0.0.device.backend().function(self.0.0.handle, &record.name)?;
-        let (has_opted_in, stand_in) = Default::default();
-        Ok(Kernel { record, function, has_opted_in, stand_in, module: self.clone() })
+        let (contract, has_opted_in, stand_in) = Default::default();
+        Ok(Kernel { record, contract, function, has_opted_in, stand_in, module: self.clone() })
     }
 
     fn choose(&self, name: Option<&str>) -> Result<&Record> {
@@ -96,6 +97,7 @@ pub struct Usage {
 #[derive(Debug)]
 pub struct Kernel {
     record: Record,
+    pub(super) contract: Contract,
     function: Function,
     has_opted_in: AtomicBool,
     /// What the map of an empty tensor points to, since that tensor may have no address.
@@ -107,6 +109,10 @@ impl Kernel {
     /// What it takes and needs.
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    pub(crate) fn with_contract(self, contract: Contract) -> Self {
+        Self { contract, ..self }
     }
 
     /// Its registers and local memory, which only a GPU's driver knows.
@@ -133,6 +139,7 @@ impl Kernel {
         );
         self.reserve_shared(shared_bytes)?;
         let mut parameters = self.record.pack(arguments)?;
+        self.contract.check_numbers(arguments)?;
         if grid.contains(&0) {
             return Ok(self.device().properties().is_simulated.then(Profile::default));
         }

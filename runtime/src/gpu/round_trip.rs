@@ -17,7 +17,11 @@ impl Kernel {
     ) -> Result<Option<Profile>> {
         let stream = self.device().stream()?;
         let copies = stream.upload_arguments(self, arguments)?;
-        let profile = stream.launch(self, launch, &copies.values(arguments), output)?;
+        let values = copies.values(arguments);
+        // An argument of the wrong type is a better explanation than a formula that has no value.
+        self.record().pack(&values)?;
+        self.contract.check(arguments)?;
+        let profile = stream.launch(self, launch, &values, output)?;
         stream.synchronize()?;
         stream.download_arguments(&copies, arguments).map(|()| profile)
     }

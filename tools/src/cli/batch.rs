@@ -15,7 +15,7 @@ use tegula_ir::{Diagnostic, Result};
 use tegula_service::{Options, Pool};
 
 use crate::Compiler;
-use crate::console::{self, Source};
+use crate::console::{self, Input};
 
 /// Reads each file and gives it to `work`, with its position and a compiler. At most `jobs` files are in progress, on
 /// as many back ends. One that fails, or makes a pass panic, does not stop the others.
@@ -23,7 +23,7 @@ pub(super) fn compile(
     files: &[PathBuf],
     jobs: Option<NonZeroUsize>,
     compiler: &Compiler,
-    work: impl Fn(&Compiler, usize, &Source) -> Result + Sync,
+    work: impl Fn(&Compiler, usize, &Input) -> Result + Sync,
 ) -> ExitCode {
     let mut options = Options::default();
     options.workers = jobs.unwrap_or(options.workers);
@@ -37,7 +37,7 @@ pub(super) fn compile(
     }
     let transcript = Mutex::new(Transcript::default());
     map(&order, threads, |&position| {
-        let outcome = attempt(&files[position], &compiler, |compiler, source| work(compiler, position, source));
+        let outcome = attempt(&files[position], &compiler, |compiler, input| work(compiler, position, input));
         transcript.lock().unwrap_or_else(PoisonError::into_inner).add(position, outcome);
     });
     let has_failed = transcript.into_inner().unwrap_or_else(PoisonError::into_inner).has_failed;
@@ -65,24 +65,24 @@ struct Outcome {
     has_failed: bool,
 }
 
-fn attempt(file: &Path, compiler: &Compiler, work: impl FnOnce(&Compiler, &Source) -> Result) -> Outcome {
-    let source = match Source::read(file) {
-        Ok(source) => source,
+fn attempt(file: &Path, compiler: &Compiler, work: impl FnOnce(&Compiler, &Input) -> Result) -> Outcome {
+    let input = match Input::read(file) {
+        Ok(input) => input,
         Err(error) => return Outcome { diagnostics: console::render(&error, None), has_failed: true },
     };
     let (sender, warnings) = mpsc::channel();
     let compiler = compiler.clone().with_reporter(move |warning| drop(sender.send(warning.clone())));
     // All that a panic can leave half done is this file's module.
-    let result = panic::catch_unwind(AssertUnwindSafe(|| work(&compiler, &source)));
-    let error = result.unwrap_or_else(|panic| Err(explain(&*panic, &source))).err();
-    let has_failed = error.is_some();
-    let diagnostics = warnings.try_iter().chain(error).map(|diagnostic| console::render(&diagnostic, Some(&source)));
+    let result = panic::catch_unwind(AssertUnwindSafe(|| work(&compiler, &input)));
+    let error = result.unwrap_or_else(|panic| Err(explain(&*panic, input.name()))).err();
+    let (has_failed, source) = (error.is_some(), input.into_source().ok());
+    let diagnostics = warnings.try_iter().chain(error).map(|diagnostic| console::render(&diagnostic, source.as_ref()));
     Outcome { diagnostics: diagnostics.collect(), has_failed }
 }
 
-fn explain(panic: &(dyn Any + Send), source: &Source) -> Diagnostic {
+fn explain(panic: &(dyn Any + Send), file: &str) -> Diagnostic {
     let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
-    Diagnostic::new(format!("the compiler panicked on `{}`: {}", source.name, message.unwrap_or("with no message")))
+    Diagnostic::new(format!("the compiler panicked on `{file}`: {}", message.unwrap_or("with no message")))
         .help("`tegula-opt` with the target's pipeline, `--cpu` or `--gpu`, names the pass and writes a reproducer")
 }
 

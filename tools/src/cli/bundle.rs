@@ -39,14 +39,13 @@ struct Part<'a> {
 
 impl Contents<'_> {
     pub(super) fn compile(&self, compiler: &Compiler, mut module: Ir) -> Result<Bundle> {
-        let entries = self.entries(compiler, &mut module)?;
+        let (entries, contracts): (Vec<_>, Vec<_>) = self.entries(compiler, &mut module)?.into_iter().unzip();
         let kernels = if self.targets.iter().any(|target| target.is_gpu()) {
             kernels(compiler, &module, &entries)?
         } else {
             Vec::new()
         };
-        let contract = |entry| Ok((&*Entry::signature(entry).name, self.contract(entry, &module)?));
-        let contracts: HashMap<_, _> = entries.iter().map(contract).collect::<Result<_>>()?;
+        let contracts: HashMap<_, _> = entries.iter().map(|entry| &*entry.signature().name).zip(contracts).collect();
         let targets: IndexSet<_> = self.targets.iter().copied().collect();
         let parts: Vec<_> = targets.iter().map(|&target| Part { target, module: &module, entry: None }).collect();
         let scheduled = self.share(compiler, &parts, |compiler, mut module, _| {
@@ -66,20 +65,25 @@ impl Contents<'_> {
         codes.into_iter().try_fold(Bundle::default(), Bundle::merge).map_err(diagnostic)
     }
 
-    fn entries(&self, compiler: &Compiler, module: &mut Ir) -> Result<Vec<Entry>> {
+    /// The functions that can be launched as the file's directives say. The others are left out, unless there is none.
+    fn entries(&self, compiler: &Compiler, module: &mut Ir) -> Result<Vec<(Entry, Contract)>> {
         entry::import(self.registry, module)?;
-        let public = if self.entry.is_some() { Vec::new() } else { entry::public(module) };
+        let mut public = if self.entry.is_some() { Vec::new() } else { entry::public(module) };
         if !public.iter().any(Result::is_ok) {
             // This finds a lone private function too, and otherwise says why there is none.
-            return Ok(vec![Entry::select(self.registry, module, self.entry)?]);
+            public = vec![Entry::select(self.registry, module, self.entry)];
         }
-        Ok(public.into_iter().filter_map(|entry| entry.map_err(|cause| leave_out(compiler, &cause)).ok()).collect())
+        let bound: Vec<_> = public.into_iter().map(|entry| self.bind(entry?, module)).collect();
+        if !bound.iter().any(Result::is_ok) {
+            return bound.into_iter().collect();
+        }
+        Ok(bound.into_iter().filter_map(|entry| entry.map_err(|cause| leave_out(compiler, &cause)).ok()).collect())
     }
 
-    /// It comes from the source as it was written, and so is the same for every target.
-    fn contract(&self, entry: &Entry, module: &Ir) -> Result<Contract> {
+    /// The contract comes from the source as it was written, and so is the same for every target.
+    fn bind(&self, entry: Entry, module: &Ir) -> Result<(Entry, Contract)> {
         let mut contract = entry.contract(module)?;
-        self.template.bind(self.constants, entry.signature(), &mut contract).map(|()| contract)
+        self.template.bind(self.constants, entry.signature(), &mut contract).map(|()| (entry, contract))
     }
 
     /// Does `work` on a copy of each part's module. Whatever the threads do, each warning comes once and in the parts'

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use tegula_ir::{Registry, Result};
+use tegula_ir::{Registry, Result, bail, ensure};
 use tegula_passes::loops::schedule::Schedule;
 use tegula_runtime::Bundle;
 use tegula_service::Options;
@@ -15,19 +15,22 @@ use tegula_service::Options;
 use super::bundle::Contents;
 use super::library::Members;
 use super::schedule::ScheduleFlags;
-use super::{GpuFlags, ProgramFlags, batch, create_folder, wrong_usage};
-use crate::console::{self, Source};
+use super::{GpuFlags, ProgramFlags, batch, create_folder, given_for_compiling, wrong_usage};
+use crate::console::{self, Input, Source, diagnostic};
 use crate::template::Template;
 use crate::{Compiler, Entry, Library, Stage, Target};
+
+const NO_TARGET: &str = "name a machine to compile for, as in `--target cpu`";
 
 /// Compiles files to a bundle, a shared library, assembly, PTX or any stage on the way
 #[derive(Args)]
 pub(super) struct Flags {
-    /// Tegula's IR or Triton's TTIR, at any stage; `-` is standard input
+    /// Tegula's IR or Triton's TTIR, at any stage, or a bundle for `--emit library`; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The machine to compile for; a bundle or a library may be for several, with commas between them
-    #[arg(long = "target", value_name = "TARGET", required = true, value_delimiter = ',')]
+    /// The machine to compile for; a bundle or a library may be for several, with commas between them. A library
+    /// takes all those of a bundle by default
+    #[arg(long = "target", value_name = "TARGET", required_unless_present = "emit", value_delimiter = ',')]
     targets: Vec<Target>,
     /// What to write; by default `asm` for a CPU and `ptx` for a GPU
     #[arg(long)]
@@ -76,14 +79,20 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
         Ok(planned) => planned,
         Err(message) => return wrong_usage(message),
     };
-    let compiler = flags.program.compiler(registry, flags.targets[0]).with_options(flags.gpu.options());
+    let target = flags.targets.first().copied().unwrap_or(Target::Cpu);
+    let compiler = flags.program.compiler(registry, target).with_options(flags.gpu.options());
     let members = Members::default();
-    let status = batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, source| {
+    let status = batch::compile(&flags.files, flags.jobs, &compiler, |compiler, position, input| {
+        if product == Product::Member && input.is_bundle() {
+            return choose_codes(flags, input).map(|bundle| members.add(position, input.name(), bundle));
+        }
+        let source = &input.clone().into_source()?;
         let bytes = match product {
             Product::Text(stage) => compile(registry, flags, compiler, source, stage)?.into_bytes(),
             Product::Bundle => bundle(registry, flags, compiler, source)?.to_bytes(),
             Product::Member => {
-                return bundle(registry, flags, compiler, source).map(|bundle| members.add(position, source, bundle));
+                return bundle(registry, flags, compiler, source)
+                    .map(|bundle| members.add(position, input.name(), bundle));
             }
         };
         if flags.files.len() > 1 {
@@ -99,6 +108,9 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
 
 /// What the flags ask for, and the extension of its files.
 fn product(flags: &Flags) -> Result<(Product, &'static str), String> {
+    if flags.targets.is_empty() && flags.emit != Some(Emit::Library) {
+        return Err(NO_TARGET.into());
+    }
     let has_gpu = flags.targets.iter().any(|target| target.is_gpu());
     if let Some(flag) = flags.gpu.given().filter(|_| !has_gpu) {
         return Err(format!("`{flag}` needs a GPU target, such as `sm_80`"));
@@ -164,9 +176,27 @@ fn compile(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Sou
 
 fn bundle(registry: &Registry, flags: &Flags, compiler: &Compiler, source: &Source) -> Result<Bundle> {
     let Flags { files, targets, jobs, program, schedule, .. } = flags;
+    ensure!(!targets.is_empty(), "`{}` is not a bundle, so {NO_TARGET}", source.name);
     // The files that are in progress share the jobs.
     let threads = (jobs.unwrap_or_else(|| Options::default().workers).get() / files.len()).max(1);
     let (module, template) = (program.parse(registry, source)?, &Template::read(source)?);
     let (constants, entry) = (&program.definitions.values(template)?, program.entry.as_deref());
     Contents { registry, template, constants, targets, entry, schedule, threads }.compile(compiler, module)
+}
+
+/// The codes of a bundle that the flags ask for.
+fn choose_codes(flags: &Flags, input: &Input) -> Result<Bundle> {
+    let name = input.name();
+    if let Some(flag) = given_for_compiling(&flags.program, &flags.schedule, &flags.gpu) {
+        bail!("`{flag}` cannot change `{name}`, which is compiled already");
+    }
+    let choose = |mut bundle: Bundle| {
+        if let Some(entry) = &flags.program.entry {
+            bundle = bundle.for_entry(entry)?;
+        }
+        let mut parts = flags.targets.iter().map(|target| bundle.clone().for_target(&target.to_string()));
+        let Some(first) = parts.next() else { return Ok(bundle) };
+        parts.try_fold(first?, |all, part| all.merge(part?))
+    };
+    choose(input.to_bundle()?).map_err(|cause| diagnostic(format!("cannot link `{name}`: {cause}")))
 }

@@ -31,7 +31,6 @@ fn describe(bundle: &Bundle) -> String {
         let rows = match code {
             Code::Cpu(code) => cpu_rows(code, bundle),
             Code::Gpu(code) => gpu_rows(code),
-            _ => Vec::new(),
         };
         let shown = rows.into_iter().chain(contract_rows(code.contract())).filter(|(_, text)| !text.is_empty());
         let rows: String = shown.map(|(heading, text)| format!("  {heading:14}{text}\n")).collect();
@@ -78,9 +77,15 @@ fn gpu_rows(code: &GpuCode) -> Vec<Row> {
     own.flat_map(rows).chain([("architecture", list(code.architecture()))]).collect()
 }
 
-fn contract_rows(contract: &Contract) -> [Row; 3] {
+fn contract_rows(contract: &Contract) -> [Row; 5] {
     let read_only = list(contract.read_only.iter().map(|position| format!("argument {position}")));
-    [("grid", list(&contract.grid)), ("requires", list(&contract.requirements)), ("only reads", read_only)]
+    [
+        ("names", list(&contract.parameter_names)),
+        ("grid", list(&contract.grid)),
+        ("requires", list(&contract.requirements)),
+        ("only reads", read_only),
+        ("buffers", if contract.may_alias { "may overlap" } else { "" }.into()),
+    ]
 }
 
 fn multiples(divisors: &[u64]) -> String {

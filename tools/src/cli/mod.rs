@@ -22,6 +22,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser};
 use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
+use self::schedule::ScheduleFlags;
 use crate::console::{self, Source};
 use crate::template::{Definitions, Expansion};
 use crate::{Compiler, GpuOptions, Target};
@@ -138,6 +139,13 @@ impl GpuFlags {
             ("--no-bulk-copies", self.no_bulk_copies),
         ])
     }
+}
+
+/// The name of a flag that was given, and that only the compiler heeds.
+fn given_for_compiling(program: &ProgramFlags, schedule: &ScheduleFlags, gpu: &GpuFlags) -> Option<&'static str> {
+    let ProgramFlags { fast_math, no_egraph, definitions, .. } = program;
+    let passes = [("--fast-math", *fast_math), ("--no-egraph", *no_egraph), ("-D", !definitions.is_empty())];
+    gpu.given().or(schedule.given()).or(first_given(passes))
 }
 
 fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {

@@ -2,8 +2,8 @@
 //!
 //! C does not know how many elements a pointer has, so a formula that asks for that is left to the caller.
 
-use tegula_runtime::formula::Term;
-use tegula_runtime::{Contract, Formula, Parameter, Signature};
+use tegula_runtime::formula::{Formula, Term};
+use tegula_runtime::{Contract, Parameter, Signature};
 
 use super::syntax::{ended, integer, list, string};
 
@@ -31,7 +31,9 @@ fn terms(formula: &Formula, signature: &Signature) -> Option<Vec<String>> {
     let width =
         |parameter: &Parameter| if let Parameter::MemRef(_, shape) = parameter { 3 + 2 * shape.len() } else { 1 };
     let slot = |position: usize, offset: usize| {
-        format!("{{Slot, {}}}", signature.parameters[..position].iter().map(width).sum::<usize>() + offset)
+        let parameter = &signature.parameters[position];
+        let kind = if parameter.is_buffer() || parameter.dtype().is_unsigned() { "UnsignedSlot" } else { "Slot" };
+        format!("{{{kind}, {}}}", signature.parameters[..position].iter().map(width).sum::<usize>() + offset)
     };
     let (mut terms, mut depth) = (Vec::new(), 0usize);
     for &term in formula.terms() {

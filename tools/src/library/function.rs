@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tegula_ir::{Diagnostic, Result, bail, ensure};
+use tegula_ir::{Result, bail, ensure};
 use tegula_runtime::bundle::{Code, CpuCode, GpuCode};
 use tegula_runtime::gpu::{self, Architecture, Record};
 use tegula_runtime::{Contract, DType, Parameter, Signature};
@@ -63,7 +63,7 @@ impl<'b> Interface<'b> {
         }
         for function in &mut functions {
             let given = library.parameter_names.get(&function.signature.name);
-            function.name_parameters(given.map_or(&[], Vec::as_slice), scope.clone());
+            function.name_parameters(given.unwrap_or(&function.targets()[0].1.parameter_names), scope.clone());
         }
         Ok(Self { file, prefix, functions })
     }
@@ -86,8 +86,8 @@ impl<'b> Interface<'b> {
             DType::F16 | DType::BF16 => format!("{}_{dtype}", self.prefix),
             DType::F32 => "float".into(),
             DType::F64 => "double".into(),
-            DType::U8 | DType::U16 | DType::U32 | DType::U64 => format!("uint{}_t", dtype.bits()),
-            DType::I8 | DType::I16 | DType::I32 | DType::I64 | DType::Index => format!("int{}_t", dtype.bits()),
+            _ if dtype.is_unsigned() => format!("uint{}_t", dtype.bits()),
+            _ => format!("int{}_t", dtype.bits()),
         }
     }
 
@@ -98,7 +98,7 @@ impl<'b> Interface<'b> {
             grid.to_owned() + if function.is_cuda() { "struct CUstream_st *stream" } else { "uint32_t threads" };
         let Signature { parameters, results, .. } = &function.signature;
         let parameters = parameters.iter().zip(&function.names).enumerate().map(|(position, (parameter, names))| {
-            let (ty, name) = (self.c_type(element(parameter)), &names[0]);
+            let (ty, name) = (self.c_type(parameter.dtype()), &names[0]);
             let sizes: String = names[1..].iter().map(|size| format!(", size_t {size}")).collect();
             match parameter {
                 Parameter::Scalar(_) => format!("{ty} {name}"),
@@ -168,8 +168,8 @@ impl<'b> Function<'b> {
 
     /// Whether the parameter at `position` is a buffer that may be changed.
     pub(super) fn writes(&self, position: usize) -> bool {
-        let is_buffer = !matches!(self.signature.parameters[position], Parameter::Scalar(_));
-        is_buffer && !self.contracts().all(|contract| contract.read_only.contains(&position))
+        self.signature.parameters[position].is_buffer()
+            && !self.contracts().all(|contract| contract.read_only.contains(&position))
     }
 
     pub(super) fn may_alias(&self) -> bool {
@@ -183,7 +183,7 @@ impl<'b> Function<'b> {
             Parameter::Scalar(dtype) if dtype.is_float() => 1,
             Parameter::Scalar(_) => promised,
             buffer => {
-                let natural = element(buffer).size().trailing_zeros();
+                let natural = buffer.dtype().size().trailing_zeros();
                 promised << natural.saturating_sub(promised.trailing_zeros())
             }
         }
@@ -206,8 +206,7 @@ impl<'b> Kernel<'b> {
     fn new(code: &'b GpuCode) -> Result<Self> {
         let GpuCode { entry, target, .. } = code;
         let Some(record) = code.records.iter().find(|record| record.name == *entry) else {
-            let error = format!("on {target}, `{entry}` launches its own kernels, which a library cannot do");
-            return Err(Diagnostic::new(error).help("a library can have it for a CPU, and tile kernels for a GPU"));
+            bail!("the code of `{entry}` for {target} has no kernel of that name");
         };
         let Some(architecture) = code.architecture() else { bail!("the PTX of `{entry}` has no `.target`") };
         ensure!(record.block.is_some(), "`{entry}` does not say how many threads its blocks have");
@@ -225,10 +224,4 @@ impl<'b> Kernel<'b> {
         signature.divisors.clone_from(divisors);
         Ok(signature)
     }
-}
-
-/// The type of a number, or of a buffer's elements.
-pub(super) fn element(parameter: &Parameter) -> DType {
-    let (Parameter::Scalar(dtype) | Parameter::Pointer(dtype) | Parameter::MemRef(dtype, _)) = *parameter;
-    dtype
 }

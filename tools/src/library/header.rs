@@ -1,10 +1,11 @@
 //! A library's header.
 
 use indexmap::IndexMap;
-use tegula_runtime::{DType, Formula, Parameter};
+use tegula_runtime::formula::Formula;
+use tegula_runtime::{DType, Parameter};
 
 use super::directives::can_evaluate;
-use super::function::{Function, Interface, element};
+use super::function::{Function, Interface};
 
 /// What a header may declare besides its entries, each after the prefix.
 pub(super) const OWN_NAMES: [&str; 5] = ["status", "last_error", "f16", "bf16", "cuda_unload"];
@@ -86,8 +87,9 @@ const char *{prefix}_last_error(void);
     /// The types that its functions need, and that C lacks.
     fn types(&self) -> String {
         let signatures = self.functions.iter().map(|function| &function.signature);
-        let used: Vec<_> =
-            signatures.flat_map(|it| it.parameters.iter().map(element).chain(it.results.iter().copied())).collect();
+        let used: Vec<_> = signatures
+            .flat_map(|it| it.parameters.iter().map(Parameter::dtype).chain(it.results.iter().copied()))
+            .collect();
         let mut types = String::new();
         for (dtype, meaning) in [(DType::F16, "an IEEE half-precision float"), (DType::BF16, "a bfloat16")] {
             if used.contains(&dtype) {
@@ -143,12 +145,12 @@ fn codes(function: &Function) -> Vec<String> {
 /// What its arguments must keep to.
 fn rules(function: &Function) -> Vec<String> {
     let signature = &function.signature;
-    let is_buffer = |position: usize| !matches!(signature.parameters[position], Parameter::Scalar(_));
+    let is_buffer = |position: usize| signature.parameters[position].is_buffer();
     let positions = || 0..signature.parameters.len();
     let mut rules: IndexMap<String, Vec<&str>> = IndexMap::new();
     let mut add = |position: usize, rule| rules.entry(rule).or_default().push(&function.names[position][0]);
     for position in positions() {
-        let (divisor, bytes) = (function.divisor(position), element(&signature.parameters[position]).size() as u64);
+        let (divisor, bytes) = (function.divisor(position), signature.parameters[position].dtype().size() as u64);
         match is_buffer(position) {
             true if divisor > bytes => add(position, format!("be aligned to {divisor} bytes")),
             false if divisor > 1 => add(position, format!("be a multiple of {divisor}")),

@@ -35,7 +35,7 @@ use crate::console::diagnostic;
 ///
 /// ```no_run
 /// let bundle = tegula::runtime::Bundle::read("add.bundle")?;
-/// tegula::Library::new(&bundle).with_parameter_names("add", &["x", "y", "sum", "size"]).write("libadd.so")?;
+/// tegula::Library::new(&bundle).write("libadd.so")?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -51,7 +51,8 @@ impl<'b> Library<'b> {
         Self { bundle, parameter_names: BTreeMap::new() }
     }
 
-    /// The same library, whose header calls the parameters of `entry` by `names`, and not `arg0`, `arg1` and so on.
+    /// The same library, whose header calls the parameters of `entry` by `names`. Otherwise they have those that the
+    /// bundle [knows](tegula_runtime::Contract::parameter_names), or are `arg0`, `arg1` and so on.
     pub fn with_parameter_names(mut self, entry: &str, names: &[impl AsRef<str>]) -> Self {
         self.parameter_names.insert(entry.into(), names.iter().map(|name| name.as_ref().into()).collect());
         self

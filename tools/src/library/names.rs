@@ -32,12 +32,13 @@ pub(super) fn spell_first(name: &str) -> Option<String> {
 pub(super) struct Scope(BTreeSet<String>);
 
 impl Scope {
-    /// A scope with the language's own names, and those of the functions in `sources` that could have a prefix.
+    /// A scope with the language's own names, and those that `sources` may link to and that could have a prefix: their
+    /// own, and the functions that they call.
     pub(super) fn new<'a>(sources: impl Iterator<Item = &'a str>) -> Self {
-        let before_brackets = sources.flat_map(|source| source.split('('));
-        let called =
-            before_brackets.filter_map(|text| text.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
-        Self(called.filter(|name| name.contains('_')).chain(RESERVED.split_whitespace()).map(String::from).collect())
+        let words = sources.flat_map(|source| source.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+        let linked = words.filter(|word| word.starts_with("tegula_") || word.ends_with('(') && word.contains('_'));
+        let linked = linked.map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+        Self(linked.chain(RESERVED.split_whitespace()).map(String::from).collect())
     }
 
     /// Takes `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that is free.

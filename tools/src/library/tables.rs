@@ -8,7 +8,7 @@ use tegula_runtime::cpu::Kind;
 use tegula_runtime::cpu::features::{self, Feature, Probe};
 use tegula_runtime::{DType, Parameter, Signature};
 
-use super::function::{Codes, Function, Interface, Kernel, element};
+use super::function::{Codes, Function, Interface, Kernel};
 use super::syntax::{ended, list, numbers, string};
 use super::{directives, object, tensor_map};
 
@@ -19,7 +19,7 @@ pub(super) fn source(interface: &Interface, architecture: Option<&str>) -> Resul
     tables.line("#include \"interface.h\"");
     tables.line("#pragma GCC visibility push(default)\n#include \"library.h\"\n#pragma GCC visibility pop");
     tables.line(format!("Feature tegula_features[] = {};", ended(tables.features.iter().map(feature), "{0}")));
-    tables.line(format!("const char *{prefix}_last_error(void) {{ return tegula_last_error(); }}"));
+    tables.line(format!("const char *{prefix}_last_error(void) {{ return tegula_message(); }}"));
     if interface.has_cuda() {
         tables.line(format!("{prefix}_status {prefix}_cuda_unload(void) {{ return (int)tegula_unload(); }}"));
     }
@@ -120,11 +120,11 @@ fn signature(function: &Function) -> String {
     let rows = parameters.iter().enumerate().map(|(position, parameter)| {
         let (kind, rank) = match parameter {
             Parameter::Scalar(_) => ("Number", 0),
-            Parameter::Pointer(_) => ("Pointer", 0),
             Parameter::MemRef(_, shape) => ("MemRef", shape.len()),
+            _ => ("Pointer", 0),
         };
         let label = string(&format!("`{}` of `{name}`", function.names[position][0]));
-        let (bytes, divisor) = (element(parameter).size(), function.divisor(position));
+        let (bytes, divisor) = (parameter.dtype().size(), function.divisor(position));
         format!("\n    {{{label}, {kind}, {bytes}, {rank}, {divisor}u, {}}}", function.writes(position))
     });
     let (name, rows) = (string(name), ended(rows, "{0}"));
@@ -141,13 +141,13 @@ fn slots(function: &Function) -> Vec<String> {
             Parameter::Scalar(DType::F32) => slots.push(format!("tegula_float_slot({name})")),
             Parameter::Scalar(DType::F64) => slots.push(format!("tegula_double_slot({name})")),
             Parameter::Scalar(_) => slots.push(name.clone()),
-            Parameter::Pointer(_) => slots.push(address),
             Parameter::MemRef(_, shape) => {
                 slots.extend([address.clone(), address, "0".into()]);
                 slots
                     .extend(shape.iter().filter_map(|size| size.map(|it| format!("{it}u")).or_else(|| dynamic.next())));
                 slots.extend(shape.iter().map(|_| "0".into()));
             }
+            _ => slots.push(address),
         }
     }
     slots

@@ -20,14 +20,14 @@ pub(super) fn initialiser(recipe: &Recipe, signature: &Signature) -> Result<Stri
     let all = |formulas: &[Expression]| formulas.iter().map(|it| expression(it, signature)).collect::<Result<Vec<_>>>();
     let (offset, sizes) = (expression(&recipe.offset, signature)?, list(all(&recipe.sizes)?));
     let strides = if rank == 1 { "{0}".into() } else { list(all(&recipe.strides)?) };
-    let (kind, bytes, fill) = (map_element(*element), element.size(), u8::from(recipe.fill == Fill::Nan));
+    let (kind, bytes, fill) = (map_element(*element)?, element.size(), u8::from(recipe.fill == Fill::Nan));
     let box_sizes = numbers(box_sizes);
     Ok(format!("{{{kind}, {bytes}, {rank}, {base}, {offset}, {sizes}, {strides}, {box_sizes}, {swizzle}, {fill}}}"))
 }
 
 /// The value of `CUtensorMapDataType`.
-fn map_element(dtype: DType) -> u32 {
-    match dtype {
+fn map_element(dtype: DType) -> Result<u32> {
+    Ok(match dtype {
         DType::Bool | DType::I8 | DType::U8 => 0,
         DType::I16 | DType::U16 => 1,
         DType::U32 => 2,
@@ -38,7 +38,8 @@ fn map_element(dtype: DType) -> u32 {
         DType::F32 => 7,
         DType::F64 => 8,
         DType::BF16 => 9,
-    }
+        _ => bail!("a library cannot copy {dtype} in bulk"),
+    })
 }
 
 fn expression(formula: &Expression, signature: &Signature) -> Result<String> {

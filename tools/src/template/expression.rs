@@ -1,10 +1,12 @@
-//! Arithmetic on constants and arguments, in 64 bits. An overflow or a division by zero is an error, never a value.
+//! Arithmetic on constants and arguments, as it was written.
+//!
+//! Giving its names their meanings makes a [`Formula`], which the runtime evaluates: here, and at a bundle's launch.
 
 use tegula_ir::{Diagnostic, Location, Result, bail};
-use tegula_runtime::Argument;
-use tegula_runtime::formula::Operator;
+use tegula_runtime::formula::{Formula, Operator, Term};
+use tegula_runtime::{Argument, Parameter};
 
-use super::Arguments;
+use super::{Parameters, syntax};
 use crate::console::diagnostic;
 
 pub(super) struct Expression {
@@ -24,9 +26,16 @@ pub(super) enum Kind {
 }
 
 /// What the names stand for.
+#[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub(super) constants: &'a [i64],
-    pub(super) arguments: Option<&'a Arguments<'a>>,
+    pub(super) parameters: Option<&'a Parameters>,
+}
+
+/// A formula, and the place in the file of each of its terms.
+pub(super) struct Bound<'e> {
+    pub(super) formula: Formula,
+    locations: Vec<&'e Location>,
 }
 
 impl Expression {
@@ -38,53 +47,63 @@ impl Expression {
         }
     }
 
-    pub(super) fn evaluate(&self, scope: &Scope) -> Result<i64> {
-        let value = match &self.kind {
-            Kind::Number(value) => Ok(*value),
-            Kind::Constant(position) => Ok(scope.constants[*position]),
-            Kind::Parameter(name) => scope.integer(name),
-            Kind::Size(name, axis) => scope.size(name, *axis),
+    pub(super) fn bind(&self, scope: Scope) -> Result<Bound<'_>> {
+        let mut steps = Vec::new();
+        let text = self.add(scope, false, &mut steps)?;
+        let (terms, locations) = steps.into_iter().unzip();
+        Ok(Bound { formula: Formula::new(text, terms), locations })
+    }
+
+    /// Appends its terms, and gives its text, in brackets if it `is_operand` of an infix operator.
+    fn add<'e>(&'e self, scope: Scope, is_operand: bool, steps: &mut Vec<(Term, &'e Location)>) -> Result<String> {
+        let find = |name, is_buffer| scope.find(name, is_buffer).map_err(|error| error.at(&self.location));
+        let (term, text) = match &self.kind {
+            &Kind::Number(value) => (Term::Number(value), value.to_string()),
+            &Kind::Constant(at) => (Term::Number(scope.constants[at]), scope.constants[at].to_string()),
+            Kind::Parameter(name) => (Term::Integer(find(name, false)?), name.clone()),
+            Kind::Size(name, None) => (Term::Size(find(name, true)?, None), format!("size({name})")),
+            Kind::Size(name, Some(axis)) => {
+                (Term::Size(find(name, true)?, Some(*axis)), format!("size({name}, {axis})"))
+            }
             Kind::Binary(operator, operands) => {
-                let lhs = operands[0].evaluate(scope)?;
-                let apply = || operator.apply(lhs, operands[1].evaluate(scope)?).map_err(diagnostic);
-                operator.decide(lhs).map_or_else(apply, Ok)
+                let (spelling, is_infix) = syntax::spelling(*operator);
+                let (lhs, rhs) = (operands[0].add(scope, is_infix, steps)?, operands[1].add(scope, is_infix, steps)?);
+                let text = match (is_infix, is_operand) {
+                    (false, _) => format!("{spelling}({lhs}, {rhs})"),
+                    (true, false) => format!("{lhs} {spelling} {rhs}"),
+                    (true, true) => format!("({lhs} {spelling} {rhs})"),
+                };
+                (Term::Apply(*operator), text)
             }
         };
-        value.map_err(|error| error.at(&self.location))
+        steps.push((term, &self.location));
+        Ok(text)
     }
 }
 
-/// The position of the parameter called `name`, among the `names` of those of `entry`.
-pub(super) fn position(entry: &str, names: &[String], name: &str) -> Result<usize> {
-    names.iter().position(|other| other == name).ok_or_else(|| {
-        Diagnostic::new(format!("`@{entry}` has no parameter `{name}`")).suggest(name, names.iter().map(|name| &**name))
-    })
+impl Bound<'_> {
+    pub(super) fn evaluate(&self, arguments: &[Argument]) -> Result<i64> {
+        self.formula.work_out(arguments).map_err(|(term, cause)| diagnostic(cause).at(self.locations[term]))
+    }
 }
 
 impl Scope<'_> {
-    fn argument(&self, name: &str) -> Result<&Argument> {
-        let Some(Arguments { entry, names, values }) = self.arguments else {
+    /// The position of the parameter called `name`, which must be a buffer or else an integer.
+    fn find(self, name: &str, is_buffer: bool) -> Result<usize> {
+        let Some(Parameters { signature, names }) = self.parameters else {
             let error = Diagnostic::new(format!("`{name}` is not known until the kernel runs"));
             return Err(error.help("`${...}` takes only constants; `tegula.grid` and `tegula.require` take arguments"));
         };
-        values.get(position(entry, names, name)?).ok_or_else(|| Diagnostic::new(format!("`{name}` has no argument")))
-    }
-
-    fn integer(&self, name: &str) -> Result<i64> {
-        let error = || Diagnostic::new(format!("`{name}` is not a signed integer of up to 64 bits"));
-        match self.argument(name)? {
-            Argument::Scalar(number) if number.dtype().is_float() => Err(error()),
-            Argument::Scalar(number) => number.to_string().parse().map_err(|_| error()),
-            Argument::Buffer(_) => Err(error().help(format!("`size({name})` is its number of elements"))),
-        }
-    }
-
-    fn size(&self, name: &str, axis: Option<usize>) -> Result<i64> {
-        let Some(buffer) = self.argument(name)?.as_buffer() else { bail!("`{name}` is not a buffer") };
-        let shape = buffer.shape();
-        match axis.map_or(Some(buffer.bytes().len() / buffer.dtype().size()), |axis| shape.get(axis).copied()) {
-            Some(size) => Ok(size as i64),
-            None => bail!("`{name}` has the shape {shape:?}, with no such axis"),
+        let Some(position) = names.iter().position(|other| other == name) else {
+            let error = Diagnostic::new(format!("`@{}` has no parameter `{name}`", signature.name));
+            return Err(error.suggest(name, names.iter().map(String::as_str)));
+        };
+        let no_integer = || Diagnostic::new(format!("`{name}` is not an integer"));
+        match (&signature.parameters[position], is_buffer) {
+            (Parameter::Scalar(_), true) => bail!("`{name}` is not a buffer"),
+            (Parameter::Scalar(dtype), false) if dtype.is_float() => Err(no_integer()),
+            (Parameter::Scalar(_), false) | (_, true) => Ok(position),
+            (_, false) => Err(no_integer().help(format!("`size({name})` is its number of elements"))),
         }
     }
 }

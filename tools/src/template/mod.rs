@@ -12,7 +12,6 @@
 //!
 //! A file with no such directive is a template too, which expands to itself.
 
-mod binding;
 mod expansion;
 mod expression;
 mod reader;
@@ -21,15 +20,15 @@ mod syntax;
 mod tests;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use clap::Args;
 use tegula_ir::{Diagnostic, Location, Result};
-use tegula_runtime::Argument;
+use tegula_runtime::{Argument, Contract, Signature};
 
 pub(crate) use self::expansion::Expansion;
 use self::expression::{Expression, Scope};
-pub(crate) use self::reader::parameter_names;
-use crate::console::Source;
+use crate::console::{Source, diagnostic};
 
 /// A program's text, and what its directives say.
 pub(crate) struct Template<'s> {
@@ -39,6 +38,8 @@ pub(crate) struct Template<'s> {
     /// The programs along each axis; empty if the file does not say.
     grid: Vec<Expression>,
     holes: Vec<Hole>,
+    /// The text with its strings and comments blank, once a function has been looked for.
+    code: OnceLock<String>,
 }
 
 /// A named size.
@@ -56,10 +57,15 @@ struct Hole {
     expression: Expression,
 }
 
-/// The arguments of a launch, under the names that the text gives the entry's parameters.
-pub(crate) struct Arguments<'a> {
-    entry: String,
+/// An entry's parameters, and the names that the text gives them.
+struct Parameters {
+    signature: Signature,
     names: Vec<String>,
+}
+
+/// The arguments of a launch, by name.
+pub(crate) struct Arguments<'a> {
+    parameters: Parameters,
     values: &'a [Argument],
 }
 
@@ -72,14 +78,15 @@ impl<'s> Template<'s> {
         &self.constants
     }
 
-    /// Names the `values` that the function `entry` is given.
-    pub(crate) fn arguments<'a>(&self, entry: &str, values: &'a [Argument]) -> Arguments<'a> {
+    /// Names the `values` that `entry` is given.
+    pub(crate) fn arguments<'a>(&self, entry: &Signature, values: &'a [Argument]) -> Arguments<'a> {
         let is_needed = self.grid.iter().chain(&self.requirements).any(Expression::needs_arguments);
-        let names = if is_needed { parameter_names(&self.source.text, entry) } else { Vec::new() };
-        Arguments { entry: entry.into(), names, values }
+        let unnamed = || Parameters { signature: entry.clone(), names: Vec::new() };
+        Arguments { parameters: if is_needed { self.parameters(entry) } else { unnamed() }, values }
     }
 
-    /// The place of the first requirement that `values` break. Without `arguments`, those that need some are passed over.
+    /// The place of the first requirement that `values` break. Without `arguments`, those that need some are passed
+    /// over.
     pub(crate) fn broken_requirement(
         &self,
         values: &[i64],
@@ -103,17 +110,29 @@ impl<'s> Template<'s> {
     pub(crate) fn grid(&self, values: &[i64], arguments: &Arguments) -> Result<Option<[u32; 3]>> {
         let mut grid = [1; 3];
         for (slot, axis) in grid.iter_mut().zip(&self.grid) {
-            let size = self.evaluate(axis, values, Some(arguments))?;
-            *slot = i32::try_from(size).ok().and_then(|size| size.try_into().ok()).ok_or_else(|| {
-                let message = format!("a grid has 0 to {} programs along an axis, not {size}", i32::MAX);
-                self.with_values(Diagnostic::new(message).at(&axis.location), values)
-            })?;
+            let bound = axis.bind(Scope { constants: values, parameters: Some(&arguments.parameters) })?;
+            let fit = |size| bound.formula.programs(size).map_err(|cause| diagnostic(cause).at(&axis.location));
+            *slot = bound.evaluate(arguments.values).and_then(fit).map_err(|error| self.with_values(error, values))?;
         }
         Ok((!self.grid.is_empty()).then_some(grid))
     }
 
+    /// Adds what the file says of a launch to the `contract` of an entry, for these `values` of the constants.
+    pub(crate) fn bind(&self, values: &[i64], entry: &Signature, contract: &mut Contract) -> Result {
+        let parameters = self.parameters(entry);
+        let scope = Scope { constants: values, parameters: Some(&parameters) };
+        let formula = |expression: &Expression| Ok(expression.bind(scope)?.formula);
+        let requirements = self.requirements.iter().filter(|each| each.needs_arguments());
+        contract.grid = self.grid.iter().map(formula).collect::<Result<_>>()?;
+        contract.requirements = requirements.map(formula).collect::<Result<_>>()?;
+        contract.parameter_names = parameters.names.iter().map(|name| name[1..].into()).collect();
+        Ok(())
+    }
+
     fn evaluate(&self, expression: &Expression, values: &[i64], arguments: Option<&Arguments>) -> Result<i64> {
-        expression.evaluate(&Scope { constants: values, arguments }).map_err(|error| self.with_values(error, values))
+        let bound =
+            expression.bind(Scope { constants: values, parameters: arguments.map(|given| &given.parameters) })?;
+        bound.evaluate(arguments.map_or(&[], |given| given.values)).map_err(|error| self.with_values(error, values))
     }
 
     fn with_values(&self, error: Diagnostic, values: &[i64]) -> Diagnostic {

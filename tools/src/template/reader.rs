@@ -1,9 +1,10 @@
 //! Finding the directives, the holes and the names of parameters in a file.
 
 use tegula_ir::{Diagnostic, Location, Name, Position, Result};
+use tegula_runtime::Signature;
 
 use super::syntax::{Cursor, value_name};
-use super::{Constant, Hole, Template};
+use super::{Constant, Hole, Parameters, Template};
 use crate::console::Source;
 
 const PREFIX: &str = "tegula.";
@@ -27,8 +28,8 @@ struct Directive<'s> {
 }
 
 pub(super) fn read(source: &Source) -> Result<Template<'_>> {
-    let mut template =
-        Template { source, constants: Vec::new(), requirements: Vec::new(), grid: Vec::new(), holes: Vec::new() };
+    let (constants, requirements, grid, holes, code) = Default::default();
+    let mut template = Template { source, constants, requirements, grid, holes, code };
     // Most files end here, after one quick pass.
     if !source.text.contains(PREFIX) {
         return Ok(template);
@@ -139,9 +140,24 @@ impl Template<'_> {
         }
         Ok(())
     }
+
+    /// The IR does not keep the names of parameters, so they are read from the heading of `entry`.
+    pub(super) fn parameters(&self, entry: &Signature) -> Parameters {
+        let text = &self.source.text;
+        let code = self.code.get_or_init(|| text.split_inclusive(['\n', '\r']).map(code).collect());
+        let heading = |symbol: String| {
+            let mut places = text.match_indices(&symbol).filter(|&(start, _)| code[start..].starts_with('@'));
+            places.find_map(|(start, _)| declared(&code[start + symbol.len()..]))
+        };
+        let spellings = [format!("@{}", entry.name), format!("@\"{}\"", entry.name)];
+        let mut names = spellings.into_iter().find_map(heading).unwrap_or_default();
+        // A lowered function has those of its launch besides.
+        names.truncate(entry.parameters.len());
+        Parameters { signature: entry.clone(), names }
+    }
 }
 
-/// `line` up to its comment, with a space for each byte of a string.
+/// `line`, with a space for each byte of a string or a comment.
 fn code(line: &str) -> String {
     let (mut code, mut in_string, mut is_escaped) = (String::new(), false, false);
     for (offset, c) in line.char_indices() {
@@ -149,7 +165,7 @@ fn code(line: &str) -> String {
             (in_string, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\');
             code.extend(std::iter::repeat_n(' ', c.len_utf8()));
         } else if line[offset..].starts_with("//") {
-            break;
+            return code + &" ".repeat(line.len() - offset);
         } else {
             in_string = c == '"';
             code.push(c);
@@ -158,20 +174,16 @@ fn code(line: &str) -> String {
     code
 }
 
-/// The names in the heading of the function `entry`, which the IR does not keep.
-pub(crate) fn parameter_names(text: &str, entry: &str) -> Vec<String> {
-    let code = text.split(['\n', '\r']).map(code).collect::<Vec<_>>().join("\n");
-    let declared = |(start, symbol): (usize, &str)| {
-        let list = code[start + symbol.len()..].trim_start().strip_prefix('(')?;
-        let mut depth = 1;
-        let list = &list[..list.find(|c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth == 0
-        })?];
-        // A call has the same form, but no types among its operands.
-        let names = list.split(',').filter_map(|parameter| Some(parameter.split_once(':')?.0.trim()));
-        let names: Vec<_> = names.filter(|name| value_name(name).is_some()).map(String::from).collect();
-        (!names.is_empty()).then_some(names)
-    };
-    code.match_indices(&format!("@{entry}")).find_map(declared).unwrap_or_default()
+/// The names in the list of parameters that `code` starts with.
+fn declared(code: &str) -> Option<Vec<String>> {
+    let list = code.trim_start().strip_prefix('(')?;
+    let mut depth = 1;
+    let list = &list[..list.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth == 0
+    })?];
+    // A call has the same form, but no types among its operands.
+    let names = list.split(',').filter_map(|parameter| Some(parameter.split_once(':')?.0.trim()));
+    let names: Vec<_> = names.filter(|name| value_name(name).is_some()).map(String::from).collect();
+    (!names.is_empty()).then_some(names)
 }

@@ -51,7 +51,7 @@ pub(super) fn is_in_name(c: char) -> bool {
 
 /// The name of a value, with its `%`, that `text` starts with.
 pub(super) fn value_name(text: &str) -> Option<&str> {
-    let rest = text.strip_prefix('%')?.trim_start_matches(|c| is_in_name(c) || c == '.');
+    let rest = text.strip_prefix('%')?.trim_start_matches(|c| is_in_name(c) || matches!(c, '.' | '$'));
     Some(&text[..text.len() - rest.len()])
 }
 

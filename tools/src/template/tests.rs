@@ -1,5 +1,5 @@
 use tegula_ir::ParseOptions;
-use tegula_runtime::{Buffer, DType, Scalar};
+use tegula_runtime::{Buffer, DType, Parameter, Scalar};
 
 use super::*;
 
@@ -88,20 +88,26 @@ fn a_grid_takes_the_entrys_arguments_by_name() {
     let number = |dtype, text| Argument::Scalar(Scalar::parse(dtype, text).unwrap());
     let buffer = Argument::Buffer(Buffer::zeros(DType::F32, &[3, 5]).unwrap());
     let values = [buffer, number(DType::I32, "100"), number(DType::F32, "2")];
+    let types = vec![Parameter::Pointer(DType::F32), Parameter::Scalar(DType::I32), Parameter::Scalar(DType::F32)];
+    let entry = Signature::new("f", types, Vec::new());
     for (grid, expected) in [
         ("cdiv(%n, A)", "Some([15, 1, 1])"),
         ("size(%x), size(%x, 1), %n%A", "Some([15, 5, 2])"),
         ("%m", "`@f` has no parameter `%m`; did you mean `%n`?"),
+        ("1 || %m", "`@f` has no parameter `%m`"),
         ("%x", "`size(%x)` is its number of elements"),
-        ("%scale", "`%scale` is not a signed integer"),
+        ("%scale", "`%scale` is not an integer"),
         ("size(%n)", "`%n` is not a buffer"),
         ("size(%x, 2)", "the shape [3, 5], with no such axis"),
-        ("1, -%n", "k:2:19: error: a grid has 0 to 2147483647 programs along an axis, not -100"),
+        ("1, -%n", "k:2:19: error: `0 - %n` is -100, but a grid's axis has 0 to 2147483647 programs"),
     ] {
-        let source = source(&format!("// tegula.constant A = 7\n// tegula.grid {grid}\n{functions}"));
-        let template = Template::read(&source).unwrap();
-        let said = template.grid(&[7], &template.arguments("f", &values)).map_or_else(show, |grid| format!("{grid:?}"));
-        assert!(said.contains(expected), "{said}");
+        for functions in [functions, &functions.replace("public @f", "public @\"f\"")] {
+            let source = source(&format!("// tegula.constant A = 7\n// tegula.grid {grid}\n{functions}"));
+            let template = Template::read(&source).unwrap();
+            let grid = template.grid(&[7], &template.arguments(&entry, &values));
+            let said = grid.map_or_else(show, |grid| format!("{grid:?}"));
+            assert!(said.contains(expected), "{said}");
+        }
     }
 }
 

@@ -162,7 +162,7 @@ fn a_grid_runs_each_program_once_and_survives_a_failed_assertion() {
     let kernel = load(GRID, Target::host(), &parameters, &[], Kind::Grid { scratch_bytes: 4 });
     let run = |grid, threads, size| {
         let mut arguments = [Argument::Buffer(Buffer::zeros(DType::I32, &[size]).unwrap())];
-        let launch = Launch { grid, threads: NonZeroUsize::new(threads) };
+        let launch = Launch::new(grid).with_threads(NonZeroUsize::new(threads));
         kernel.launch(&mut arguments, &launch, &mut Vec::new()).map(|_| integers(&arguments[0]))
     };
     for threads in [0, 1, 4] {

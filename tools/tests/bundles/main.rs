@@ -4,8 +4,9 @@ mod version_1;
 #[path = "../support/workspace.rs"]
 mod workspace;
 
-use std::fs;
+use std::{fs, io};
 
+use tegula::runtime::gpu::{self, Device, Value};
 use tegula::runtime::{Buffer, Bundle, npy};
 
 use self::workspace::Workspace;
@@ -95,6 +96,23 @@ fn the_best_code_runs_unless_a_target_is_named() {
 }
 
 #[test]
+fn a_functions_attributes_cannot_add_to_the_features_that_are_recorded() {
+    let workspace = workspace();
+    for attribute in [
+        r#"target_cpu = "skylake-avx512""#,
+        r#"target_features = #llvm.target_features<["+avx512f"]>"#,
+        r#"passthrough = [["target-features", "+avx512f"]]"#,
+    ] {
+        let body = "%x = affine.vector_load %data[0] : memref<64xf32>, vector<64xf32>
+            %y = arith.mulf %x, %x : vector<64xf32>
+            affine.vector_store %y, %data[0] : memref<64xf32>, vector<64xf32>
+            return";
+        workspace.write("f.mlir", format!("func.func @f(%data: memref<64xf32>) attributes {{{attribute}}} {{{body}}}"));
+        workspace.succeeds("tegula compile f.mlir --target x86-64-v3 -o f.s && grep ymm f.s && ! grep zmm f.s");
+    }
+}
+
+#[test]
 fn every_public_function_that_can_be_launched_goes_in() {
     let workspace = workspace();
     workspace.succeeds("tegula compile several.mlir --target cpu,sm_80 --emit bundle -o k 2> warnings");
@@ -137,6 +155,33 @@ fn a_files_grid_and_requirements_go_with_it() {
 }
 
 #[test]
+fn a_helper_that_the_directives_do_not_fit_is_left_out() {
+    let workspace = workspace();
+    workspace.write("several.mlir", format!("// tegula.require %n > 0\n{SEVERAL}"));
+    workspace.succeeds("tegula compile several.mlir --target cpu,sm_80 --emit bundle -o k 2> warnings");
+    assert!(workspace.read("warnings").contains("`@square` has no parameter `%n`"));
+    let bundle = Bundle::read(workspace.path("k")).unwrap();
+    assert!(bundle.entries().eq(["store"]) && bundle.targets().eq(["cpu", "sm_80"]));
+    assert_eq!(bundle.contract(None).unwrap().parameter_names, ["to", "x", "n"]);
+}
+
+#[test]
+fn a_launch_on_addresses_checks_the_requirements_on_numbers() {
+    let workspace = workspace();
+    workspace.write("several.mlir", format!("// tegula.require %n > 0\n// tegula.require size(%to) > 9\n{SEVERAL}"));
+    workspace.succeeds("tegula compile several.mlir --entry store --target sm_80 --emit bundle -o k");
+    let device = Device::simulator(80);
+    let kernel = Bundle::read(workspace.path("k")).unwrap().load_on(&device, None).unwrap();
+    let (stream, to) = (device.stream().unwrap(), device.allocate("to", 4).unwrap());
+    let launch = |n: i32| {
+        let values = [Value::Address(to.address()), Value::Scalar(2f32.into()), Value::Scalar(n.into())];
+        stream.launch(&kernel, &gpu::Launch::new([1; 3]), &values, &mut io::sink())
+    };
+    launch(4).unwrap();
+    assert_eq!(launch(0).unwrap_err().to_string(), "the arguments do not meet the requirement `%n > 0`");
+}
+
+#[test]
 fn several_files_give_a_folder() {
     let workspace = workspace();
     workspace.succeeds("tegula compile add.mlir blur.mlir --target cpu,aarch64 --autoschedule --emit bundle -o out");
@@ -165,6 +210,7 @@ fn what_cannot_be_bundled_is_refused() {
     workspace
         .write("external.mlir", "func.func private @far()\nfunc.func @f() { func.call @far() : () -> ()\nreturn }");
     for (flags, status, expected) in [
+        ("add.mlir --emit bundle -o k", 2, "--target"),
         ("add.mlir --target cpu,sm_80 -o k", 2, "several targets need `--emit bundle`"),
         ("add.mlir --target cpu,aarch64 --emit bundle --num-warps 2 -o k", 2, "`--num-warps` needs a GPU target"),
         ("add.mlir --target cpu --emit bundle > /dev/ptmx", 2, "not written to a terminal"),

@@ -70,6 +70,7 @@ fn check_grid(run: impl Fn(&mut [Argument]) -> Result<(), String>) {
     let expected = [0, 1, 2, 10, 11, 12].map(|id: i32| [1 + 256 + 4 * id; 256]);
     assert_eq!(good[0].as_slice(), Ok(expected.as_flattened()));
 
+    assert!(run(&mut arguments(-4)).unwrap_err().contains("do not meet the requirement"));
     assert!(run(&mut arguments(6)).unwrap_err().contains("a multiple of 4"));
     assert!(run(&mut good[..1]).unwrap_err().contains("takes 2 arguments"));
     let floats = Buffer::zeros(DType::F32, &[6, 256]).unwrap();
@@ -91,7 +92,7 @@ fn formulas_give_the_grid_and_check_the_arguments() {
 
 #[test]
 fn a_grid_runs_on_the_processor() {
-    let (kernel, launch) = (load(GRID, "grid"), cpu::Launch { grid: [3, 2, 1], threads: None });
+    let (kernel, launch) = (load(GRID, "grid"), cpu::Launch::new([3, 2, 1]));
     check_grid(|arguments| kernel.launch(arguments, &launch, &mut io::sink()).map(drop).map_err(|e| e.to_string()));
 }
 

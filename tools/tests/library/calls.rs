@@ -18,6 +18,24 @@ fn arguments_are_passed_or_refused() {
 }
 
 #[test]
+fn an_alignment_that_the_code_assumes_is_checked() {
+    let workspace = workspace();
+    let source = "func.func @clear(%x: memref<16xf32>) {
+        %aligned = memref.assume_alignment %x, 64 : memref<16xf32>
+        %zeros = arith.constant dense<0.0> : vector<16xf32>
+        affine.vector_store %zeros, %aligned[0] : memref<16xf32>, vector<16xf32>
+        return
+      }";
+    workspace.write("clear.mlir", source);
+    workspace.emit("clear.mlir", "cpu");
+    workspace.main_prints(
+        r#"_Alignas(64) float x[32] = {1};
+           CHECK(k_clear(0, x) == K_OK && x[0] == 0);
+           FAILS(k_clear(0, x + 1), K_INVALID_ARGUMENT, "must be aligned to 64 bytes");"#,
+    );
+}
+
+#[test]
 fn threads_forks_and_unloading_are_safe() {
     let workspace = workspace();
     workspace.emit("calls.mlir triangle.mlir", "cpu");
@@ -48,11 +66,13 @@ fn the_best_code_that_the_processor_can_run_is_chosen() {
     let absent = all.iter().copied().filter(|name| !present.contains(name)).collect::<Vec<_>>().join(", ");
     let [plain, fitting, greedy] = [1, 2, 3].map(code);
     let mut codes = vec![plain("best", &[]), fitting("best", present), greedy("best", &all), greedy("none", &all)];
-    let mut body = format!(
-        "int32_t answer;
-         CHECK(k_best(0, &answer) == K_OK && answer == 2);
-         FAILS(k_none(0, &answer), K_UNSUPPORTED, \"cannot run `none`: its code for target3 needs {absent}\");"
-    );
+    let refusal = format!("cannot run `none`: its code for target3 needs {absent}");
+    let none = match absent.is_empty() {
+        // Some processors have every feature.
+        true => "CHECK(k_none(0, &answer) == K_OK)".into(),
+        false => format!("FAILS(k_none(0, &answer), K_UNSUPPORTED, {refusal:?})"),
+    };
+    let mut body = format!("int32_t answer;\nCHECK(k_best(0, &answer) == K_OK && answer == 2);\n{none};\n");
     for (at, feature) in all.iter().enumerate() {
         codes.push(plain(&format!("probe{at}"), &[feature]));
         body += &format!("CHECK((k_probe{at}(0, &answer) == K_OK) == {});\n", present.contains(feature));

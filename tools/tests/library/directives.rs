@@ -22,12 +22,17 @@ const UNKNOWN: &str = "
   // tegula.require size(%x) > 0
   func.func @unknown(%x: !tile.ptr<f32>) { return }";
 
+const UNSIGNED: &str = "
+  // tegula.require %n < 100
+  func.func @small(%n: ui64) { return }";
+
 #[test]
 fn the_grid_follows_from_the_arguments_where_c_knows_them() {
     let workspace = workspace();
     workspace.write("sizes.mlir", SIZES);
     workspace.write("unknown.mlir", UNKNOWN);
-    workspace.emit("tunable/add.mlir sizes.mlir unknown.mlir", "cpu");
+    workspace.write("unsigned.mlir", UNSIGNED);
+    workspace.emit("tunable/add.mlir sizes.mlir unknown.mlir unsigned.mlir", "cpu");
     workspace.main_prints(
         r#"static float x[2500], sum[2500];
            static int32_t seen[3][5];
@@ -38,6 +43,8 @@ fn the_grid_follows_from_the_arguments_where_c_knows_them() {
            FAILS(k_sizes(0, 4, seen[0], 5), K_INVALID_ARGUMENT, "programs along y, not -1");
            FAILS(k_sizes(0, 0, seen[0], 0), K_INVALID_ARGUMENT, "divides by zero");
            FAILS(k_sizes(0, 0, seen[0], 34), K_INVALID_ARGUMENT, "the requirement `size(%seen) < 100`");
+           CHECK(k_small(0, 99) == K_OK);
+           FAILS(k_small(0, UINT64_MAX), K_INVALID_ARGUMENT, "cannot work out `%n < 100`");
            CHECK(k_unknown(3, 1, 1, 0, x) == K_OK);"#,
     );
     let header = workspace.read("k.h");

@@ -71,6 +71,36 @@ fn a_library_stands_alone_and_is_the_same_each_time() {
 }
 
 #[test]
+fn a_bundle_gives_the_library_that_its_source_does() {
+    let workspace = workspace();
+    workspace.succeeds("tegula compile tunable/add.mlir --target cpu,sm_80,sm_90 --emit bundle -o add && mkdir again");
+    let link = |rest: &str| format!("TEGULA_BACKEND=absent tegula compile --emit library -o again/libk.so {rest}");
+    for (targets, rest) in [("cpu,sm_80,sm_90", "add"), ("cpu,sm_90", "--target sm_90,cpu --entry add - < add")] {
+        workspace.emit("tunable/add.mlir", targets);
+        workspace.printed(&format!("{} && cmp libk.so again/libk.so && cmp k.h again/k.h", link(rest)));
+    }
+    workspace.emit("add softmax.mlir", "cpu");
+    assert!(["k_add(", "k_softmax("].iter().all(|name| workspace.read("k.h").contains(name)));
+    for (rest, expected) in [
+        ("add --target aarch64", "cannot link `add`: the bundle has no code for aarch64"),
+        ("add --entry sum", "no entry `sum`"),
+        ("add -D BLOCK=8", "`-D` cannot change `add`"),
+        ("add softmax.mlir", "`softmax.mlir` is not a bundle, so name a machine"),
+    ] {
+        workspace.fails(&link(rest), 1, &[expected]);
+    }
+}
+
+#[test]
+fn a_library_may_have_the_prefix_of_its_own_runtime() {
+    let workspace = workspace();
+    let functions = ["run", "features", "workspace"].map(|name| format!("func.func @{name}() {{ return }}\n"));
+    workspace.write("own.mlir", functions.concat());
+    workspace.printed("tegula compile own.mlir --target cpu,sm_80 --emit library -o libtegula.so");
+    assert!(["tegula_last_error(", "tegula_features_2("].iter().all(|name| workspace.read("tegula.h").contains(name)));
+}
+
+#[test]
 fn what_cannot_be_a_library_is_refused_and_leaves_nothing() {
     let workspace = workspace();
     let emit = |rest: &str| format!("tegula compile --emit library {rest}");

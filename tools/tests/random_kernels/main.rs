@@ -63,11 +63,7 @@ fn run(compiler: &Compiler, target: Target, module: Ir, entry: &Entry, case: &mu
     if target.is_gpu() {
         return Ok(simulate(&compiler.emit(module, Stage::Assembly, Some(entry))?, case.grid, &mut case.arguments)?);
     }
-    compiler.load(module, entry)?.launch(
-        &mut case.arguments,
-        &Launch { grid: case.grid, threads: None },
-        &mut sink(),
-    )?;
+    compiler.load(module, entry)?.launch(&mut case.arguments, &Launch::new(case.grid), &mut sink())?;
     Ok(())
 }
 

@@ -139,7 +139,7 @@ fn interpret(case: &Case, module: Ir) -> Outcome {
 }
 
 fn compile_and_run(compiler: &Compiler, case: &Case, module: Ir) -> Outcome {
-    let (kernel, launch) = (compiler.load(module, &case.entry)?, Launch { grid: [1; 3], threads: None });
+    let (kernel, launch) = (compiler.load(module, &case.entry)?, Launch::default());
     case.agrees(&mut |arguments, printed| Ok(kernel.launch(arguments, &launch, printed).map(drop)?))
 }
 

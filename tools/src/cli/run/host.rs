@@ -58,7 +58,7 @@ pub(super) fn repeat(
     compiling: Compiling,
     flags: &Flags,
 ) -> Result<Outcome> {
-    let launch = Launch { grid, threads: flags.threads };
+    let launch = Launch::new(grid).with_threads(flags.threads);
     let mut inputs = if flags.repeat.get() > 1 { copy_buffers(&arguments)? } else { Vec::new() };
     let (mut results, seconds) = executable.time(&mut arguments, &launch)?;
     let mut run_seconds = vec![seconds];

@@ -20,7 +20,7 @@ use tegula_ir::{Ir, Registry, Result};
 use tegula_runtime::{Argument, Buffer, Contract, npy};
 
 use super::schedule::ScheduleFlags;
-use super::{GpuFlags, ProgramFlags, create_folder, first_given, wrong_usage};
+use super::{GpuFlags, ProgramFlags, create_folder, first_given, given_for_compiling, wrong_usage};
 use crate::console::{self, Input, Source, diagnostic};
 use crate::tune::Point;
 use crate::{Compiler, Entry, Target};
@@ -140,11 +140,8 @@ impl Flags {
         })
     }
 
-    /// The name of a flag that was given, and that only the compiler heeds.
     fn given_for_compiling(&self) -> Option<&'static str> {
-        let ProgramFlags { fast_math, no_egraph, definitions, .. } = &self.program;
-        let passes = [("--fast-math", *fast_math), ("--no-egraph", *no_egraph), ("-D", !definitions.is_empty())];
-        self.gpu.given().or(self.schedule.given()).or(first_given(passes))
+        given_for_compiling(&self.program, &self.schedule, &self.gpu)
     }
 
     fn given_for_ptx(&self) -> Option<&'static str> {

@@ -78,7 +78,7 @@ impl<'a> Variants<'a> {
     }
 
     pub(super) fn name<'v>(&self, entry: &Entry, arguments: &'v [Argument]) -> Arguments<'v> {
-        self.template.arguments(&entry.signature().name, arguments)
+        self.template.arguments(entry.signature(), arguments)
     }
 
     /// Whether `point` breaks no requirement. One that cannot be evaluated is left for [`grid`](Self::grid) to report.

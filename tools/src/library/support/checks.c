@@ -9,7 +9,7 @@
 
 static _Thread_local char last_error[1024];
 
-const char *tegula_last_error(void) {
+const char *tegula_message(void) {
     return last_error;
 }
 

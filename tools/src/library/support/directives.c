@@ -37,13 +37,13 @@ static Status evaluate(const Formula *formula, const uint64_t *slots, int64_t *v
     __int128 stack[formula->count], top = Undefined;
     size_t depth = 0;
     for (const Term *term = formula->terms; term < formula->terms + formula->count; term++) {
-        if (term->kind == Constant || term->kind == Slot) {
-            stack[depth++] = top;
-            top = term->kind == Slot ? (int64_t)slots[term->number] : term->number;
-        } else {
-            top = apply(term, stack[--depth], top);
-            if (top != (int64_t)top) top = Undefined;
+        switch (term->kind) {
+        case Constant: stack[depth++] = top, top = term->number; break;
+        case Slot: stack[depth++] = top, top = (int64_t)slots[term->number]; break;
+        case UnsignedSlot: stack[depth++] = top, top = slots[term->number]; break;
+        default: top = apply(term, stack[--depth], top);
         }
+        if (top != (int64_t)top) top = Undefined;
     }
     *value = top;
     if (top != Undefined) return Success;

@@ -51,7 +51,7 @@ static Status open_driver(void) {
 
 static void open_once(void) {
     outcome = open_driver();
-    snprintf(cause, sizeof cause, "%s", tegula_last_error());
+    snprintf(cause, sizeof cause, "%s", tegula_message());
 }
 
 Status tegula_open_driver(void) {

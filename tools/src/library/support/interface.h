@@ -13,7 +13,8 @@
 // In the order of the header's statuses.
 typedef enum { Success, InvalidArgument, Unsupported, AssertionFailed, OutOfMemory, DriverFailed } Status;
 
-const char *tegula_last_error(void);
+// Why the last call that failed on this thread did so.
+const char *tegula_message(void);
 
 typedef struct {
     // How messages name it.
@@ -37,8 +38,8 @@ typedef struct {
 // One step of a formula, in postfix order. An operator applies to the two values before it.
 typedef struct {
     enum {
-        Constant, Slot, Or, And, Equal, Unequal, AtMost, AtLeast, Less, Greater, Add, Subtract, Multiply, Divide,
-        Remainder, DivideUp, Min, Max
+        Constant, Slot, UnsignedSlot, Or, And, Equal, Unequal, AtMost, AtLeast, Less, Greater, Add, Subtract, Multiply,
+        Divide, Remainder, DivideUp, Min, Max
     } kind;
     // A constant's value, or a slot's position.
     int64_t number;

@@ -24,11 +24,7 @@ pub(super) struct Reference {
 
 /// The element type of each output of a kernel.
 pub(in crate::cli::run::tune) fn output_types(signature: &Signature) -> Vec<DType> {
-    let element = |parameter: &Parameter| {
-        let (Parameter::Scalar(dtype) | Parameter::Pointer(dtype) | Parameter::MemRef(dtype, _)) = parameter;
-        *dtype
-    };
-    signature.parameters.iter().map(element).chain(signature.results.iter().copied()).collect()
+    signature.parameters.iter().map(Parameter::dtype).chain(signature.results.iter().copied()).collect()
 }
 
 impl Reference {

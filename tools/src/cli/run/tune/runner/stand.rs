@@ -116,7 +116,7 @@ impl Stand {
 
     fn run_native(&mut self, kernel: &cpu::Kernel, grid: [u32; 3], inputs: &[(usize, &Buffer)]) -> Result<f64> {
         self.restore(inputs);
-        let launch = cpu::Launch { grid, threads: self.setup.threads };
+        let launch = cpu::Launch::new(grid).with_threads(self.setup.threads);
         launch.warm_up();
         let start = Instant::now();
         let results = kernel.launch(&mut self.outputs, &launch, &mut io::sink()).map_err(diagnostic)?;
