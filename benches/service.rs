@@ -31,7 +31,7 @@ fn time(files: &[String], after_each: fn(&Pool)) -> Result {
     let (start, pool, mut hasher) = (Instant::now(), Pool::new(Options::default()), DefaultHasher::new());
     for mlir in texts {
         let target = service::Target::Gpu { capability: 80 };
-        let reply = pool.compile(Request { mlir, target, emit: Emit::Assembly, entry: None })?;
+        let reply = pool.compile(Request::new(mlir, target, Emit::Assembly))?;
         reply.code.ok_or_else(|| format!("{:?}", reply.log))?.hash(&mut hasher);
         after_each(&pool);
     }

@@ -41,6 +41,7 @@ fn generate(request: &Request, context: &Context, machine: &Machine, log: &Log) 
             llvm::check_stands_alone(&module, log)?;
             module
         }
+        _ => unreachable!("there is no machine for any other target"),
     };
     machine.emit(&module, request.emit, log)
 }

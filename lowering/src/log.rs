@@ -14,7 +14,7 @@ pub(crate) struct Log(Rc<RefCell<Vec<LogEntry>>>);
 
 impl Log {
     pub(crate) fn add(&self, severity: Severity, location: Option<Location>, message: String) {
-        self.0.borrow_mut().push(LogEntry { severity, location, message });
+        self.0.borrow_mut().push(LogEntry::new(severity, location, message));
     }
 
     pub(crate) fn error(&self, message: impl Into<String>) -> Reported {

@@ -39,7 +39,7 @@ impl Toolchain {
             *self = Self::new();
             code = self.generate(request);
         }
-        let reply = Reply { code: code.ok(), log: self.log.take() };
+        let reply = Reply::new(code.ok(), self.log.take());
         (self.requests, self.bytes) = (self.requests + 1, self.bytes + request.mlir.len());
         if self.requests >= MOST_REQUESTS || self.bytes >= MOST_BYTES {
             *self = Self::new();

@@ -51,6 +51,7 @@ mod launcher;
 mod library;
 pub mod lit;
 pub mod opt;
+mod processor;
 pub mod reduce;
 mod target;
 mod template;

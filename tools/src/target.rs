@@ -125,7 +125,7 @@ impl Target {
     pub(crate) fn capability(self) -> Option<u32> {
         match self.for_backend() {
             service::Target::Gpu { capability } => Some(capability),
-            service::Target::Cpu { .. } => None,
+            _ => None,
         }
     }
 

@@ -34,6 +34,7 @@ impl Machine {
             Target::Gpu { capability } => {
                 return Err(log.error(format!("sm_{capability} is not supported; the GPU targets are sm_80 and sm_90")));
             }
+            other => return Err(log.error(format!("{other:?} is not supported"))),
         };
         let (triple, name, features) = (c_string(triple, log)?, c_string(&name, log)?, c_string(&features, log)?);
         let (mut target, mut message) = (ptr::null_mut(), ptr::null_mut());
@@ -79,6 +80,7 @@ impl Machine {
                 Emit::LlvmIr => return Ok(take_message(LLVMPrintModuleToString(module.raw)).into_bytes()),
                 Emit::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
                 Emit::Object => LLVMCodeGenFileType::LLVMObjectFile,
+                other => return Err(log.error(format!("{other:?} is not supported"))),
             };
             if LLVMTargetMachineEmitToMemoryBuffer(self.raw, module.raw, kind, &mut message, &mut buffer) != 0 {
                 return Err(log.error(take_message(message)));

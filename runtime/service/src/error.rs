@@ -60,7 +60,7 @@ pub enum Error {
         path: PathBuf,
         /// What became of each worker.
         faults: Box<[Fault; 2]>,
-        /// The file that holds the request as a [`Reproducer`](crate::Reproducer), unless none could be written.
+        /// The file that holds the request for `tegula-backend --replay`, unless none could be written.
         reproducer: Option<PathBuf>,
     },
     /// The pool was [shut down](crate::Pool::shut_down) first.
@@ -91,12 +91,28 @@ pub enum Cause {
     Garbled,
 }
 
+impl Error {
+    /// Whether the system may just have had no room for one more worker.
+    pub(crate) fn may_be_shortage(&self) -> bool {
+        match self {
+            Self::Start { cause, .. } => {
+                matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE))
+            }
+            Self::Unavailable { fault, .. } => matches!(fault.cause, Cause::Died(_)),
+            _ => false,
+        }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const HELP: &str = "build it with `cargo build --release`, or set TEGULA_BACKEND to its path";
         match self {
             Self::Setting { name, value, expected } => write!(f, "{name} is `{value}`, but must be {expected}"),
-            Self::Start { path, cause } => write!(f, "cannot start the back end `{}`: {cause}; {HELP}", path.display()),
+            Self::Start { path, cause } => {
+                let help = if self.may_be_shortage() { "see `ulimit -a` for the limits of this process" } else { HELP };
+                write!(f, "cannot start the back end `{}`: {cause}; {help}", path.display())
+            }
             Self::Version { path, version } => {
                 write!(f, "the back end `{}` is version {version}, not {}; {HELP}", path.display(), wire::VERSION)
             }

@@ -9,7 +9,7 @@
 //!
 //! let submit = |name: &str| {
 //!     let mlir = format!("func.func @{name}() {{ return }}");
-//!     Pool::shared().submit(Request { mlir, target: Target::host(), emit: Emit::Object, entry: Some(name.into()) })
+//!     Pool::shared().submit(Request::new(mlir, Target::host(), Emit::Object).with_entry(name))
 //! };
 //! for ticket in ["first", "second"].map(submit) {
 //!     assert!(ticket.wait()?.code.is_some());
@@ -28,7 +28,8 @@ mod wire;
 
 pub use error::{Cause, Error, Fault};
 pub use message::{Emit, Location, LogEntry, Reply, Request, Severity, Target};
-pub use options::{Options, user_folder};
+pub use options::Options;
 pub use pool::{Pool, Statistics, Ticket};
-pub use reproducer::Reproducer;
-pub use serve::serve;
+// For Tegula's own crates, and no promise to others.
+#[doc(hidden)]
+pub use {options::user_folder, reproducer::Reproducer, serve::serve};

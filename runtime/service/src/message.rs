@@ -4,6 +4,7 @@ use std::fmt;
 
 /// One module to compile.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Request {
     /// Low-level MLIR text. For a GPU it holds exactly one `gpu.module`.
     pub mlir: String,
@@ -16,10 +17,24 @@ pub struct Request {
     pub entry: Option<String>,
 }
 
+impl Request {
+    /// A request with no entry.
+    pub fn new(mlir: impl Into<String>, target: Target, emit: Emit) -> Self {
+        Self { mlir: mlir.into(), target, emit, entry: None }
+    }
+
+    /// The same request with an [entry](Self::entry).
+    pub fn with_entry(self, entry: impl Into<String>) -> Self {
+        Self { entry: Some(entry.into()), ..self }
+    }
+}
+
 /// A machine to compile for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Target {
     /// An x86-64 or AArch64 processor.
+    #[non_exhaustive]
     Cpu {
         /// LLVM's target triple, such as `aarch64-unknown-linux-gnu`.
         triple: String,
@@ -49,6 +64,7 @@ impl Target {
     }
 
     /// The processor that this program runs on, with only `features` beyond its architecture's baseline.
+    #[doc(hidden)]
     pub fn host_with(features: String) -> Self {
         let (architecture, tune) = (std::env::consts::ARCH, Some("native".into()));
         let name = if architecture == "x86_64" { "x86-64" } else { "generic" };
@@ -62,6 +78,7 @@ fn triple(architecture: &str) -> String {
 
 /// The form of compiled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Emit {
     /// LLVM IR text, after optimisation.
     LlvmIr,
@@ -73,6 +90,7 @@ pub enum Emit {
 
 /// The answer to a [`Request`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Reply {
     /// The code, unless the log holds an error.
     pub code: Option<Vec<u8>>,
@@ -80,8 +98,16 @@ pub struct Reply {
     pub log: Vec<LogEntry>,
 }
 
+impl Reply {
+    #[doc(hidden)]
+    pub fn new(code: Option<Vec<u8>>, log: Vec<LogEntry>) -> Self {
+        Self { code, log }
+    }
+}
+
 /// One diagnostic of a build log.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LogEntry {
     /// How grave it is.
     pub severity: Severity,
@@ -91,8 +117,16 @@ pub struct LogEntry {
     pub message: String,
 }
 
+impl LogEntry {
+    #[doc(hidden)]
+    pub fn new(severity: Severity, location: Option<Location>, message: String) -> Self {
+        Self { severity, location, message }
+    }
+}
+
 /// How grave a [`LogEntry`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Severity {
     /// There is no code.
     Error,

@@ -6,19 +6,22 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use crate::Error;
+use crate::{Error, system};
 
 const PROGRAM: &str = "tegula-backend";
 const WORKERS: &str = "TEGULA_WORKERS";
 pub(crate) const TIME_LIMIT: &str = "TEGULA_TIME_LIMIT";
 pub(crate) const MEMORY_LIMIT: &str = "TEGULA_MEMORY_LIMIT";
 
+/// The files that may be open for each worker: its pipes, twice as many while it starts, and those of its caller.
+const FILES_PER_WORKER: u64 = 8;
+
 /// How a [`Pool`](crate::Pool) works. The default reads the environment; if a variable there makes no sense, each of
 /// the pool's requests fails with [`Error::Setting`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The most workers at once: `TEGULA_WORKERS`, or else one for each core.
+    /// The most workers at once: `TEGULA_WORKERS`, or else one for each core, if so many files may be open.
     pub workers: NonZeroUsize,
     /// How long a worker may spend on one request: `TEGULA_TIME_LIMIT` seconds, or else five minutes.
     pub time_limit: Duration,
@@ -29,7 +32,7 @@ pub struct Options {
     /// The back end: `TEGULA_BACKEND`, or else the `tegula-backend` beside this program, in the folder above it, or on
     /// `PATH`.
     pub program: PathBuf,
-    /// Where reproducers go: `reproducers` in the [`user_folder`]. If that cannot be written, the temporary folder
+    /// Where reproducers go: `reproducers` in the user's cache folder. If that cannot be written, the temporary folder
     /// does.
     pub reproducers: PathBuf,
     pub(crate) refusal: Option<Error>,
@@ -44,10 +47,9 @@ impl Default for Options {
         let memory_limit = setting(MEMORY_LIMIT, "a whole number of MiB above 0", |text| {
             Some(text.parse::<NonZeroU64>().ok()?.get().saturating_mul(1 << 20))
         });
-        let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Self {
             refusal: workers.as_ref().err().or(time_limit.as_ref().err()).or(memory_limit.as_ref().err()).cloned(),
-            workers: workers.ok().flatten().unwrap_or_else(cores),
+            workers: workers.ok().flatten().unwrap_or_else(usual_workers),
             time_limit: time_limit.ok().flatten().unwrap_or(Duration::from_secs(300)),
             memory_limit: memory_limit.ok().flatten().unwrap_or(8 << 30),
             idle_limit: Duration::from_secs(60),
@@ -78,6 +80,12 @@ pub fn user_folder() -> Option<PathBuf> {
     let standard =
         || Some(variable("XDG_CACHE_HOME").map(PathBuf::from).filter(absolute).or_else(home)?.join("tegula"));
     variable("TEGULA_CACHE_DIR").map(PathBuf::from).or_else(standard)
+}
+
+fn usual_workers() -> NonZeroUsize {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let room = usize::try_from(system::open_file_limit() / FILES_PER_WORKER).unwrap_or(usize::MAX);
+    NonZeroUsize::new(cores.min(room)).unwrap_or(NonZeroUsize::MIN)
 }
 
 /// An empty variable counts as unset.

@@ -57,7 +57,7 @@ impl<T> Drop for PerProcess<T> {
     }
 }
 
-/// Runs `work` on a detached thread, on which a write to a broken pipe is an error and never a signal.
+/// Runs `work` on a detached thread, on which a write to a broken pipe, or past `ulimit -f`, is an error and no signal.
 ///
 /// `std::thread` takes a global lock as a thread starts and ends. A fork at that moment leaves it locked for ever in
 /// the child, which could then start no worker.
@@ -68,6 +68,7 @@ pub(crate) fn spawn_thread<F: FnOnce() + Send + 'static>(work: F) -> io::Result<
         let work = unsafe {
             libc::sigemptyset(signals.as_mut_ptr());
             libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
+            libc::sigaddset(signals.as_mut_ptr(), libc::SIGXFSZ);
             libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
             libc::pthread_setname_np(libc::pthread_self(), c"tegula-pool".as_ptr());
             Box::from_raw(work.cast::<F>())
@@ -99,6 +100,13 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
 pub(crate) fn exit_at_once(status: c_int) -> ! {
     // SAFETY: `_exit` has no conditions.
     unsafe { libc::_exit(status) }
+}
+
+pub(crate) fn open_file_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` can be written.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur
 }
 
 pub(crate) fn set_nonblocking(pipe: impl AsFd) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Keys, and the identities of the programs and the processor that go into them.
+//! Keys, and the identities of the programs that go into them.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -48,12 +48,14 @@ impl KeyBuilder {
     }
 
     /// Adds the contents of a file.
+    #[doc(hidden)]
     pub fn add_file(&mut self, path: &Path) -> io::Result<&mut Self> {
         Ok(self.add(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().as_bytes()))
     }
 
     /// Adds the build of the program at `path`, having read only its headers: the GNU build id, which a copy shares.
     /// For a program without one, it adds which file that is and when it last changed.
+    #[doc(hidden)]
     pub fn add_program(&mut self, path: &Path) -> io::Result<&mut Self> {
         if !fs::metadata(path)?.is_file() {
             return Err(io::ErrorKind::InvalidInput.into());
@@ -69,6 +71,7 @@ impl KeyBuilder {
 
     /// Adds which statics of this process are at `addresses`: for each, the build of the program or shared object that
     /// holds it, and its place in there. That is the same in every run, and differs once their code has changed.
+    #[doc(hidden)]
     pub fn add_statics(&mut self, addresses: impl IntoIterator<Item = usize>) -> io::Result<&mut Self> {
         let (loaded, mut last) = (system::loaded(), None);
         for address in addresses {
@@ -80,11 +83,6 @@ impl KeyBuilder {
             self.add(address.wrapping_sub(holder.base).to_le_bytes());
         }
         Ok(self)
-    }
-
-    /// Adds the model and the features of this machine's processor.
-    pub fn add_processor(&mut self) -> io::Result<&mut Self> {
-        Ok(self.add(system::processor()?))
     }
 
     /// The key.

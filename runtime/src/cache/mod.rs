@@ -38,6 +38,8 @@ use crate::{Error, Result, error};
 /// The folder of the entries, inside the cache's.
 const ENTRIES: &str = "entries";
 
+const DEFAULT_SIZE_LIMIT: u64 = 1 << 30;
+
 /// A folder of entries, and the most space that they may take. A failure of any method loses nothing but time.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -58,15 +60,12 @@ pub struct Usage {
 }
 
 impl Cache {
-    /// The size limit of a new cache, in bytes.
-    pub const DEFAULT_SIZE_LIMIT: u64 = 1 << 30;
-
-    /// The cache in `folder`, which is not created until there is something to store.
+    /// A cache of 1 GiB in `folder`, which is not created until there is something to store.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         // It stays the same folder if the process changes its own.
         let folder = folder.into();
         let folder = path::absolute(&folder).unwrap_or(folder);
-        Self { folder, size_limit: Self::DEFAULT_SIZE_LIMIT, is_stalled: Arc::default() }
+        Self { folder, size_limit: DEFAULT_SIZE_LIMIT, is_stalled: Arc::default() }
     }
 
     /// The same cache, which its writes keep within so many bytes.
@@ -74,19 +73,16 @@ impl Cache {
         Self { size_limit, ..self }
     }
 
-    /// The user's cache: in the [`user_folder`](Self::user_folder), with the size limit in `TEGULA_CACHE_SIZE`.
+    /// The user's cache: in `TEGULA_CACHE_DIR`, or else `tegula` in `XDG_CACHE_HOME` or in `~/.cache`, with the size
+    /// limit in `TEGULA_CACHE_SIZE`.
     pub fn user() -> Result<Self> {
         let homeless = || error!("the cache has no folder: set HOME, XDG_CACHE_HOME or TEGULA_CACHE_DIR");
-        let cache = Self::new(Self::user_folder().ok_or_else(homeless)?);
-        Ok(cache.with_size_limit(settings::size_limit()?.unwrap_or(Self::DEFAULT_SIZE_LIMIT)))
-    }
-
-    /// `TEGULA_CACHE_DIR`, or else `tegula` in `XDG_CACHE_HOME`, or else `~/.cache/tegula`. It may not exist.
-    pub fn user_folder() -> Option<PathBuf> {
-        tegula_service::user_folder()
+        let cache = Self::new(tegula_service::user_folder().ok_or_else(homeless)?);
+        Ok(cache.with_size_limit(settings::size_limit()?.unwrap_or(DEFAULT_SIZE_LIMIT)))
     }
 
     /// Whether `TEGULA_NO_CACHE` asks that the user's cache be left alone.
+    #[doc(hidden)]
     pub fn is_turned_off() -> bool {
         settings::is_turned_off()
     }
@@ -128,12 +124,14 @@ impl Cache {
     }
 
     /// The folder `name` in the cache's, if it exists. It is an error if others could have put files there.
+    #[doc(hidden)]
     pub fn find_subfolder(&self, name: &str) -> Result<Option<PathBuf>> {
         let subfolder = self.folder.join(name);
         Ok((self.inspect(&self.folder)? && self.inspect(&subfolder)?).then_some(subfolder))
     }
 
     /// As [`find_subfolder`](Self::find_subfolder), but creates what is missing, for this user alone.
+    #[doc(hidden)]
     pub fn create_subfolder(&self, name: &str) -> Result<PathBuf> {
         if let Some(subfolder) = self.find_subfolder(name)? {
             return Ok(subfolder);

@@ -211,17 +211,3 @@ fn statics_are_known_by_their_holder_and_their_place() {
     assert_eq!(first, Key::builder().add_program(&own.path).unwrap().add(offset.to_le_bytes()).finish());
     assert_eq!(identify(&*Box::new(0)), None);
 }
-
-#[test]
-fn a_processor_is_known_by_its_model_and_features_but_not_by_its_core() {
-    let describe = |changed| {
-        let word = |leaf, subleaf, register| u32::MAX - u32::from((leaf, subleaf, register) == changed);
-        system::describe_x86(|leaf, subleaf| [0, 1, 2, 3].map(|register| word(leaf, subleaf, register)))
-    };
-    let (vendor, model, fma, avx512, vnni, state) =
-        ((0, 0, 1), (1, 0, 0), (1, 0, 2), (7, 0, 1), (7, 1, 0), (0xd, 0, 1));
-    let (usual, core) = (describe((0, 9, 0)), (1, 0, 1));
-    assert!([vendor, model, fma, avx512, vnni, state].iter().all(|&changed| describe(changed) != usual));
-    assert_eq!(describe(core), usual);
-    assert!(!system::processor().unwrap().is_empty());
-}

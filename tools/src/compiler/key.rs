@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::ptr::from_ref;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use tegula_ir::{Pipeline, Registry};
 use tegula_runtime::cache::{Key, KeyBuilder};
@@ -19,13 +19,11 @@ pub(super) struct Job {
     pipeline: Pipeline,
     /// The back end, if it has a part.
     pub(super) backend: Option<PathBuf>,
-    /// Whether the back end is to look at the processor that it runs on.
-    pub(super) is_for_this_processor: bool,
 }
 
 impl Job {
     pub(super) fn new(request: String, pipeline: Pipeline) -> Self {
-        Self { request, pipeline, backend: None, is_for_this_processor: false }
+        Self { request, pipeline, backend: None }
     }
 
     /// All of the key but the module. It fails if something has no identity that another process would agree on.
@@ -39,15 +37,12 @@ impl Job {
         if let Some(backend) = &self.backend {
             key.add(backend_build(backend)?.as_bytes());
         }
-        if self.is_for_this_processor {
-            key.add(processor()?.as_bytes());
-        }
         Ok(key.finish())
     }
 }
 
-/// Adds this crate's build, and each dialect, pass and survey as the static that it is. A name would not do: a driver may have
-/// two registries with different passes of one name, and those may come from a shared object.
+/// Adds this crate's build, and each dialect, pass and survey as the static that it is. A name would not do: a driver may
+/// have two registries with different passes of one name, and those may come from a shared object.
 fn add_compiler(key: &mut KeyBuilder, registry: &Registry) -> io::Result<()> {
     static HERE: u8 = 0;
     let dialects = registry.dialects().map(|dialect| from_ref(dialect).addr());
@@ -82,16 +77,12 @@ fn backend_build(path: &Path) -> io::Result<Key> {
     if build == first { Ok(build) } else { Err(io::Error::other("the back end has been replaced")) }
 }
 
-/// Under a hypervisor, asking the processor is slow.
-fn processor() -> io::Result<Key> {
-    static PROCESSOR: OnceLock<Option<Key>> = OnceLock::new();
-    let processor = PROCESSOR.get_or_init(|| Some(Key::builder().add_processor().ok()?.finish()));
-    processor.ok_or_else(|| io::Error::other("the processor is unknown"))
-}
-
 #[cfg(test)]
 mod tests {
+    use tegula_service::Emit;
+
     use super::*;
+    use crate::{Compiler, Target, processor};
 
     #[test]
     fn the_values_of_options_are_found_however_they_are_quoted() {
@@ -100,10 +91,11 @@ mod tests {
     }
 
     #[test]
-    fn the_processor_is_in_the_key_of_code_for_it() {
-        let (registry, mut job) = (Registry::new(), Job::new(String::new(), Pipeline::default()));
-        let portable = job.setting(&registry).unwrap();
-        job.is_for_this_processor = true;
-        assert_ne!(job.setting(&registry).unwrap(), portable);
+    fn only_code_for_this_processor_has_its_model_and_features_in_the_key() {
+        let registry = crate::standard();
+        let request = |target| Compiler::new(&registry, target).job(Emit::Object, None).unwrap().request;
+        let (own, model) = (request(Target::Cpu), processor::model());
+        assert!(Target::Cpu.features().iter().all(|feature| own.contains(&format!("+{feature}"))));
+        assert!(own.contains(model) && !request(Target::Avx2).contains(model));
     }
 }

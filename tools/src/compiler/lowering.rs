@@ -53,9 +53,11 @@ impl Compiler<'_> {
         })?;
         let kernels = gpu::without_host(module).filter(|_| self.target.is_gpu());
         let mlir = kernels.as_ref().unwrap_or(module).print(&PrintOptions { generic: false, locations: true });
-        let entry = entry.map(|entry| entry.signature().name.clone());
-        let request = Request { mlir, target: self.target.for_backend(), emit, entry };
-        let reply = self.pool().compile(request).map_err(diagnostic)?;
+        let mut request = Request::new(mlir, self.target.for_backend(), emit);
+        request.entry = entry.map(|entry| entry.signature().name.clone());
+        let reply = self.pool().compile(request);
+        let reply =
+            reply.inspect_err(|error| _ = self.activity.service_error.set(error.clone())).map_err(diagnostic)?;
         reply.code.ok_or_else(|| first_error(&reply.log))
     }
 }

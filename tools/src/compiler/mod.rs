@@ -26,7 +26,7 @@ use self::recall::{Activity, Store};
 use crate::console::{self, diagnostic};
 use crate::entry::{self, Entry};
 use crate::gpu::{self, Program, Ptx};
-use crate::{GpuOptions, Target};
+use crate::{GpuOptions, Target, processor};
 
 /// How far to compile. A module at any stage up to `Mlir` can be compiled further, or run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +68,7 @@ pub struct Compiler<'r> {
 
 impl<'r> Compiler<'r> {
     /// A compiler that uses the pipelines of `registry`, the [shared pool](Pool::shared), and the
-    /// [user's cache](Cache::user) unless that is [turned off](Cache::is_turned_off).
+    /// [user's cache](Cache::user) unless `TEGULA_NO_CACHE` turns that off.
     pub fn new(registry: &'r Registry, target: Target) -> Self {
         Self {
             registry,
@@ -110,11 +110,11 @@ impl<'r> Compiler<'r> {
 
     /// The same compiler with another cache, or with none.
     pub fn with_cache(self, cache: Option<Cache>) -> Self {
-        Self { store: Store::new(cache), ..self }
+        Self { store: Store::new(cache.map(Ok)), ..self }
     }
 
-    /// The same compiler, which gives `reporter` the warnings and remarks of passes rather than printing them. It gets
-    /// them for a result from the cache too.
+    /// The same compiler, which gives `reporter` its warnings and remarks rather than printing them. It gets those of
+    /// passes for a result from the cache too.
     pub fn with_reporter(self, reporter: impl Fn(&Diagnostic) + Send + Sync + 'r) -> Self {
         Self { reporter: Arc::new(reporter), ..self }
     }
@@ -199,10 +199,12 @@ impl<'r> Compiler<'r> {
 
     /// The job of having the back end make code.
     fn job(&self, emit: Emit, entry: Option<&Entry>) -> Result<Job> {
-        let request = format!("{emit:?} of {entry:?} for {} as {:?}", self.target, self.target.for_backend());
+        let (target, machine) = (self.target, self.target.for_backend());
+        // This processor's features are spelt out, but the back end finds out by itself which model to tune for.
+        let model = if target == Target::Cpu { processor::model() } else { "" };
+        let request = format!("{emit:?} of {entry:?} for {target} as {machine:?} {model}");
         let mut job = Job::new(request, self.pipeline(Stage::Mlir)?);
-        (job.backend, job.is_for_this_processor) =
-            (Some(self.pool().backend_path().into()), self.target == Target::Cpu);
+        job.backend = Some(self.pool().backend_path().into());
         Ok(job)
     }
 

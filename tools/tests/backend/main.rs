@@ -8,7 +8,7 @@ mod ptxas;
 use tegula::service::{Emit, Pool, Request, Target};
 
 fn request(mlir: &str, target: Target, emit: Emit) -> Request {
-    Request { mlir: mlir.into(), target, emit, entry: Some("main".into()) }
+    Request::new(mlir, target, emit).with_entry("main")
 }
 
 /// The code, or else the log.

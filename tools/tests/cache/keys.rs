@@ -22,6 +22,7 @@ tests![
     all_that_can_change_a_schedule_is_in_the_key,
     the_passes_and_the_files_that_they_read_are_in_the_key,
     a_back_end_that_is_replaced_under_a_process_is_not_cached,
+    trouble_with_a_cache_goes_to_the_reporter_once,
     threads_that_want_the_same_code_run_its_passes_once,
     a_thread_that_panics_leaves_the_work_to_the_others,
     the_threads_that_passes_need_never_wait_for_them,
@@ -162,6 +163,18 @@ fn a_back_end_that_is_replaced_under_a_process_is_not_cached() {
     assert_eq!([2, 2].map(compile), [(1, 1); 2]);
     workspace.succeeds("echo >> backend");
     assert_eq!([2, 3].map(compile), [(2, 1), (3, 1)]);
+}
+
+fn trouble_with_a_cache_goes_to_the_reporter_once() {
+    let (registry, workspace, warnings) = (&tegula::standard(), Workspace::empty(), Mutex::new(Vec::new()));
+    workspace.write("cache", "not a folder");
+    let keep = |warning: &Diagnostic| warnings.lock().unwrap().push(warning.to_string());
+    let compiler = Compiler::new(registry, Target::Cpu).with_cache(Some(workspace.cache())).with_reporter(keep);
+    for factor in [2, 3] {
+        emit(registry, &times(factor), Stage::Llvm)(&compiler.clone()).unwrap();
+    }
+    let warnings = warnings.lock().unwrap();
+    assert!(matches!(&warnings[..], [only] if only.ends_with("is not a folder")), "{warnings:?}");
 }
 
 const THREADS: usize = 4;

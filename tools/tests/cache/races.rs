@@ -1,11 +1,11 @@
 //! Many processes on one cache, some of which are killed.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use tegula::runtime::Result;
 use tegula::runtime::cache::{Cache, Key};
 
 use super::{ROLE, Workspace, tests, times, workspace};
@@ -35,6 +35,14 @@ fn has(cache: &Cache, number: u64) -> bool {
     cache.get(&key(number)).unwrap().inspect(|found| assert!(*found == contents(number))).is_some()
 }
 
+/// On a busy machine a writer may wait for its turn in vain, which is no fault of the cache's.
+fn patiently<T>(write: impl Fn() -> Result<T>) {
+    while let Err(error) = write() {
+        assert!(error.to_string().ends_with("another process keeps it locked"), "{error}");
+        thread::yield_now();
+    }
+}
+
 /// Reads, writes and now and then clears, for some steps. It prints a line when it has begun, and its hits at the end.
 pub(crate) fn user() -> ExitCode {
     let [_, folder, seed, steps] = Vec::from_iter(env::args()).try_into().unwrap();
@@ -47,9 +55,9 @@ pub(crate) fn user() -> ExitCode {
         if has(&cache, number) {
             hits += 1;
         } else if random.u8(..200) == 0 {
-            cache.clear().unwrap();
+            patiently(|| cache.clear());
         } else {
-            cache.put(&key(number), &contents(number)).unwrap();
+            patiently(|| cache.put(&key(number), &contents(number)));
         }
     }
     println!("{hits}");
@@ -116,6 +124,8 @@ fn eight_compilers_share_a_small_cache_while_it_is_cleared() {
         }
     });
     assert!(workspace.cache().usage().unwrap().bytes <= 40 << 10);
-    let is_running = |id: &String| Path::new("/proc").join(id).exists();
+    // Another process may have been given the id since, but not in this folder.
+    let folder = workspace.path("").canonicalize().unwrap();
+    let is_running = |id: &String| fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|its| its == folder);
     assert_eq!(workspace.backends().into_iter().find(is_running), None);
 }

@@ -1,9 +1,8 @@
 //! The pool as a user of `tegula` meets it.
 
-use std::fs;
 use std::process::Command;
 
-use crate::processes::{eventually, state, until, until_orphan_exits};
+use crate::processes::{eventually, state, status, until, until_orphan_exits};
 use crate::workspace::Workspace;
 use crate::{ENDLESS, assembling, numbered};
 
@@ -26,8 +25,7 @@ fn workers(workspace: &Workspace) -> Vec<u32> {
 }
 
 fn ticks_of_user_time(process: u32) -> u64 {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    stat.rsplit_once(") ").unwrap().1.split(' ').nth(11).unwrap().parse().unwrap()
+    status(process).unwrap()[11].parse().unwrap()
 }
 
 #[test]
@@ -62,6 +60,15 @@ fn a_worker_exits_when_tegula_is_killed() {
         tegula.kill().and_then(|()| tegula.wait()).unwrap();
         until_orphan_exits(worker);
     }
+}
+
+#[test]
+fn no_more_workers_start_than_there_may_be_open_files_for() {
+    let workspace = workspace();
+    (0..12).for_each(|number| workspace.write(&format!("by{number}.mlir"), numbered(number)));
+    workspace.succeeds("ulimit -n 15; TEGULA_BACKEND=./logged tegula compile by*.mlir --target cpu --no-cache -o out");
+    assert_eq!(workers(&workspace).len(), 1);
+    workspace.fails("ulimit -n 8; tegula run good.mlir --no-cache -- 1", 1, &["Too many open files", "`ulimit -a`"]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn pool(reproducers: &Path, change: impl FnOnce(&mut Options)) -> Pool {
 }
 
 fn request(mlir: impl Into<String>) -> Request {
-    Request { mlir: mlir.into(), target: Target::host(), emit: Emit::Object, entry: Some("main".into()) }
+    Request::new(mlir, Target::host(), Emit::Object).with_entry("main")
 }
 
 fn assembling(directives: &str) -> String {

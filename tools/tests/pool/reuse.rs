@@ -34,7 +34,7 @@ fn with_resource(byte: u8) -> String {
 
 /// Some of everything, for every kind of target.
 fn medley(workspace: &Workspace) -> Vec<Request> {
-    let text = |mlir: String, target| Request { mlir, target, emit: Emit::Assembly, entry: None };
+    let text = |mlir: String, target| Request::new(mlir, target, Emit::Assembly);
     let mut requests = vec![text(CALLS.into(), Target::Gpu { capability: 80 }), request("nonsense")];
     requests.extend(["i8", "i64, i64"].map(|body| request(with_struct(body))));
     requests.extend([1, 2].map(|byte| text(with_resource(byte), Target::host())));

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use super::{Statistics, supervisor};
 use crate::{Error, Options, Reply, Request};
+
+/// After the system has had no room for a worker, the pool makes do with those that it has for so long.
+const RESPITE: Duration = Duration::from_secs(5);
 
 pub(super) type Outcome = Result<Reply, Error>;
 
@@ -40,6 +43,8 @@ struct State {
     idle: usize,
     /// The calls of `shut_down` in progress, and one more after `close`.
     closers: usize,
+    /// When a job was last given back.
+    last_shortage: Option<Instant>,
     statistics: Statistics,
 }
 
@@ -165,6 +170,20 @@ impl Queue {
         wakers.into_iter().for_each(Waker::wake);
     }
 
+    pub(super) fn has_one_supervisor(&self) -> bool {
+        self.lock().supervisors == 1
+    }
+
+    /// For a supervisor that can get no worker for `job`, and so is about to leave.
+    pub(super) fn give_back(&self, job: Arc<Job>) {
+        let mut state = self.lock();
+        (state.idle, state.last_shortage) = (state.idle + 1, Some(Instant::now()));
+        if job.outcome.get().is_none() {
+            state.waiting.insert(job.number, job);
+            self.work.notify_one();
+        }
+    }
+
     /// For an idle supervisor whose worker is gone. If a job has come meanwhile, another takes its place.
     pub(super) fn leave(self: &Arc<Self>) {
         let mut state = self.lock();
@@ -190,7 +209,9 @@ impl Queue {
     }
 
     fn has_room(&self, state: &State) -> bool {
-        state.supervisors < self.options.workers.get() && state.closers == 0 && self.options.refusal.is_none()
+        let is_short = state.last_shortage.is_some_and(|moment| moment.elapsed() < RESPITE);
+        let most = if is_short { 1 } else { self.options.workers.get() };
+        state.supervisors < most && state.closers == 0 && self.options.refusal.is_none()
     }
 
     fn hire(self: &Arc<Self>, state: &mut State) -> io::Result<()> {

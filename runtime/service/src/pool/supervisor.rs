@@ -47,7 +47,12 @@ impl Supervisor<'_> {
         // A failure will come again with the first job, whose ticket can report it.
         let _ = self.worker();
         while let Some(job) = self.next_job() {
+            let was_alone = self.queue.has_one_supervisor();
             let outcome = self.compile(&job);
+            // What this worker lacked may be what the others hold.
+            if outcome.as_ref().is_err_and(Error::may_be_shortage) && !(was_alone && self.queue.has_one_supervisor()) {
+                return self.queue.give_back(job);
+            }
             self.retire_if_grown();
             self.queue.finish(&job, outcome);
         }

@@ -35,8 +35,8 @@ fn act(request: &Request) -> Reply {
         "garble" => println!("this is no message"),
         _ => unreachable!("there is no cue `{verb}`"),
     }
-    let log = vec![LogEntry { severity: Severity::Note, location: None, message: process::id().to_string() }];
-    Reply { code: Some(request.mlir.clone().into_bytes()), log }
+    let log = vec![LogEntry::new(Severity::Note, None, process::id().to_string())];
+    Reply::new(Some(request.mlir.clone().into_bytes()), log)
 }
 
 fn crash() {

@@ -20,6 +20,7 @@ pub const TESTS: Named = named![
     a_death_while_idle_costs_no_attempt,
     false_starts_cost_no_attempt,
     a_back_end_that_never_starts_is_given_up,
+    a_pool_makes_do_with_the_workers_that_there_is_room_for,
     a_stranger_is_refused_at_once,
 ];
 
@@ -143,6 +144,26 @@ fn a_back_end_that_never_starts_is_given_up() {
     }
     let message = Stage::with(|options| options.program = "no such program".into()).fails("echo").to_string();
     assert!(message.contains("cannot start the back end `no such program`") && message.contains("TEGULA_BACKEND"));
+}
+
+fn a_pool_makes_do_with_the_workers_that_there_is_room_for() {
+    let script = r#"mkdir "$0.room" && exec "$ACTOR""#;
+    let stage = Stage::scripted(script, |options| options.workers = 4.try_into().unwrap());
+    let (running, cues) = (stage.hold("gate"), ["echo 1", "echo 2", "echo 3"]);
+    let mut tickets = cues.map(|cue| stage.submit(cue));
+    until("the other workers are given up", || {
+        let statistics = stage.pool.statistics();
+        statistics.started > 5 && statistics.workers.len() == 1
+    });
+    assert!(tickets.iter_mut().all(|ticket| ticket.wait_for(Duration::from_millis(20)).is_none()));
+    stage.open("gate");
+    let worker = worker_of(running.wait(), &stage.cue("wait", "gate"));
+    assert!(tickets.into_iter().zip(cues).all(|(ticket, cue)| worker_of(ticket.wait(), cue) == worker));
+
+    // With room for none, no request waits for ever.
+    stage.pool.shut_down();
+    let tickets = cues.map(|cue| stage.submit(cue));
+    assert!(tickets.into_iter().all(|ticket| matches!(ticket.wait(), Err(Error::Unavailable { .. }))));
 }
 
 fn a_stranger_is_refused_at_once() {

@@ -113,7 +113,7 @@ impl Stage {
 }
 
 fn request(cue: &str) -> Request {
-    Request { mlir: cue.into(), target: Target::host(), emit: Emit::Object, entry: None }
+    Request::new(cue, Target::host(), Emit::Object)
 }
 
 fn worker_of(outcome: Result<Reply, Error>, cue: &str) -> u32 {

@@ -21,7 +21,7 @@ pub const TESTS: Named = named![
 
 /// The variable that names the part to play.
 pub const PART: &str = "TEGULA_TEST_PART";
-const PARTS: Named = named![broken_pipe, interrupted, suspended, childless, victim, forgetful];
+const PARTS: Named = named![broken_pipe, cramped, interrupted, suspended, childless, victim, forgetful];
 
 pub fn play(part: &str) -> ExitCode {
     PARTS.iter().find(|(name, _)| *name == part).unwrap().1();
@@ -45,7 +45,7 @@ fn handle(signal: libc::c_int, handler: libc::sighandler_t) {
 }
 
 fn the_hosts_handling_of_signals_changes_nothing() {
-    for part in ["broken_pipe", "interrupted", "suspended", "childless"] {
+    for part in ["broken_pipe", "cramped", "interrupted", "suspended", "childless"] {
         let status = start(part, &Stage::new(1)).0.wait().unwrap();
         assert!(status.success(), "{part}: {status}");
     }
@@ -56,6 +56,13 @@ fn broken_pipe() {
     handle(libc::SIGPIPE, libc::SIG_DFL);
     let error = Stage::scripted("exit 1", |_| {}).fails(&"more than a pipe holds".repeat(1 << 16));
     assert!(matches!(error, Error::Unavailable { .. }), "{error}");
+}
+
+/// As after `ulimit -f 0`, a write to a file raises a fatal signal.
+fn cramped() {
+    // SAFETY: the limit can be read.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) }, 0);
+    assert!(matches!(Stage::new(1).fails("crash"), Error::Failed { reproducer: None, .. }));
 }
 
 /// As in Python, Ctrl-C is caught. A terminal sends it to the whole group.

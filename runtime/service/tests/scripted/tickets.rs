@@ -61,8 +61,7 @@ fn large_messages_cross_whole() {
 fn identical_requests_compile_once() {
     let stage = Stage::new(2);
     let (running, cue) = (stage.hold("gate"), stage.cue("wait", "gate"));
-    let mut different = request(&cue);
-    different.entry = Some("other".into());
+    let different = request(&cue).with_entry("other");
     let tickets = [running, stage.submit(&cue), stage.submit(&cue), stage.pool.submit(different)];
     stage.open("gate");
     tickets.into_iter().for_each(|ticket| _ = worker_of(ticket.wait(), &cue));

@@ -20,9 +20,15 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
+/// The fields of a process's `stat` from its state on, while there is such a process.
+pub fn status(process: u32) -> Option<Vec<String>> {
+    let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    Some(text.rsplit_once(") ")?.1.split(' ').map(String::from).collect())
+}
+
 /// The letter for the state of a process, which is `Z` for a zombie, or `None` if nothing is left of it.
 pub fn state(process: u32) -> Option<char> {
-    fs::read_to_string(format!("/proc/{process}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+    status(process)?[0].chars().next()
 }
 
 /// Waits for the end of a process whose parent has died. Whether its zombie goes is up to the system's first process.
