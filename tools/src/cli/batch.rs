@@ -72,12 +72,15 @@ fn attempt(file: &Path, compiler: &Compiler, work: impl FnOnce(&Compiler, &Input
     };
     let (sender, warnings) = mpsc::channel();
     let compiler = compiler.clone().with_reporter(move |warning| drop(sender.send(warning.clone())));
-    // All that a panic can leave half done is this file's module.
-    let result = panic::catch_unwind(AssertUnwindSafe(|| work(&compiler, &input)));
-    let error = result.unwrap_or_else(|panic| Err(explain(&*panic, input.name()))).err();
+    let error = contain(input.name(), || work(&compiler, &input)).err();
     let (has_failed, source) = (error.is_some(), input.into_source().ok());
     let diagnostics = warnings.try_iter().chain(error).map(|diagnostic| console::render(&diagnostic, source.as_ref()));
     Outcome { diagnostics: diagnostics.collect(), has_failed }
+}
+
+/// Does some `work` on `file`, and makes an error of a panic. All that one can leave half done is that work's module.
+pub(super) fn contain<T, E: From<Diagnostic>>(file: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(explain(&*panic, file).into()))
 }
 
 fn explain(panic: &(dyn Any + Send), file: &str) -> Diagnostic {

@@ -42,7 +42,7 @@ pub(crate) trait Bench {
     fn allows(&self, point: &Point) -> bool;
 
     /// Compiles all of `points` at once, and leaves nothing running.
-    fn compile(&mut self, points: &[Point]) -> Vec<Result<Self::Code>>;
+    fn compile(&mut self, points: &[Point]) -> Vec<Result<Self::Code, Failure>>;
 
     /// Runs `code` once, holds its results against the reference, and gives its seconds. If there is no reference
     /// yet, these results become it.
@@ -81,12 +81,24 @@ pub(crate) enum Flaw {
     Crashes,
     /// It passes the time limit.
     Hangs,
+    /// Its process is killed from outside, perhaps for taking too much memory.
+    Killed,
+    /// It may have none, but there is no back end or no process to try it with. That ends the search, since a winner
+    /// among the rest would say nothing.
+    Untried,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) flaw: Flaw,
     pub(crate) cause: Diagnostic,
+}
+
+/// An error on the way to a candidate's code.
+impl From<Diagnostic> for Failure {
+    fn from(cause: Diagnostic) -> Self {
+        Self { flaw: Flaw::Unfit, cause }
+    }
 }
 
 /// What became of a candidate.
@@ -155,8 +167,17 @@ impl<B: Bench> Search<'_, B> {
         ranking
     }
 
+    /// Why a candidate could not be tried, if one could not.
+    fn obstacle(&self) -> Option<&Diagnostic> {
+        self.trials.iter().find_map(|trial| match &trial.fate {
+            Fate::Discarded(Failure { flaw: Flaw::Untried, cause }) => Some(cause),
+            _ => None,
+        })
+    }
+
     fn is_over(&self) -> bool {
         match self.trials.iter().find_map(Trial::seconds) {
+            _ if self.obstacle().is_some() => true,
             Some(_) => self.bench.elapsed() >= self.limits.budget,
             None => self.limits.needs_default && !self.trials.is_empty(),
         }
@@ -171,12 +192,12 @@ impl<B: Bench> Search<'_, B> {
         Some(points.take(count).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
     }
 
-    fn attempt(&mut self, point: Point, code: Result<B::Code>) {
+    fn attempt(&mut self, point: Point, code: Result<B::Code, Failure>) {
         let twin = code.as_ref().ok().and_then(|code| self.codes.iter().position(|other| other.as_ref() == Some(code)));
         let (fate, code) = match (code, twin) {
             (_, Some(twin)) => (Fate::Same(self.trials[twin].point.clone()), None),
             (Ok(code), None) => (self.screen(&code).unwrap_or_else(Fate::Discarded), Some(code)),
-            (Err(cause), None) => (Fate::Discarded(Failure { flaw: Flaw::Unfit, cause }), None),
+            (Err(failure), None) => (Fate::Discarded(failure), None),
         };
         let trial = Trial { point, fate };
         self.bench.observe(&trial);
@@ -217,6 +238,7 @@ impl<B: Bench> Search<'_, B> {
     /// Holds finals until one has no failure in it.
     fn decide(&mut self) -> Result<Winner> {
         let finalists = loop {
+            self.obstacle().cloned().map_or(Ok(()), Err)?;
             let ranking = self.ranking();
             let Some(&(_, best)) = ranking.first() else { return Err(self.defeat()) };
             let (default, mut others): (Vec<_>, Vec<_>) = ranking.into_iter().partition(|(at, _)| *at == 0);

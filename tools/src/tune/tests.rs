@@ -47,10 +47,10 @@ impl Bench for Scripted {
         (self.allows)(&numbers(point))
     }
 
-    fn compile(&mut self, points: &[Point]) -> Vec<Result<Vec<i64>>> {
+    fn compile(&mut self, points: &[Point]) -> Vec<Result<Vec<i64>, Failure>> {
         self.batches.push(points.len());
         self.clock += Duration::from_secs(1);
-        points.iter().map(numbers).map(self.code).collect()
+        points.iter().map(|point| Ok((self.code)(numbers(point))?)).collect()
     }
 
     fn check(&mut self, code: &Vec<i64>) -> Result<f64, Failure> {
@@ -185,6 +185,14 @@ fn what_fails_at_any_time_cannot_win() {
     };
     let flaws: Vec<_> = bench.fates.iter().filter_map(flaw).collect();
     assert_eq!(flaws, [(1, Flaw::Unfit), (2, Flaw::Wrong), (4, Flaw::Hangs), (3, Flaw::Wrong), (5, Flaw::Crashes)]);
+}
+
+#[test]
+fn there_is_no_winner_if_a_candidate_cannot_be_tried() {
+    let mut early = Scripted::new(|code, _| if code == [1] { Err(Flaw::Untried) } else { Ok(1.0) });
+    let mut late = Scripted::new(|code, run| if code == [1] && run == 5 { Err(Flaw::Untried) } else { Ok(1.0) });
+    assert!([&mut early, &mut late].into_iter().all(|bench| search(&cube(1, 3), bench, &UNLIMITED).is_err()));
+    assert_eq!(early.runs_of(&[2]), 0);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Candidates that are wrong, crash or hang.
 
-use std::process::{Command, Stdio};
-use std::time::Duration;
-use std::{fs, thread};
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::{Child, Command, Stdio};
 
 use tegula::runtime::Buffer;
 
+use crate::processes::{eventually, signal, status, until, until_orphan_exits};
+use crate::workspace::Workspace;
 use crate::{PRIVATELY, assert_mentions, multiples, workspace};
 
 pub const ARGUMENTS: &str = "-- whole.npy 4000000000000000000";
@@ -67,38 +69,72 @@ fn floats_and_returned_numbers_are_held_to_the_tolerance() {
 }
 
 #[test]
-fn a_run_that_leaves_no_trace_is_warned_of() {
-    assert_mentions(&workspace().says("tegula tune scale.ttir -- 64.npy 1").1, &["changes none of these arguments"]);
+fn a_run_that_leaves_no_trace_is_warned_of_and_its_winner_is_not_remembered() {
+    let workspace = workspace();
+    let (_, said) = workspace.says("tegula tune scale.ttir -- 64.npy 1");
+    assert_mentions(&said, &["changes none of these arguments", "cannot be remembered"]);
+    assert_eq!(workspace.tuned("tegula run scale.ttir -- 64.npy 3"), None);
 }
 
-/// The fields of a process's `stat` from its state on, while there is such a process.
-fn status(id: &str) -> Option<Vec<String>> {
-    let text = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-    Some(text.rsplit_once(") ")?.1.split(' ').map(String::from).collect())
+#[test]
+fn a_search_without_a_back_end_has_no_winner() {
+    let workspace = workspace();
+    let with = |command| format!("TEGULA_NO_CACHE=0 tegula {command} add.mlir -- 64.npy 64.npy 64.npy 64");
+    // The default alone needs none, since it is cached.
+    workspace.says(&with("run"));
+    workspace.fails(&format!("{PRIVATELY} TEGULA_WORKERS=0 {}", with("tune --budget 600")), 1, &["TEGULA_WORKERS"]);
+    assert_eq!(workspace.tuned(&with("run")), None);
 }
 
-fn wait_for<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
-    let mut polls = (0..6000).inspect(|_| thread::sleep(Duration::from_millis(20)));
-    polls.find_map(|_| find()).unwrap_or_else(|| panic!("waited in vain for {what}"))
+#[test]
+fn a_search_needs_neither_a_temporary_folder_nor_the_file_of_its_program() {
+    let workspace = workspace();
+    workspace.write("moody.mlir", moody("0, 2"));
+    workspace.succeeds("mkfifo pipe && cp \"$(command -v tegula)\" .");
+    // The pipe opens when the program is running.
+    let feed = "{ rm tegula; cat moody.mlir; } > pipe";
+    let (flags, said) = workspace.says(&format!("{feed} & TMPDIR=absent ./tegula tune pipe --budget 600 {ARGUMENTS}"));
+    assert!(flags == "-D MOOD=0\n" && said.contains("the kernel faulted"), "{said}");
+}
+
+/// Starts a search whose default hangs.
+fn start_hanging(workspace: &Workspace) -> Child {
+    workspace.write("moody.mlir", moody("6, 0"));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tegula"));
+    command.args(["tune", "moody.mlir", "--time-limit", "600"]).args(ARGUMENTS.split(' ')).stderr(Stdio::piped());
+    command.current_dir(workspace.path("")).env("TEGULA_CACHE_DIR", workspace.path("cache")).spawn().unwrap()
+}
+
+/// The child of `tuner` that is busy with a kernel, if it has one.
+fn hanging_child(tuner: &Child) -> Option<u32> {
+    let is_spinning = |&id: &u32| {
+        let is_runner =
+            || fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("run-candidates"));
+        // Its parent, and the ticks that it has run for.
+        status(id).is_some_and(|fields| fields[1] == tuner.id().to_string() && fields[11].len() > 1 && is_runner())
+    };
+    fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).find(is_spinning)
 }
 
 #[test]
 fn a_hanging_child_does_not_outlive_its_parent() {
     let workspace = workspace();
-    workspace.write("moody.mlir", moody("6, 0"));
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tegula"));
-    command.args(["tune", "moody.mlir", "--time-limit", "200"]).args(ARGUMENTS.split(' ')).stderr(Stdio::null());
-    let mut parent =
-        command.current_dir(workspace.path("")).env("TEGULA_CACHE_DIR", workspace.path("cache")).spawn().unwrap();
-    let is_spinning = |id: &String| {
-        let is_runner =
-            || fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("run-candidates"));
-        // Its parent, and the ticks that it has run for.
-        status(id).is_some_and(|fields| fields[1] == parent.id().to_string() && fields[11].len() > 1 && is_runner())
-    };
-    let processes =
-        || fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let child = wait_for("the kernel to hang", || processes().find(is_spinning));
-    parent.kill().and_then(|()| parent.wait()).unwrap();
-    wait_for("the child to end", || status(&child).is_none_or(|fields| fields[0] == "Z").then_some(()));
+    let mut tuner = start_hanging(&workspace);
+    let child = eventually("the kernel hangs", || hanging_child(&tuner));
+    tuner.kill().and_then(|()| tuner.wait()).unwrap();
+    until_orphan_exits(child);
+}
+
+#[test]
+fn a_candidate_whose_process_is_killed_gets_one_more_try() {
+    let workspace = workspace();
+    let (mut tuner, mut killed) = (start_hanging(&workspace), BTreeSet::new());
+    until("the search ends", || {
+        killed.extend(hanging_child(&tuner).filter(|&child| signal("KILL", child)));
+        tuner.try_wait().unwrap().is_some()
+    });
+    // On a slow machine, one more may be caught while it loads the batch.
+    assert!((2..=3).contains(&killed.len()), "{killed:?}");
+    let said = String::from_utf8(tuner.wait_with_output().unwrap().stderr).unwrap();
+    assert_mentions(&said, &["error: the process that ran the kernel died (signal: 9"]);
 }

@@ -3,6 +3,9 @@
 mod cuda;
 mod faults;
 mod files;
+#[allow(dead_code, reason = "these tests need only part of it")]
+#[path = "../../../runtime/service/tests/support/processes.rs"]
+mod processes;
 mod records;
 #[path = "../support/workspace.rs"]
 mod workspace;

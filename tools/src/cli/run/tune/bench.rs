@@ -4,12 +4,14 @@ use std::thread;
 use std::time::Duration;
 
 use tegula_ir::{Diagnostic, Ir, Result};
+use tegula_service as service;
 
+use super::Job;
 use super::progress::Progress;
 use super::runner::{Code, Runner, Setup, output_types};
-use super::{Job, all_at_once};
+use crate::cli::batch;
 use crate::gpu::Program;
-use crate::tune::{self, Failure, Limits, Point, Space, Trial, Winner, default_tolerance};
+use crate::tune::{self, Failure, Flaw, Limits, Point, Space, Trial, Winner, default_tolerance};
 use crate::{Compiler, Entry, console};
 
 /// What the points of a space stand for.
@@ -23,22 +25,31 @@ pub(super) trait Candidates: Sync {
         true
     }
 
-    fn compile(&self, point: &Point) -> Result<Code>;
+    fn compile(&self, point: &Point) -> Result<Code, Failure>;
 
     /// What the user knows it by.
     fn describe(&self, point: &Point) -> String;
 }
 
-pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry, grid: [u32; 3]) -> Result<Code> {
-    if !compiler.target().is_gpu() {
-        return Code::new(&compiler.bundle(module, entry)?.to_bytes(), "", grid);
-    }
-    let Program { ptx, host } = compiler.program(module, entry)?;
-    Code::new(ptx.text().as_bytes(), &host.map(|host| host.to_string()).unwrap_or_default(), grid)
+/// `compiler` must be this candidate's own, since it is asked what went wrong.
+pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry, grid: [u32; 3]) -> Result<Code, Failure> {
+    let code = if compiler.target().is_gpu() {
+        compiler.program(module, entry).and_then(|Program { ptx, host }| {
+            Code::new(ptx.text().as_bytes(), &host.map(|host| host.to_string()).unwrap_or_default(), grid)
+        })
+    } else {
+        compiler.bundle(module, entry).and_then(|bundle| Code::new(&bundle.to_bytes(), "", grid))
+    };
+    let flaw = match compiler.service_error() {
+        None => Flaw::Unfit,
+        Some(service::Error::Failed { .. }) => Flaw::Crashes,
+        Some(_) => Flaw::Untried,
+    };
+    code.map_err(|cause| Failure { flaw, cause })
 }
 
-/// Finds the winner, and says how that went.
-pub(super) fn search<C: Candidates>(job: &Job, candidates: &C) -> Result<Winner> {
+/// Finds the winner, and says how that went. It also gives whether the arguments could have shown a wrong result.
+pub(super) fn search<C: Candidates>(job: &Job, candidates: &C) -> Result<(Winner, bool)> {
     let (flags, signature) = (job.flags, job.entry.signature().clone());
     let expected = flags.expect.as_ref().map(|folder| job.read_expected(folder)).transpose()?;
     let limits = Limits {
@@ -62,7 +73,8 @@ pub(super) fn search<C: Candidates>(job: &Job, candidates: &C) -> Result<Winner>
     let mut bench = Bench { job, candidates, runner, progress };
     let winner = tune::search(candidates.space(), &mut bench, &limits)?;
     bench.progress.finish();
-    if bench.runner.is_blind() {
+    let is_checked = !bench.runner.is_blind();
+    if !is_checked {
         let warning =
             Diagnostic::warning("the kernel changes none of these arguments, so a wrong candidate may look right");
         console::report(
@@ -70,7 +82,7 @@ pub(super) fn search<C: Candidates>(job: &Job, candidates: &C) -> Result<Winner>
             None,
         );
     }
-    Ok(winner)
+    Ok((winner, is_checked))
 }
 
 struct Bench<'a, C> {
@@ -80,6 +92,11 @@ struct Bench<'a, C> {
     progress: Progress,
 }
 
+/// One kill may be chance, as when the system is short of memory.
+fn again_if_killed(mut run: impl FnMut() -> Result<f64, Failure>) -> Result<f64, Failure> {
+    run().or_else(|failure| if failure.flaw == Flaw::Killed { run() } else { Err(failure) })
+}
+
 impl<C: Candidates> tune::Bench for Bench<'_, C> {
     type Code = Code;
 
@@ -87,19 +104,20 @@ impl<C: Candidates> tune::Bench for Bench<'_, C> {
         self.candidates.allows(point)
     }
 
-    fn compile(&mut self, points: &[Point]) -> Vec<Result<Code>> {
-        let codes = all_at_once(points, |point| self.candidates.compile(point));
+    fn compile(&mut self, points: &[Point]) -> Vec<Result<Code, Failure>> {
+        let compile = |point: &Point| batch::contain(&self.job.source.name, || self.candidates.compile(point));
+        let codes = batch::map(points, points.len(), compile);
         // If that fails, each is loaded by itself when its turn comes, and only the culprit takes the blame.
         let _ = self.runner.load(&codes.iter().flatten().collect::<Vec<_>>());
         codes
     }
 
     fn check(&mut self, code: &Code) -> Result<f64, Failure> {
-        self.runner.check(code)
+        again_if_killed(|| self.runner.check(code))
     }
 
     fn time(&mut self, code: &Code, duration: Duration) -> Result<f64, Failure> {
-        self.runner.time(code, Some(duration))
+        again_if_killed(|| self.runner.time(code, Some(duration)))
     }
 
     fn elapsed(&self) -> Duration {

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -93,6 +92,7 @@ pub(in crate::cli) fn main(registry: &Registry, mut flags: Flags) -> ExitCode {
 struct Job<'a> {
     start: Instant,
     flags: &'a Flags,
+    source: &'a Source,
     variants: Variants<'a>,
     gpu: Option<Properties>,
     /// The program with its default sizes.
@@ -132,7 +132,7 @@ impl<'a> Job<'a> {
         let variants = Variants::new(registry, run, source, target)?;
         let (module, entry) = variants.parse(&variants.space.default_point())?;
         let arguments = entry.parse_arguments(&run.arguments)?;
-        Ok(Self { start, flags, variants, gpu, module, entry, arguments })
+        Ok(Self { start, flags, source, variants, gpu, module, entry, arguments })
     }
 
     fn nothing_to_search(&self, is_tile_kernel: bool) -> Diagnostic {
@@ -167,17 +167,4 @@ impl<'a> Job<'a> {
 fn has_tile_ops(ir: &Ir) -> bool {
     ir.walk(ir.root()).any(|op| ir.name(op).starts_with("tile."))
         || ir.children().any(|child| limits::recurse(|| has_tile_ops(child)))
-}
-
-/// Does `work` on each of `items`, on a thread of its own.
-fn all_at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Vec<Result<R>> {
-    thread::scope(|scope| {
-        let threads: Vec<_> =
-            items.iter().map(|item| console::large_stack().spawn_scoped(scope, || work(item))).collect();
-        let finish = |thread: std::io::Result<thread::ScopedJoinHandle<_>>| {
-            let thread = thread.map_err(|cause| diagnostic(format!("cannot start a thread: {cause}")))?;
-            thread.join().unwrap_or_else(|_| Err(diagnostic("the compiler panicked")))
-        };
-        threads.into_iter().map(finish).collect()
-    })
 }

@@ -54,7 +54,7 @@ impl Progress {
     fn count_failure(&mut self, Failure { flaw, cause }: &Failure, candidate: &str) {
         let count = self.flaws.entry(*flaw).or_default();
         *count += 1;
-        if !self.verbose && *flaw != Flaw::Unfit && *count <= WARNINGS {
+        if !self.verbose && !matches!(flaw, Flaw::Unfit | Flaw::Untried) && *count <= WARNINGS {
             let warning =
                 Diagnostic::warning(format!("discarded `{candidate}`")).note(&Location::Unknown, cause.message());
             self.bar.suspend(|| console::report(&cause.advice().into_iter().fold(warning, Diagnostic::help), None));
@@ -95,6 +95,8 @@ fn name(flaw: Flaw) -> &'static str {
         Flaw::Wrong => "wrong",
         Flaw::Crashes => "crashed",
         Flaw::Hangs => "timed out",
+        Flaw::Killed => "killed",
+        Flaw::Untried => "not tried",
     }
 }
 

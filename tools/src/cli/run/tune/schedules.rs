@@ -1,6 +1,7 @@
 //! Tuning the schedule of a program's loops: those that the cost model likes best are timed, in its order.
 //!
-//! The winner is not remembered. It speaks of loops by the compiler's names for them, and so is a file for the user to keep.
+//! The winner is not remembered. It speaks of loops by the compiler's names for them, and so is a file for the user to
+//! keep.
 
 use tegula_ir::{Ir, Result};
 
@@ -8,13 +9,12 @@ use super::Job;
 use super::bench::{self, Candidates};
 use super::progress::{milliseconds, verdict};
 use super::runner::Code;
-use crate::tune::{Axis, Point, Space};
-use crate::{Compiler, Entry, Plan, console};
+use crate::tune::{Axis, Failure, Point, Space};
+use crate::{Plan, console};
 
 struct Schedules<'a> {
-    compiler: Compiler<'a>,
+    job: &'a Job<'a>,
     module: Ir,
-    entry: &'a Entry,
     grid: [u32; 3],
     ranked: Vec<Plan>,
     space: Space,
@@ -33,10 +33,11 @@ impl Candidates for Schedules<'_> {
         &self.space
     }
 
-    fn compile(&self, point: &Point) -> Result<Code> {
-        let mut module = self.module.clone();
-        self.compiler.schedule(&mut module, self.at(point).schedule())?;
-        bench::compile(&self.compiler, module, self.entry, self.grid)
+    fn compile(&self, point: &Point) -> Result<Code, Failure> {
+        let Job { variants, entry, .. } = self.job;
+        let (compiler, mut module) = (variants.compiler(&variants.space.default_point()), self.module.clone());
+        compiler.schedule(&mut module, self.at(point).schedule())?;
+        bench::compile(&compiler, module, entry, self.grid)
     }
 
     fn describe(&self, point: &Point) -> String {
@@ -57,8 +58,8 @@ pub(super) fn tune(job: &Job) -> Result<Option<Plan>> {
         return Ok(None);
     }
     let space = Space::new([Axis::new("rank", Some(0), 0..ranked.len() as i64)]);
-    let schedules = Schedules { compiler, module, entry, grid, ranked, space };
-    let winner = bench::search(job, &schedules)?;
+    let schedules = Schedules { job, module, grid, ranked, space };
+    let (winner, _) = bench::search(job, &schedules)?;
     console::remark(format_args!("{}\n", verdict(&winner)));
     Ok(Some(schedules.at(&winner.point).clone()))
 }

@@ -1,13 +1,13 @@
 //! Tuning a kernel's constants, warps and stages. The winner is remembered.
 
-use tegula_ir::{Diagnostic, Location, Result};
+use tegula_ir::{Diagnostic, Location, Result, ensure};
 
 use super::bench::{self, Candidates};
 use super::runner::Code;
 use super::{Flags, Job, progress};
 use crate::console;
 use crate::template::Arguments;
-use crate::tune::{Key, Point, Records, Space, Winner};
+use crate::tune::{Failure, Key, Point, Records, Space, Winner};
 
 struct Sizes<'a> {
     job: &'a Job<'a>,
@@ -25,7 +25,7 @@ impl Candidates for Sizes<'_> {
         self.job.variants.allows(point, &self.arguments)
     }
 
-    fn compile(&self, point: &Point) -> Result<Code> {
+    fn compile(&self, point: &Point) -> Result<Code, Failure> {
         let variants = &self.job.variants;
         let (grid, (module, entry)) = (variants.grid(point, &self.arguments)?, variants.parse(point)?);
         entry.check(&self.job.arguments)?;
@@ -50,7 +50,11 @@ pub(super) fn tune(job: &Job) -> Result<(Point, String)> {
             console::remark("remembered from an earlier search; `--again` searches again\n");
             winner
         }
-        None => bench::search(job, &sizes).inspect(|winner| remember(&key, sizes.space(), winner))?,
+        None => {
+            let (winner, is_checked) = bench::search(job, &sizes)?;
+            remember(&key, sizes.space(), &winner, is_checked);
+            winner
+        }
     };
     let [x, y, z] = variants.grid(&winner.point, &sizes.arguments)?;
     console::remark(format_args!("{}; its grid is {x},{y},{z}\n", progress::verdict(&winner)));
@@ -58,8 +62,13 @@ pub(super) fn tune(job: &Job) -> Result<(Point, String)> {
     Ok((winner.point, flags.join(" ") + "\n"))
 }
 
-fn remember(key: &Key, space: &Space, winner: &Winner) {
-    if let Err(cause) = Records::of_user().and_then(|records| records.keep(key, space, winner)) {
+fn remember(key: &Key, space: &Space, winner: &Winner, is_checked: bool) {
+    let keep = || {
+        // `tegula run` would use it on other data of the same shape, and doing too little is a way to be fastest.
+        ensure!(is_checked, "nothing shows that its results are right");
+        Records::of_user()?.keep(key, space, winner)
+    };
+    if let Err(cause) = keep() {
         let warning = Diagnostic::warning("the winner cannot be remembered").note(&Location::Unknown, cause.message());
         console::report(&warning.help("give its flags to `tegula run`"), None);
     }

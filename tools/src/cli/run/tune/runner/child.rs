@@ -10,13 +10,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Signal, getpid, kill_process};
-use tegula_ir::{Diagnostic, Registry, Result, bail, ensure};
+use tegula_ir::{Diagnostic, Registry, Result, bail};
 use tegula_runtime::{Argument, cpu};
 
-use super::messages::{self, Reply, Request, VERSION};
+use super::messages::{self, Reply, Request};
 use super::reference::Reference;
 use super::stand::{Loaded, Stand};
-use crate::cli::run::tune::all_at_once;
+use crate::cli::batch;
 use crate::console::{self, diagnostic};
 use crate::tune::Flaw;
 
@@ -43,7 +43,7 @@ fn serve(registry: &Registry, socket: &UnixStream) -> io::Result<()> {
     cpu::exit_on_fault();
     let mut session = match Session::start(registry, requests.recv().map_err(io::Error::other)?) {
         Ok(session) => session,
-        Err(cause) => return messages::send(socket, &failed(Flaw::Crashes, &cause), &[]),
+        Err(cause) => return messages::send(socket, &failed(Flaw::Untried, &cause), &[]),
     };
     messages::send(socket, &Reply::Done, &[])?;
     requests.iter().try_for_each(|message| {
@@ -80,8 +80,7 @@ struct Session<'r> {
 
 impl<'r> Session<'r> {
     fn start(registry: &'r Registry, (request, mut inputs): Message) -> Result<Self> {
-        let Request::Start { version, setup, known, is_complete } = request else { bail!("expected to be started") };
-        ensure!(version == VERSION, "`tegula` was replaced by version {VERSION} while version {version} was tuning");
+        let Request::Start { setup, known, is_complete } = request else { bail!("expected to be started") };
         let outputs = inputs.split_off(setup.signature.parameters.len());
         let stand = Stand::new(&setup, &inputs)?;
         let reference = Reference::new(&setup, inputs, known.into_iter().zip(outputs).collect(), is_complete);
@@ -92,7 +91,8 @@ impl<'r> Session<'r> {
         match request {
             Request::Start { .. } => unreachable!("a child is started once"),
             Request::Load(names) => {
-                let loaded = all_at_once(values.as_chunks().0, |parts| self.stand.load(self.registry, parts));
+                let loaded =
+                    batch::map(values.as_chunks().0, names.len(), |parts| self.stand.load(self.registry, parts));
                 self.codes.extend(names.into_iter().zip(loaded));
                 Reply::Done
             }

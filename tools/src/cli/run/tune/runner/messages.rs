@@ -1,4 +1,6 @@
 //! What the tuner and its child say to each other: a line of JSON, and then the bytes of the buffers that it lists.
+//!
+//! Both run the very same file, so this has no version.
 
 use std::io::{self, BufRead, Read, Write};
 use std::num::NonZeroUsize;
@@ -9,9 +11,6 @@ use serde::{Deserialize, Serialize};
 use tegula_runtime::{Argument, Buffer, DType, Scalar, Signature};
 
 use crate::tune::Flaw;
-
-/// The two are one program, unless it is upgraded during a search.
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const LINE_LIMIT: u64 = 1 << 24;
 
@@ -30,7 +29,7 @@ pub(in crate::cli::run::tune) struct Setup {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// With the inputs, and then the outputs that are `known`. If that is complete, all others stay as they came.
-    Start { version: String, setup: Setup, known: Vec<usize>, is_complete: bool },
+    Start { setup: Setup, known: Vec<usize>, is_complete: bool },
     /// With the two parts of a [`Code`](super::Code) for each of these names.
     Load(Vec<String>),
     /// Without a duration, it runs once.

@@ -13,14 +13,17 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::Signal;
 use tegula_ir::{Diagnostic, Result};
 use tegula_runtime::{Argument, Buffer, DType};
 
 pub(super) use self::messages::Setup;
-use self::messages::{Reply, Request, VERSION};
+use self::messages::{Reply, Request};
 pub(super) use self::reference::output_types;
 use crate::console::diagnostic;
 use crate::tune::{Failure, Flaw};
@@ -142,9 +145,9 @@ impl<'a> Runner<'a> {
     fn start(&self) -> Result<Process, Failure> {
         let cannot_start = |cause| diagnostic(format!("cannot start a process to run candidates in: {cause}"));
         let mut process =
-            Process::start().map_err(|cause| Failure { flaw: Flaw::Crashes, cause: cannot_start(cause) })?;
+            Process::start().map_err(|cause| Failure { flaw: Flaw::Untried, cause: cannot_start(cause) })?;
         let (setup, known) = (self.setup.clone(), self.reference.keys().copied().collect());
-        let request = Request::Start { version: VERSION.into(), setup, known, is_complete: self.is_complete };
+        let request = Request::Start { setup, known, is_complete: self.is_complete };
         process.ask(&request, &self.inputs.iter().chain(self.reference.values()).collect::<Vec<_>>(), PATIENCE)?;
         Ok(process)
     }
@@ -155,16 +158,18 @@ struct Process {
     child: Child,
     /// Its standard input, which carries the replies too: a GPU's driver prints to its standard output.
     socket: BufReader<UnixStream>,
-    /// Its standard error, in a file that has no name.
+    /// Its standard error, in a file that is on no disk.
     errors: File,
     loaded: BTreeSet<String>,
 }
 
 impl Process {
     fn start() -> io::Result<Self> {
-        let ((ours, theirs), errors) = (UnixStream::pair()?, tempfile::tempfile()?);
+        let ((ours, theirs), errors) = (UnixStream::pair()?, File::from(memfd_create("errors", MemfdFlags::CLOEXEC)?));
         ours.set_write_timeout(Some(PATIENCE))?;
-        let mut command = Command::new(std::env::current_exe()?);
+        // This is still the running program after an upgrade or a rebuild has replaced it.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("tegula");
         command.arg(child::COMMAND).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(errors.try_clone()?);
         Ok(Self { child: command.spawn()?, socket: BufReader::new(ours), errors, loaded: BTreeSet::new() })
     }
@@ -181,20 +186,23 @@ impl Process {
                 let cause = Diagnostic::new(format!("the kernel had not finished after {:.1} s", limit.as_secs_f64()));
                 Err(Failure { flaw: Flaw::Hangs, cause: cause.help("`--time-limit` gives it longer") })
             }
-            Err(_) => Err(Failure { flaw: Flaw::Crashes, cause: self.last_words() }),
+            Err(_) => Err(self.last_words()),
         }
     }
 
     /// Why it died: the last error that it reported, with any help after that, or else its status.
-    fn last_words(&mut self) -> Diagnostic {
+    fn last_words(&mut self) -> Failure {
         let (status, mut bytes) = (self.child.kill().and_then(|()| self.child.wait()), Vec::new());
         let _ = self.errors.rewind().and_then(|()| self.errors.by_ref().take(1 << 16).read_to_end(&mut bytes));
         let text = String::from_utf8_lossy(&bytes);
         let said = |prefix| text.lines().rev().find_map(|line| line.strip_prefix(prefix));
+        let is_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(Signal::KILL.as_raw()));
         let status = status.map_or_else(|cause| cause.to_string(), |status| status.to_string());
         let died =
             format!("the process that ran the kernel died ({status}) {}", text.lines().last().unwrap_or_default());
-        said("help: ").into_iter().fold(Diagnostic::new(said("error: ").unwrap_or(died.trim_end())), Diagnostic::help)
+        let cause = Diagnostic::new(said("error: ").unwrap_or(died.trim_end()));
+        let flaw = if is_killed { Flaw::Killed } else { Flaw::Crashes };
+        Failure { flaw, cause: said("help: ").into_iter().fold(cause, Diagnostic::help) }
     }
 }
 
