@@ -41,6 +41,7 @@ pub(crate) fn finish_for_cpu(
     tune: Option<&str>,
     log: &Log,
 ) -> Result<(), Reported> {
+    module.renumber_messages();
     let builder = Builder::new(module);
     let can_fail = builder.reroute_assertions();
     if let Some(name) = entry {

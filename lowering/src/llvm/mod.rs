@@ -6,11 +6,11 @@ mod machine;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::{iter, ptr, slice};
 
-use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::transforms::pass_builder::*;
+use llvm_sys::{LLVMDiagnosticSeverity, LLVMLinkage};
 use melior::ir::operation::OperationRef;
 use tegula_service::Severity;
 
@@ -66,6 +66,22 @@ impl Module {
             let error = LLVMRunPasses(self.raw, PIPELINE.as_ptr(), machine.raw, options);
             LLVMDisposePassBuilderOptions(options);
             assert!(error.is_null(), "the pipeline names passes of LLVM 22");
+        }
+    }
+
+    /// Names the texts of assertions and prints by their order. MLIR numbers them with a counter of the whole process,
+    /// which would make code depend on what its worker has compiled before.
+    fn renumber_messages(&self) {
+        // SAFETY: the symbols are the module's, and LLVM copies their names.
+        unsafe {
+            let is_message = |&symbol: &LLVMValueRef| {
+                LLVMGetLinkage(symbol) == LLVMLinkage::LLVMPrivateLinkage
+                    && ["assert_msg", "vector_print_str"].iter().any(|stem| name_of(symbol).starts_with(stem))
+            };
+            for (number, message) in self.symbols().into_iter().filter(is_message).enumerate() {
+                let name = format!("message.{number}");
+                LLVMSetValueName2(message, name.as_ptr().cast(), name.len());
+            }
         }
     }
 

@@ -15,6 +15,15 @@ const CALLS: &str = r#"gpu.module @kernels {
   }
 }"#;
 
+/// MLIR numbers the texts of these.
+const MESSAGES: &str = r#"func.func @main(%first: i1, %second: i1) {
+  cf.assert %first, "first"
+  cf.assert %second, "second"
+  vector.print str "third"
+  vector.print str "fourth"
+  return
+}"#;
+
 fn with_struct(body: &str) -> String {
     format!(
         r#"func.func @main(%p: !llvm.ptr) {{
@@ -36,6 +45,7 @@ fn with_resource(byte: u8) -> String {
 fn medley(workspace: &Workspace) -> Vec<Request> {
     let text = |mlir: String, target| Request::new(mlir, target, Emit::Assembly);
     let mut requests = vec![text(CALLS.into(), Target::Gpu { capability: 80 }), request("nonsense")];
+    requests.push(text(MESSAGES.into(), Target::host()));
     requests.extend(["i8", "i64, i64"].map(|body| request(with_struct(body))));
     requests.extend([1, 2].map(|byte| text(with_resource(byte), Target::host())));
     for (name, target) in [
