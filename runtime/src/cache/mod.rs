@@ -8,7 +8,7 @@
 //! use tegula_runtime::cache::{Cache, Key};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! let cache = Cache::new(folder.path());
+//! let cache = Cache::new(folder.path().join("cache"));
 //! let key = Key::builder().add("square").add("12").finish();
 //! assert_eq!(cache.get(&key)?, None);
 //! cache.put(&key, b"144")?;

@@ -252,7 +252,7 @@ fn key(machine: &str, text: &str, rows: usize, [count, scale]: [&str; 2]) -> Key
 /// A folder with the sample in it, and the key and the space that the sample is for.
 fn sample() -> (tempfile::TempDir, PathBuf, Records, Key, Space) {
     let folder = tempfile::tempdir().unwrap();
-    let records = Records(Cache::new(folder.path()));
+    let records = Records(Cache::new(folder.path().join("cache")));
     let path = records.0.create_subfolder("tuning").unwrap().join("8b051453ad190058a72eb1d548189f2a.json");
     fs::write(&path, SAMPLE).unwrap();
     let axes =

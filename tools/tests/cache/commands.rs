@@ -130,7 +130,7 @@ fn a_cache_that_cannot_be_used_gets_one_warning() {
     for (trouble, cause) in [
         ("touch cache;", "cache` is not a folder"),
         ("touch cache; TEGULA_CACHE_DIR=cache/below", "Not a directory"),
-        ("mkdir -p cache/entries/tegula-ledger;", "cannot write to the cache"),
+        ("umask 077; mkdir -p cache/entries/tegula-ledger;", "cannot write to the cache"),
         ("ulimit -f 1;", "file too large"),
         ("mkdir -m 777 cache;", "not trusted: anyone may write to it"),
         ("TEGULA_CACHE_SIZE=plenty", "TEGULA_CACHE_SIZE is `plenty`"),
@@ -190,7 +190,8 @@ fn tuning_uses_the_cache_and_its_record_outlasts_it() {
 fn info_counts_and_clear_removes_only_what_tegula_wrote() {
     let workspace = workspace();
     // The folder is the user's, with all that is in it.
-    let cached = |command: &str| workspace.cached(&format!("export TEGULA_CACHE_DIR=.; {command}"))[0].clone();
+    let own = "chmod 700 .; umask 077; export TEGULA_CACHE_DIR=.";
+    let cached = |command: &str| workspace.cached(&format!("{own}; {command}"))[0].clone();
     assert_eq!(cached("tegula cache clear"), "removed 0 entries (0 B) and 0 reproducers\n");
     let theirs = "entries/notes.txt tuning/notes.json reproducers/tegula-notes.mlir";
     let ours = format!("tuning/{:032x}.json reproducers/tegula-{:016x}.mlir", 7, 7);
