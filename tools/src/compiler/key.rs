@@ -41,8 +41,8 @@ impl Job {
     }
 }
 
-/// Adds this crate's build, and each dialect, pass and survey as the static that it is. A name would not do: a driver may
-/// have two registries with different passes of one name, and those may come from a shared object.
+/// Adds this crate's build, and each dialect, pass and survey as the static that it is. A name would not do: a driver
+/// may have two registries with different passes of one name, and those may come from a shared object.
 fn add_compiler(key: &mut KeyBuilder, registry: &Registry) -> io::Result<()> {
     static HERE: u8 = 0;
     let dialects = registry.dialects().map(|dialect| from_ref(dialect).addr());
