@@ -92,10 +92,13 @@ fn parse(registry: &Registry, name: &str) -> Ir {
     registry.parse(&fs::read_to_string(path).unwrap(), name).unwrap()
 }
 
-/// Runs on `target`, or without one on the interpreter.
-fn check(name: &str, case: &Case, target: Option<Target>) {
+/// Runs on `target`, or without one on the interpreter. With a `stop`, it starts from the text of that stage.
+fn check(name: &str, case: &Case, target: Option<Target>, stop: Option<Stage>) {
     let registry = tegula::standard();
     let mut module = parse(&registry, name);
+    if let Some((target, stage)) = target.zip(stop) {
+        module = registry.parse(&Compiler::new(&registry, target).emit(module, stage, None).unwrap(), name).unwrap();
+    }
     let entry = Entry::select(&registry, &mut module, None).unwrap();
 
     let Parameter::Pointer(element) = entry.signature().parameters[0] else { panic!("the buffers come first") };
@@ -140,20 +143,29 @@ macro_rules! examples {
 
             #[test]
             fn on_interp() {
-                check(stringify!($name), &$name(), None);
+                check(stringify!($name), &$name(), None, None);
             }
 
             #[test]
             fn on_cpu() {
                 for target in [Target::Cpu, Target::Avx2].into_iter().filter(|target| target.runs_here()) {
-                    check(stringify!($name), &$name(), Some(target));
+                    check(stringify!($name), &$name(), Some(target), None);
                 }
             }
 
             #[test]
             fn on_the_simulator() {
                 for target in [Target::Sm80, Target::Sm90] {
-                    check(stringify!($name), &$name(), Some(target));
+                    check(stringify!($name), &$name(), Some(target), None);
+                }
+            }
+
+            #[test]
+            fn from_each_stage() {
+                let on_cpu = [Stage::Tile, Stage::Affine, Stage::Mlir].map(|stage| (Target::Cpu, stage));
+                let on = |target| [Stage::Gpu, Stage::Threads, Stage::Mlir].map(|stage| (target, stage));
+                for (target, stage) in [on_cpu, on(Target::Sm80), on(Target::Sm90)].concat() {
+                    check(stringify!($name), &$name(), Some(target), Some(stage));
                 }
             }
         }

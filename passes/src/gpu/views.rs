@@ -5,7 +5,7 @@
 //! analysis finds it.
 
 use tegula_dialects::arith::{Build, IntPredicate};
-use tegula_dialects::simt::{Hint, Window};
+use tegula_dialects::simt::{BulkRead, BulkWrite, Hint, Window};
 use tegula_dialects::tile::{self, Broadcast, Load, Offset, Range, Read, Reshape, Splat, Store, View, Write};
 use tegula_ir::{Builder, Ir, Op, Result, Type, Value, pass};
 
@@ -35,7 +35,9 @@ pub(super) fn expand_views(
         }
     }
     for op in ir.all::<View>() {
-        if let Some(user) = ir.users(ir.result(op)).find(|&user| !ir.is::<Window>(user)) {
+        // A kernel that has been through the pipeline before has bulk copies already.
+        let keeps_view = |user| ir.is::<Window>(user) || ir.is::<BulkRead>(user) || ir.is::<BulkWrite>(user);
+        if let Some(user) = ir.users(ir.result(op)).find(|&user| !keeps_view(user)) {
             return Err(ir.error(user, format!("`{}` cannot take a view: only reads and writes can", ir.name(user))));
         } else if ir.is_dead(op) {
             ir.erase(op);
