@@ -26,10 +26,15 @@ macro_rules! ensure {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic(Box<Contents>);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Severity {
+/// How grave a [`Diagnostic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Severity {
+    /// From [`Diagnostic::new`].
     Error,
+    /// From [`Diagnostic::warning`].
     Warning,
+    /// From [`Diagnostic::remark`].
     Remark,
 }
 
@@ -77,7 +82,8 @@ impl Diagnostic {
         Self::with_severity(Severity::Remark, message)
     }
 
-    fn with_severity(severity: Severity, message: impl Into<String>) -> Self {
+    /// One of any severity, with no location yet.
+    pub fn with_severity(severity: Severity, message: impl Into<String>) -> Self {
         Self(Box::new(Contents {
             severity,
             message: message.into(),
@@ -86,6 +92,11 @@ impl Diagnostic {
             help: None,
             overrun: None,
         }))
+    }
+
+    /// How grave it is.
+    pub fn severity(&self) -> Severity {
+        self.0.severity
     }
 
     /// Places the error at `location`, unless it has a place already.

@@ -44,7 +44,7 @@ pub use self::attribute::{Attr, sign_extend, truncate};
 pub use self::builder::Builder;
 pub use self::channel::Channel;
 pub use self::declare::{AttrValue, Enumeration, OpDef, OpInfo, Parametric, Traits, attach, constraint};
-pub use self::diagnostic::{Diagnostic, Result};
+pub use self::diagnostic::{Diagnostic, Result, Severity};
 pub use self::dominance::Dominance;
 pub use self::float::FloatKind;
 pub use self::interfaces::{

@@ -4,7 +4,7 @@
 //! so no other build ever reads them, and they need no version beyond that of the cache's entries.
 
 use serde::{Deserialize, Serialize};
-use tegula_ir::{Diagnostic, Ir, Location, Name, ParseOptions, Position, PrintOptions, Registry, Result};
+use tegula_ir::{Diagnostic, Ir, Location, Name, ParseOptions, Position, PrintOptions, Registry, Result, Severity};
 
 /// The result of a job, and what its passes said on the way.
 pub(super) struct Product {
@@ -50,7 +50,8 @@ pub(super) fn thaw(registry: &Registry, frozen: &[u8]) -> Result<Ir> {
 /// All that is shown of a [`Diagnostic`]. Its source lines are read when it is shown, and so are never out of date.
 #[derive(Serialize, Deserialize)]
 struct Warning {
-    severity: String,
+    /// A position in [`SEVERITIES`].
+    severity: usize,
     message: String,
     place: Option<Place>,
     caller: Option<Place>,
@@ -58,17 +59,17 @@ struct Warning {
     help: Option<String>,
 }
 
+const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Remark];
+
 /// A file, a line and a column.
 type Place = (String, u32, u32);
 
 impl Warning {
     fn of(diagnostic: &Diagnostic) -> Self {
         let place = |Position { file, line, column }| (file.to_string(), line, column);
-        let (message, location, shown) = (diagnostic.message(), diagnostic.location(), diagnostic.to_string());
-        // It is shown as `file:1:2: severity: message`.
-        let heading = shown.strip_suffix(message).unwrap_or_default().trim_end_matches(": ");
+        let (message, location) = (diagnostic.message(), diagnostic.location());
         Self {
-            severity: heading.rsplit(' ').next().unwrap_or_default().into(),
+            severity: SEVERITIES.iter().position(|&severity| severity == diagnostic.severity()).unwrap_or(0),
             message: message.into(),
             place: location.position().map(place),
             caller: location.outermost_caller().map(place),
@@ -82,11 +83,7 @@ impl Warning {
             Some((file, line, column)) => Location::File(Position { file: Name::new(&file), line, column }),
             None => Location::Unknown,
         };
-        let diagnostic = match self.severity.as_str() {
-            "warning" => Diagnostic::warning(self.message),
-            "remark" => Diagnostic::remark(self.message),
-            _ => Diagnostic::new(self.message),
-        };
+        let diagnostic = Diagnostic::with_severity(SEVERITIES[self.severity], self.message);
         let diagnostic = match self.caller {
             None => diagnostic.at(&location(self.place)),
             caller => diagnostic.at(&location(self.place).called_from(&location(caller))),
