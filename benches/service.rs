@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `kept FILE...` | Low-level MLIR for `sm_80`, on one worker | The seconds, and a hash of all the code |
 //! | `fresh FILE...` | The same, on a new worker for each file | The same |
-//! | `memory FILE...` | Kernels, for `cpu` and `sm_80` in turn | After each: its KiB, its worker's, the workers started |
+//! | `memory FILE...` | Kernels, for `cpu` and `sm_80` in turn | Each time: its KiB, its worker's, the workers started |
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};

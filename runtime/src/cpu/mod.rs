@@ -18,6 +18,7 @@ pub mod features;
 mod heap;
 mod loader;
 mod loops;
+mod placement;
 mod pool;
 mod program;
 mod relocation;

@@ -12,6 +12,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{hint, ptr};
 
+use super::placement::{self, Placement};
+
 /// How long a thread polls before it gives up its core. Waking it again costs about as much.
 const SPIN: Duration = Duration::from_micros(100);
 
@@ -61,7 +63,7 @@ pub(super) fn run(threads: usize, work: &(dyn Fn(usize) + Sync)) {
     let missing = workers.len() + 1..threads;
     workers.extend(missing.map_while(Worker::start));
 
-    let job = Job(work);
+    let job = Job { work, core: placement::current_core() };
     let posted = Posted(&workers[..workers.len().min(threads - 1)]);
     for worker in posted.0 {
         worker.mailbox.0.store((&raw const job).cast_mut().cast(), Ordering::Release);
@@ -82,7 +84,11 @@ pub(super) fn wake(count: u64, threads: Option<NonZeroUsize>) {
     });
 }
 
-struct Job<'a>(&'a (dyn Fn(usize) + Sync));
+struct Job<'a> {
+    work: &'a (dyn Fn(usize) + Sync),
+    /// That of the thread which launches.
+    core: Option<usize>,
+}
 
 /// Holds [`EMPTY`], the address of a [`Job`], or [`WORKING`]. It has its cache lines to itself.
 #[repr(align(128))]
@@ -109,10 +115,13 @@ impl Worker {
         let mailbox = Arc::new(Mailbox(AtomicPtr::new(EMPTY)));
         let inbox = Arc::clone(&mailbox);
         let serve = move || {
+            let mut placement = Placement::default();
             loop {
                 let job = wait(|| inbox.take(WORKING), thread::park);
                 // SAFETY: `Posted` keeps the launch, and so the job, from ending while the mailbox says `WORKING`.
-                unsafe { (*job.cast::<Job>()).0(number) };
+                let Job { work, core } = unsafe { job.cast::<Job>().read() };
+                core.inspect(|&core| placement.avoid(core));
+                work(number);
                 inbox.0.store(EMPTY, Ordering::Release);
             }
         };

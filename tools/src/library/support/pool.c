@@ -36,6 +36,8 @@ static struct {
     APART Call *call;
     Work *work;
     void *job;
+    // The caller's, or -1 if it is not known.
+    int core;
     // Thread 0 is the caller, so the first is never used.
     Worker workers[MostThreads];
 } pool;
@@ -79,9 +81,31 @@ static bool await_job(Worker *worker) {
     return true;
 }
 
+// The core that a worker keeps off, and its cores before and after that was taken away.
+typedef struct {
+    int avoided;
+    cpu_set_t before, after;
+} Placement;
+
+// Linux may wake a worker on the caller's core while another is idle, and leave it there for a tenth of a second.
+static void avoid(Placement *placement, int core) {
+    cpu_set_t cores;
+    if (core < 0 || core == placement->avoided) return;
+    placement->avoided = core;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+    // Cores that somebody else has set since are the ones that count.
+    if (!CPU_EQUAL(&cores, &placement->after)) placement->before = cores;
+    placement->after = placement->before;
+    CPU_CLR(core, &placement->after);
+    // An empty set is refused, and changes nothing.
+    sched_setaffinity(0, sizeof cores, &placement->after);
+}
+
 static void *serve(void *argument) {
     Worker *worker = argument;
+    Placement placement = {.avoided = -1};
     while (await_job(worker)) {
+        avoid(&placement, pool.core);
         // Not before: a thread's first use of its variables can wait for a lock that `dlclose` holds.
         tegula_workspace = worker->workspace;
         tegula_take_part(pool.call, pool.work, pool.job, worker - pool.workers);
@@ -172,6 +196,7 @@ void tegula_share(Call *call, unsigned threads, Work *work, void *job) {
     pool.call = call;
     pool.work = work;
     pool.job = job;
+    pool.core = sched_getcpu();
     for (unsigned thread = 1; thread < threads; thread++) post(&pool.workers[thread], Posted);
     tegula_take_part(call, work, job, 0);
     for (unsigned thread = 1; thread < threads; thread++) {
