@@ -60,7 +60,7 @@ impl Contents<'_> {
         let codes = self.share(compiler, &parts, |compiler, mut module, name| {
             let entry = Entry::select(self.registry, &mut module, name)?;
             let contract = &contracts[&*entry.signature().name];
-            Ok(compiler.bundle(module, &entry)?.with_contract(contract))
+            Ok(compiler.code(module, &entry)?.with_contract(contract))
         })?;
         codes.into_iter().try_fold(Bundle::default(), Bundle::merge).map_err(diagnostic)
     }

@@ -10,6 +10,7 @@ use tegula_ir::Result;
 use tegula_runtime::Cache;
 
 use crate::console::{self, diagnostic};
+use crate::tune::Records;
 
 /// Describes or empties the cache of compiled code
 #[derive(Args)]
@@ -39,7 +40,8 @@ struct Kind {
     suffix: &'static str,
 }
 
-const TUNING: Kind = Kind { noun: "tuning record", subfolder: "tuning", prefix: "", digits: 32, suffix: ".json" };
+const TUNING: Kind =
+    Kind { noun: "tuning record", subfolder: Records::FOLDER, prefix: "", digits: Records::DIGITS, suffix: ".json" };
 const REPRODUCERS: Kind =
     Kind { noun: "reproducer", subfolder: "reproducers", prefix: "tegula-", digits: 16, suffix: ".mlir" };
 

@@ -147,7 +147,8 @@ impl<'r> Compiler<'r> {
         Ok(self.code(module, entry)?.with_contract(&contract))
     }
 
-    fn code(&self, mut module: Ir, entry: &Entry) -> Result<Bundle> {
+    /// As [`bundle`](Self::bundle), for a caller that has the contract already or needs none.
+    pub(crate) fn code(&self, mut module: Ir, entry: &Entry) -> Result<Bundle> {
         let signature = entry.signature();
         if self.target.is_gpu() {
             let function = entry.function(&module)?;

@@ -62,8 +62,7 @@ impl<'b> Interface<'b> {
             function.identifier = scope.take(spell(&format!("{prefix} {} {suffix}", function.signature.name)));
         }
         for function in &mut functions {
-            let given = library.parameter_names.get(&function.signature.name);
-            function.name_parameters(given.unwrap_or(&function.targets()[0].1.parameter_names), scope.clone());
+            function.name_parameters(&function.targets()[0].1.parameter_names, scope.clone());
         }
         Ok(Self { file, prefix, functions })
     }

@@ -21,7 +21,6 @@ mod syntax;
 mod tables;
 mod tensor_map;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -41,21 +40,13 @@ use crate::console::diagnostic;
 #[derive(Clone, Debug)]
 pub struct Library<'b> {
     bundle: &'b Bundle,
-    /// By entry.
-    parameter_names: BTreeMap<String, Vec<String>>,
 }
 
 impl<'b> Library<'b> {
-    /// A library of all the codes of `bundle`.
+    /// A library of all the codes of `bundle`. Parameters have the names that it
+    /// [knows](tegula_runtime::Contract::parameter_names), or are `arg0`, `arg1` and so on.
     pub fn new(bundle: &'b Bundle) -> Self {
-        Self { bundle, parameter_names: BTreeMap::new() }
-    }
-
-    /// The same library, whose header calls the parameters of `entry` by `names`. Otherwise they have those that the
-    /// bundle [knows](tegula_runtime::Contract::parameter_names), or are `arg0`, `arg1` and so on.
-    pub fn with_parameter_names(mut self, entry: &str, names: &[impl AsRef<str>]) -> Self {
-        self.parameter_names.insert(entry.into(), names.iter().map(|name| name.as_ref().into()).collect());
-        self
+        Self { bundle }
     }
 
     /// Writes the library to `path`, such as `libNAME.so`, and `NAME.h` beside it; or else neither. Everything that the

@@ -16,7 +16,6 @@ use super::{Point, Space, Winner};
 use crate::console::diagnostic;
 
 const VERSION: u32 = 1;
-const FOLDER: &str = "tuning";
 
 /// No more of a file is read.
 const BYTE_LIMIT: u64 = 1 << 20;
@@ -64,7 +63,7 @@ impl Key {
 
     fn file_name(&self) -> String {
         let hash = blake3::hash(&serde_json::to_vec(self).expect("a key is made of strings"));
-        format!("{}.json", &hash.to_hex()[..32])
+        format!("{}.json", &hash.to_hex()[..Records::DIGITS])
     }
 
     /// This machine's processor, as a launch on at most `threads` finds it.
@@ -75,6 +74,10 @@ impl Key {
 }
 
 impl Records {
+    /// Their folder in the cache's, and the digits of the hash that names each.
+    pub(crate) const FOLDER: &str = "tuning";
+    pub(crate) const DIGITS: usize = 32;
+
     pub(crate) fn of_user() -> Result<Self> {
         Cache::user().map(Self).map_err(diagnostic)
     }
@@ -82,7 +85,7 @@ impl Records {
     /// The winner for a key among the points of `space`. The error, for a record that cannot be used, is a warning.
     pub(crate) fn find(&self, key: impl FnOnce() -> Key, space: &Space) -> Result<Option<Winner>> {
         // Whoever has never tuned pays for no key. The cache itself warns of a folder that cannot be used.
-        let Ok(Some(folder)) = self.0.find_subfolder(FOLDER) else { return Ok(None) };
+        let Ok(Some(folder)) = self.0.find_subfolder(Self::FOLDER) else { return Ok(None) };
         let key = &key();
         let (path, mut bytes) = (folder.join(key.file_name()), Vec::new());
         let winner = match File::open(&path).and_then(|file| file.take(BYTE_LIMIT).read_to_end(&mut bytes)) {
@@ -102,7 +105,7 @@ impl Records {
         let winner = space.settings(point).map(|(name, value)| (name.into(), value)).collect();
         let record = Record { version: VERSION, key: key.clone(), winner, seconds, default_seconds };
         let text = serde_json::to_string_pretty(&record).map_err(diagnostic)? + "\n";
-        let path = self.0.create_subfolder(FOLDER).map_err(diagnostic)?.join(key.file_name());
+        let path = self.0.create_subfolder(Self::FOLDER).map_err(diagnostic)?.join(key.file_name());
         tegula_runtime::write_file(&path, &[text.as_bytes()]).map_err(diagnostic)
     }
 }

@@ -1,6 +1,7 @@
 //! A run on `cpu` or `interp`, which work on the arguments in place.
 
-use std::io;
+use std::borrow::Borrow;
+use std::io::{self, Write};
 use std::time::Instant;
 
 use tegula_ir::{Ir, Registry, Result};
@@ -30,17 +31,31 @@ impl Executable {
 
     /// Runs it once, and gives its results and the seconds that it took.
     fn time(&self, arguments: &mut [Argument], launch: &Launch) -> Result<(Vec<Scalar>, f64)> {
-        if let Self::Native(_) = self {
-            cpu::exit_on_fault();
-            launch.warm_up();
+        match self {
+            Self::Native(kernel) => {
+                cpu::exit_on_fault();
+                time_native(kernel, arguments, launch, &mut io::stdout())
+            }
+            Self::Interpreted(program) => {
+                let start = Instant::now();
+                let results = interpret(&program.0, &program.1, arguments, launch.grid, &mut io::stdout())?;
+                Ok((results, start.elapsed().as_secs_f64()))
+            }
         }
-        let start = Instant::now();
-        let results = match self {
-            Self::Native(kernel) => kernel.launch(arguments, launch, &mut io::stdout()).map_err(diagnostic)?,
-            Self::Interpreted(program) => interpret(&program.0, &program.1, arguments, launch.grid, &mut io::stdout())?,
-        };
-        Ok((results, start.elapsed().as_secs_f64()))
     }
+}
+
+/// Launches `kernel` on threads that are awake, and gives its results and the seconds that it took.
+pub(super) fn time_native(
+    kernel: &Kernel,
+    arguments: &mut [Argument],
+    launch: &Launch,
+    output: &mut (dyn Write + Send),
+) -> Result<(Vec<Scalar>, f64)> {
+    launch.warm_up();
+    let start = Instant::now();
+    let results = kernel.launch(arguments, launch, output).map_err(diagnostic)?;
+    Ok((results, start.elapsed().as_secs_f64()))
 }
 
 pub(super) fn run(registry: &Registry, flags: &Flags, source: &Source) -> Result<Outcome> {
@@ -78,10 +93,12 @@ fn copy_buffers(arguments: &[Argument]) -> Result<Vec<(usize, Buffer)>> {
     buffers(arguments).map(|(position, buffer)| Ok((position, buffer.try_clone().map_err(diagnostic)?))).collect()
 }
 
-fn restore(arguments: &mut [Argument], inputs: &[(usize, Buffer)]) {
+/// Copies each of `inputs` to the start of the buffer at its position.
+pub(super) fn restore(arguments: &mut [Argument], inputs: &[(usize, impl Borrow<Buffer>)]) {
     for (position, input) in inputs {
         if let Argument::Buffer(buffer) = &mut arguments[*position] {
-            buffer.bytes_mut().copy_from_slice(input.bytes());
+            let bytes = input.borrow().bytes();
+            buffer.bytes_mut()[..bytes.len()].copy_from_slice(bytes);
         }
     }
 }

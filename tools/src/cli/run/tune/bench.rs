@@ -38,7 +38,7 @@ pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry, grid: [u32
             Code::new(ptx.text().as_bytes(), &host.map(|host| host.to_string()).unwrap_or_default(), grid)
         })
     } else {
-        compiler.bundle(module, entry).and_then(|bundle| Code::new(&bundle.to_bytes(), "", grid))
+        compiler.code(module, entry).and_then(|bundle| Code::new(&bundle.to_bytes(), "", grid))
     };
     let flaw = match compiler.service_error() {
         None => Flaw::Unfit,

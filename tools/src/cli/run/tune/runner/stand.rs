@@ -4,7 +4,6 @@
 //! bytes follows whatever is passed as a pointer.
 
 use std::io;
-use std::time::Instant;
 
 use tegula_ir::{Ir, Registry, Result};
 use tegula_runtime::gpu::{self, Device};
@@ -13,6 +12,7 @@ use tegula_runtime::{Argument, Buffer, Bundle, Parameter, cpu};
 use super::messages::Setup;
 use crate::Entry;
 use crate::cli::run::gpu::explain;
+use crate::cli::run::host::{restore, time_native};
 use crate::cli::run::launches::Host;
 use crate::cli::run::resident::Resident;
 use crate::console::diagnostic;
@@ -107,20 +107,13 @@ impl Stand {
 
     fn restore(&mut self, inputs: &[(usize, &Buffer)]) {
         self.outputs.truncate(self.setup.signature.parameters.len());
-        for (position, input) in inputs {
-            if let Argument::Buffer(buffer) = &mut self.outputs[*position] {
-                buffer.bytes_mut()[..input.bytes().len()].copy_from_slice(input.bytes());
-            }
-        }
+        restore(&mut self.outputs, inputs);
     }
 
     fn run_native(&mut self, kernel: &cpu::Kernel, grid: [u32; 3], inputs: &[(usize, &Buffer)]) -> Result<f64> {
         self.restore(inputs);
         let launch = cpu::Launch::new(grid).with_threads(self.setup.threads);
-        launch.warm_up();
-        let start = Instant::now();
-        let results = kernel.launch(&mut self.outputs, &launch, &mut io::sink()).map_err(diagnostic)?;
-        let seconds = start.elapsed().as_secs_f64();
+        let (results, seconds) = time_native(kernel, &mut self.outputs, &launch, &mut io::sink())?;
         self.outputs.extend(results.into_iter().map(Argument::Scalar));
         Ok(seconds)
     }
