@@ -14,7 +14,8 @@ pub mod layout;
 mod math;
 mod peel;
 mod pipelines;
-mod triton;
+#[doc(hidden)]
+pub mod triton;
 mod views;
 
 use tegula_ir::Registry;
@@ -53,6 +54,7 @@ pub fn register(registry: &mut Registry) {
     registry.pass(&convert::scf_to_cf::CONVERT_SCF_TO_CF);
     registry.pass(&peel::PEEL_LOOPS);
     registry.pass(&cleanup::SYMBOL_DCE);
+    registry.pass(&triton::DROP_HINTS);
     registry.pass(&triton::IMPORT_TRITON);
     registry.pass(&views::SINK_INCREMENTS);
     registry.pass(&views::INFER_VIEWS);

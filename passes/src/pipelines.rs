@@ -51,7 +51,7 @@ pub(crate) fn cpu(
 ) -> Result<String> {
     let stages = [
         format!(
-            "graph-optimize{{target=cpu egraph={egraph}}},graph-to-affine,\
+            "simt-drop-hints,graph-optimize{{target=cpu egraph={egraph}}},graph-to-affine,\
              contractions-to-tile{{vector-bits={vector_bits}}},expand-schedule,\
              tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"

@@ -12,8 +12,6 @@ use tegula_runtime::Contract;
 
 use crate::entry;
 
-const MAY_ALIAS: &str = "tile.may_alias";
-
 /// The contracts that are known so far, by the function's name.
 type Summaries = HashMap<Name, Contract>;
 
@@ -36,10 +34,10 @@ pub(crate) fn of(module: &Ir, function: &Ir) -> Contract {
 /// Nothing, for a function that is only declared.
 fn summarise(function: &Ir, summaries: &Summaries) -> Option<Contract> {
     let parameters = function.arguments(function.entry(function.function_body()?));
-    let may_alias = function.attr(function.root(), MAY_ALIAS).is_some();
+    let may_alias = function.attr(function.root(), tile::MAY_ALIAS).is_some();
     // What counts is the parameter that a write goes through, whichever others share its memory.
     let mut distinct = function.clone();
-    distinct.set_attr(distinct.root(), MAY_ALIAS, None);
+    distinct.set_attr(distinct.root(), tile::MAY_ALIAS, None);
     let origins = Origins::new(&distinct, true);
 
     let mut contract = Contract::default();

@@ -41,6 +41,9 @@ pub use self::view::{Read, View, Write};
 /// The parameter attribute that promises a multiple of a number: of bytes for a pointer, of one for an integer.
 pub const DIVISIBILITY: &str = "tile.divisibility";
 
+/// The function attribute that says that the buffers of its parameters may overlap.
+pub const MAY_ALIAS: &str = "tile.may_alias";
+
 /// The `tile` dialect.
 #[rustfmt::skip]
 pub static DIALECT: Dialect = Dialect::new("tile", ops![

@@ -1,6 +1,7 @@
 //! What an op sees while it runs, and the loop that runs a region.
 
 use std::any::Any;
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
@@ -146,6 +147,7 @@ impl<'run, 'ir> Env<'run, 'ir> {
     #[inline]
     fn step(&mut self, op: Op, semantics: Option<&dyn Eval>) -> Evaluated {
         ensure!(self.machine.fuel > 0, "the run is over its step limit");
+        ensure!(!self.machine.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)), "the run was stopped");
         self.machine.fuel -= 1;
         self.op = op;
         match semantics {

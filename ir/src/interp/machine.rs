@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
 
 use rustc_hash::FxHashMap;
 
@@ -28,6 +29,8 @@ pub struct Machine<'ir> {
     pub output: String,
     /// How many more steps may be taken before it is an error. An op takes one, and more if it makes a large tile.
     pub fuel: u64,
+    /// A flag that another thread may raise, which ends the run with an error at its next step.
+    pub stop: Option<&'ir AtomicBool>,
     /// How the run settles what is unspecified.
     pub choices: Choices,
     /// What runs in place of code that is not there. Without it, such code is refused by name.
@@ -41,8 +44,8 @@ pub struct Machine<'ir> {
 impl<'ir> Machine<'ir> {
     /// A machine with no buffers, and no bound on its steps.
     pub fn new(module: &'ir Ir) -> Self {
-        let (memory, output, choices, conflicts, states, plans) = Default::default();
-        Self { module, memory, output, fuel: u64::MAX, choices, outside: None, conflicts, states, plans, depth: 0 }
+        let (memory, output, stop, choices, outside, conflicts, states, plans) = Default::default();
+        Self { module, memory, output, fuel: u64::MAX, stop, choices, outside, conflicts, states, plans, depth: 0 }
     }
 
     /// The state of type `T`, such as the id of the running program. It starts as the default.

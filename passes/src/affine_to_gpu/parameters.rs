@@ -15,9 +15,6 @@ use crate::contractions::{Inputs, Memory};
 /// What every allocation is aligned to, as far as the widest access cares.
 const ALIGNMENT: i64 = 16;
 
-/// The function attribute that says that its pointers may overlap.
-const MAY_ALIAS: &str = "tile.may_alias";
-
 /// The host's side of one launch.
 pub(super) struct Arguments {
     inputs: Inputs,
@@ -153,7 +150,7 @@ impl Arguments {
         for (position, _) in passed.iter().enumerate().filter(|(_, value)| self.aligned.contains(value)) {
             kernel.set_parameter_attr(position, tile::DIVISIBILITY, Attr::int(Type::I64, ALIGNMENT));
         }
-        kernel.set_attr(kernel.root(), MAY_ALIAS, self.may_alias.then_some(Attr::Unit));
+        kernel.set_attr(kernel.root(), tile::MAY_ALIAS, self.may_alias.then_some(Attr::Unit));
         (kernel, passed)
     }
 }

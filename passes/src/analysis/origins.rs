@@ -11,9 +11,6 @@ use tegula_ir::{Definition, Effect, Ir, Op, Traits, TypeKind, Value};
 
 use super::{Lattice, Solution};
 
-/// The function attribute that says that its buffers may overlap after all.
-const MAY_ALIAS: &str = "tile.may_alias";
-
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
     Parameter(usize),
@@ -66,7 +63,7 @@ impl Origins {
     /// An entry point is a function that [nothing in its module calls](super::CallGraph::callers). The buffers given
     /// to one are distinct, unless it has the attribute `tile.may_alias`.
     pub fn new(ir: &Ir, is_entry_point: bool) -> Self {
-        let are_parameters_distinct = is_entry_point && ir.attr(ir.root(), MAY_ALIAS).is_none();
+        let are_parameters_distinct = is_entry_point && ir.attr(ir.root(), tile::MAY_ALIAS).is_none();
         Self { solution: Solution::new(ir), are_parameters_distinct }
     }
 

@@ -6,7 +6,6 @@
 //! ```
 
 use tegula_dialects::arith::CmpI;
-use tegula_dialects::simt::Hint;
 use tegula_dialects::tile;
 use tegula_ir::{Ir, Op, Result, pass};
 
@@ -15,6 +14,7 @@ use super::encoding::element_bytes;
 use super::strides::Stepper;
 use super::{Target, rules};
 use crate::analysis::BlockFacts;
+use crate::triton::drop_hints;
 
 /// Notes on each access the longest vectors that it can use, and the constant distances between its addresses; and on each
 /// comparison, how many neighbours have one answer. The hints have then served, and are removed.
@@ -40,11 +40,7 @@ pub(super) fn measure_accesses(
     }
     runs.into_iter().for_each(|(op, run)| run.set(ir, op));
     strides.into_iter().for_each(|(op, strides)| strides.record(ir, op));
-    for op in ir.all::<Hint>() {
-        let source = ir.operands(op)[0];
-        ir.replace(op, &[source]);
-    }
-    Ok(())
+    drop_hints(ir)
 }
 
 /// For an access that goes backwards or skips elements, the axis along which neighbours still share sectors.

@@ -6,18 +6,32 @@
 use tegula_dialects::arith::{CmpI, IntPredicate, RemSI, RemUI};
 use tegula_dialects::llvm::Assume;
 use tegula_dialects::simt::Hint;
-use tegula_ir::{Attr, Builder, Ir, Op, Value};
+use tegula_ir::{Attr, Builder, Ir, Op, Result, Value, pass};
+
+/// Removes the promises that only the way to a GPU has a use for.
+#[pass("simt-drop-hints")]
+pub(crate) fn drop_hints(ir: &mut Ir) -> Result {
+    for op in ir.all::<Hint>() {
+        ir.replace(op, &[ir.operands(op)[0]]);
+    }
+    Ok(())
+}
 
 pub(super) fn keep_hints(kernel: &mut Ir) {
     for op in kernel.all_ops() {
-        let Some(hint) = attached(kernel, op).or_else(|| assumed(kernel, op)) else { continue };
-        let (source, block) = (hint.source, kernel.parent_block(op).expect("the op is in the kernel"));
-        let hint = Builder::after(kernel, op).build(hint);
-        let is_later = |ir: &Ir, user: Op| {
-            ir.ancestor_in(block, user).is_some_and(|user| user != hint && ir.is_before(hint, user))
-        };
-        kernel.replace_uses_if(source, kernel.result(hint), |ir, at| is_later(ir, at.op));
+        if let Some(hint) = attached(kernel, op).or_else(|| assumed(kernel, kernel.get::<Assume>(op)?.condition)) {
+            let hint = Builder::after(kernel, op).build(hint);
+            take_later_uses(kernel, hint);
+        }
     }
+}
+
+/// Makes the uses of a hint's source that come after the hint go through it.
+pub(super) fn take_later_uses(kernel: &mut Ir, hint: Op) {
+    let block = kernel.parent_block(hint).expect("the hint is in the kernel");
+    let is_later =
+        |ir: &Ir, user: Op| ir.ancestor_in(block, user).is_some_and(|user| user != hint && ir.is_before(hint, user));
+    kernel.replace_uses_if(kernel.operands(hint)[0], kernel.result(hint), |ir, at| is_later(ir, at.op));
 }
 
 /// What the op's attributes promise about its result.
@@ -38,8 +52,8 @@ fn attached(ir: &Ir, op: Op) -> Option<Hint> {
 }
 
 /// What an assumption such as `x >= 0` or `x % 16 == 0` promises about `x`.
-fn assumed(ir: &Ir, op: Op) -> Option<Hint> {
-    let CmpI { predicate, lhs, rhs } = ir.def(ir.get::<Assume>(op)?.condition)?;
+pub fn assumed(ir: &Ir, condition: Value) -> Option<Hint> {
+    let CmpI { predicate, lhs, rhs } = ir.def(condition)?;
     let at_least = |source: Value, least| Some(Hint { least: Some(least), ..Hint::new(source) });
     match (predicate, ir.constant_int(lhs), ir.constant_int(rhs)) {
         (IntPredicate::Sge, None, Some(bound)) => at_least(lhs, bound),

@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use tegula_dialects::arith::{self, Build, FloatPredicate, IntPredicate};
 use tegula_dialects::{math, tt};
-use tegula_ir::{Builder, Match, Pattern, Rewrite, Type, Value, patterns};
+use tegula_ir::{Builder, Match, Pattern, Result, Rewrite, Type, Value, bail, ensure, patterns};
 
 use super::expand::{clamp_numbers, high_product};
 
@@ -90,21 +90,32 @@ const FUNCTIONS: &[(&str, &str, Function)] = &[
 ];
 
 fn call(m: Match, op: tt::ExternElementwise) -> Rewrite {
-    let name = op.symbol.trim_start_matches("__nv_").trim_start_matches("fast_");
-    let find = |name: &str| FUNCTIONS.iter().find(|(names, ..)| names.split(' ').any(|known| known == name));
-    let Some(&(_, signature, function)) = find(name).or_else(|| find(name.strip_suffix('f')?)) else {
-        return m.refuse(format!("the library function `{}` is not supported", op.symbol));
+    match find(&op.symbol, &m.types(&op.sources), op.result) {
+        Ok(function) => m.rewrite(|b| vec![function(b, &op.sources, op.result)]),
+        Err(error) => m.refuse(error.message()),
+    }
+}
+
+/// Calls the function of libdevice that has the name `symbol`, with or without `__nv_`.
+pub fn libdevice(b: &mut Builder, symbol: &str, operands: &[Value], result: Type) -> Result<Value> {
+    Ok(find(symbol, &b.types(operands), result)?(b, operands, result))
+}
+
+fn find(symbol: &str, operands: &[Type], result: Type) -> Result<Function> {
+    let name = symbol.trim_start_matches("__nv_").trim_start_matches("fast_");
+    let named = |name: &str| FUNCTIONS.iter().find(|(names, ..)| names.split(' ').any(|known| known == name));
+    let Some(&(_, signature, function)) = named(name).or_else(|| named(name.strip_suffix('f')?)) else {
+        bail!("the library function `{symbol}` is not supported")
     };
-    let letter = |ty: Type| match ty.element() {
-        _ if ty.shape() != op.result.shape() => '?',
+    let letter = |ty: &Type| match ty.element() {
+        _ if ty.shape() != result.shape() => '?',
         element if element == Type::F32 || element == Type::F64 => 'f',
         element if element == Type::I32 || element == Type::I64 => 'i',
         _ => '?',
     };
-    if !m.types(&op.sources).into_iter().chain([op.result]).map(letter).eq(signature.chars()) {
-        return m.refuse(format!("these are not the operand and result types of `{}`", op.symbol));
-    }
-    m.rewrite(|b| vec![function(b, &op.sources, op.result)])
+    let fits = operands.iter().chain([&result]).map(letter).eq(signature.chars());
+    ensure!(fits, "these are not the operand and result types of `{symbol}`");
+    Ok(function)
 }
 
 fn width(ty: Type) -> u32 {

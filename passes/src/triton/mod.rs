@@ -6,6 +6,8 @@
 //! 2. Branches in combiners become selects, and scalar code mapped over tiles becomes tile code ([`speculate`]).
 //! 3. Each `tt` op becomes `tile`, `arith` and `math` ops ([`direct`], [`expand`], [`descriptors`], [`libdevice`]).
 //! 4. Arithmetic that Triton's masked lanes abuse is made total ([`total`]).
+//!
+//! The Python front end builds `tile` ops itself. What is public here is what it needs to give them the same meaning.
 
 mod calls;
 mod descriptors;
@@ -18,9 +20,14 @@ mod structure;
 mod total;
 
 use tegula_dialects::arith::{AddF, Build, DivF, FastMath, MulF, SubF};
-use tegula_dialects::{func, math, tile, tt};
-use tegula_ir::{Attr, Builder, Conversion, Ir, Name, OpDef, OpInfo, Result, Type, Value, ops, pass};
+use tegula_dialects::{func, math, simt, tile, tt};
+use tegula_ir::{Attr, Builder, Conversion, Ir, Name, Op, OpDef, OpInfo, Result, Type, Value, ops, pass};
 
+pub use self::expand::{convert_float, high_product, histogram, poll, print};
+pub use self::hints::assumed;
+pub(crate) use self::hints::{DROP_HINTS, drop_hints};
+pub use self::libdevice::libdevice;
+pub use self::speculate::{map_elementwise, straighten};
 use crate::fast_math::allow;
 
 /// Converts the kernels of Triton's TTIR to the tile dialect. Anything else is left as it is.
@@ -44,7 +51,7 @@ pub(crate) fn import_triton(
 fn import(kernel: &mut Ir, keep_hints: bool) -> Result {
     descriptors::refuse_parameters(kernel)?;
     speculate::remove_scalar_branches(kernel)?;
-    allow_liberties(kernel);
+    kernel.all_ops().into_iter().for_each(|op| allow_liberties(kernel, op));
     if keep_hints {
         hints::keep_hints(kernel);
     }
@@ -71,16 +78,20 @@ fn pointer_type(ty: Type) -> Option<Type> {
 }
 
 /// Triton lets a multiply and an add become one fused op, and gives some `f32` ops a GPU's approximate instructions.
-fn allow_liberties(kernel: &mut Ir) {
+pub fn allow_liberties(kernel: &mut Ir, op: Op) {
     static CONTRACTED: &[&OpInfo] = ops![AddF, SubF, MulF];
     static APPROXIMATED: &[&OpInfo] = ops![DivF, math::Exp, math::Exp2, math::Sqrt, math::Rsqrt];
-    for op in kernel.all_ops() {
-        if CONTRACTED.contains(&kernel.info(op)) {
-            allow(kernel, op, FastMath::CONTRACT);
-        } else if APPROXIMATED.contains(&kernel.info(op)) && kernel.ty(kernel.result(op)).element() == Type::F32 {
-            allow(kernel, op, FastMath::AFN);
-        }
+    if CONTRACTED.contains(&kernel.info(op)) {
+        allow(kernel, op, FastMath::CONTRACT);
+    } else if APPROXIMATED.contains(&kernel.info(op)) && kernel.ty(kernel.result(op)).element() == Type::F32 {
+        allow(kernel, op, FastMath::AFN);
     }
+}
+
+/// Completes a kernel that was built in `tile` ops: its arithmetic becomes total, and each hint holds from there on.
+pub fn finish(kernel: &mut Ir) {
+    total::make_total(kernel);
+    kernel.all::<simt::Hint>().into_iter().for_each(|hint| hints::take_later_uses(kernel, hint));
 }
 
 /// Keeps what the parameters are multiples of, and drops the hints that steer Triton's own passes.

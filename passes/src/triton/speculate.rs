@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 use tegula_dialects::arith::Build;
-use tegula_dialects::{scf, tt};
-use tegula_ir::{Builder, Ir, Op, OpDef, Point, Region, Result, Traits, Type, Value};
+use tegula_dialects::{scf, tile, tt};
+use tegula_ir::{Builder, Ir, Op, OpDef, Point, Region, Result, Traits, Type, Value, bail};
 
 use super::structure::structure;
 
@@ -26,18 +26,26 @@ pub(super) fn remove_scalar_branches(ir: &mut Ir) -> Result {
         }
         let results: Vec<Type> = ir.result_types(op).into_iter().map(Type::element).collect();
         structure(ir, region, exit, &results)?;
-        straighten(ir, op);
+        straighten(ir, region);
         if let Some(map) = map {
-            widen(ir, op, &map)?;
+            let splat = |b: &mut Builder, source, result| b.value(tt::Splat { source, result });
+            let results = widen(&mut Builder::before(ir, op), region, &map.sources, splat);
+            let results = results.map_err(|error| error.at(ir.location(op)))?;
+            if ir.types(&results) != map.results {
+                return Err(ir.error(op, "`tt.map_elementwise` needs results in the shape of its sources"));
+            }
+            ir.replace(op, &results);
         }
     }
     Ok(())
 }
 
-fn straighten(ir: &mut Ir, holder: Op) {
-    for op in ir.walk(holder).collect::<Vec<_>>().into_iter().rev() {
+/// Removes the branches of a region with one block.
+pub fn straighten(ir: &mut Ir, region: Region) {
+    let ops = ir.ops(ir.entry(region)).flat_map(|op| std::iter::once(op).chain(ir.walk(op)));
+    for op in ops.collect::<Vec<_>>().into_iter().rev() {
         // In debug mode Triton checks even a combiner's sums for overflow, though their order is unspecified.
-        if ir.is::<tt::Assert>(op) {
+        if ir.is::<tt::Assert>(op) || ir.is::<tile::Assert>(op) {
             ir.erase(op);
             continue;
         }
@@ -61,15 +69,25 @@ fn hoist(ir: &mut Ir, arm: Region, op: Op) -> Vec<Value> {
     yielded
 }
 
-fn widen(ir: &mut Ir, op: Op, map: &tt::MapElementwise) -> Result {
-    let (block, tiles) = (ir.entry(map.body), [ir.types(&map.sources), map.results.clone()].concat());
-    let elements = map.sources.iter().map(|&source| ir.ty(source).element());
-    let fits = elements.eq(ir.types(ir.arguments(block))) && tiles.iter().all(|tile| tile.shape() == tiles[0].shape());
+/// Applies the straight scalar code in `body` to each element of `sources`. The region is left for the caller to erase.
+pub fn map_elementwise(b: &mut Builder, body: Region, sources: &[Value]) -> Result<Vec<Value>> {
+    widen(b, body, sources, |b, value, result| b.value(tile::Splat { value, result }))
+}
+
+fn widen(
+    b: &mut Builder,
+    body: Region,
+    sources: &[Value],
+    splat: fn(&mut Builder, Value, Type) -> Value,
+) -> Result<Vec<Value>> {
+    let (block, tiles) = (b.entry(body), b.types(sources));
+    let fits = tiles.iter().map(|tile| tile.element()).eq(b.types(b.arguments(block)))
+        && tiles.iter().all(|tile| tile.shape() == tiles[0].shape());
     let Some(&like) = tiles.first().filter(|_| fits) else {
-        return Err(ir.error(op, "`tt.map_elementwise` needs tensors of one shape, and an argument for each source"));
+        bail!("`map_elementwise` needs tensors of one shape, and an argument for each source")
     };
-    let mut wide: FxHashMap<Value, Value> = ir.arguments(block).iter().copied().zip(map.sources.clone()).collect();
-    let mut b = Builder::before(ir, op);
+    let mut wide: FxHashMap<Value, Value> = b.arguments(block).iter().copied().zip(sources.to_vec()).collect();
+    let b = &mut b.at(b.point());
     for scalar in b.ops(block).collect::<Vec<_>>() {
         let is_uniform = b.operands(scalar).iter().all(|operand| !wide.contains_key(operand));
         let is_last = b.has(scalar, Traits::Terminator);
@@ -80,20 +98,19 @@ fn widen(ir: &mut Ir, op: Op, map: &tt::MapElementwise) -> Result {
         let mut state = b.state(scalar);
         let is_scalar = b.types(&state.operands).iter().chain(&state.results).all(|ty| ty.width().is_some());
         if !(is_scalar && (is_last || b.has(scalar, Traits::Elementwise))) {
-            return Err(b.error(scalar, format!("`{}` is not supported in `tt.map_elementwise`", b.name(scalar))));
+            return Err(b.error(scalar, format!("`{}` is not supported in `map_elementwise`", b.name(scalar))));
         }
         b.locate(b.location(scalar).clone());
         for source in &mut state.operands {
-            let splat = tt::Splat { source: *source, result: like.with_element(b.ty(*source)) };
-            *source = wide.get(source).copied().unwrap_or_else(|| b.value(splat));
+            let result = like.with_element(b.ty(*source));
+            *source = wide.get(source).copied().unwrap_or_else(|| splat(b, *source, result));
         }
         if is_last {
-            b.replace(op, &state.operands);
-        } else {
-            state.results.iter_mut().for_each(|ty| *ty = like.with_element(*ty));
-            let widened = b.create(state);
-            wide.extend(b.results(scalar).zip(b.results(widened)));
+            return Ok(state.operands.to_vec());
         }
+        state.results.iter_mut().for_each(|ty| *ty = like.with_element(*ty));
+        let widened = b.create(state);
+        wide.extend(b.results(scalar).zip(b.results(widened)));
     }
-    Ok(())
+    bail!("the body of `map_elementwise` gives nothing")
 }

@@ -78,7 +78,7 @@ impl Input {
             let divisor = attr(tile::DIVISIBILITY).and_then(Attr::as_int).unwrap_or(1).max(1);
             return value(ty, divisor, numbers).map(Argument::Value);
         }
-        if function.attr(function.root(), "tile.may_alias").is_some()
+        if function.attr(function.root(), tile::MAY_ALIAS).is_some()
             && let Some(twin) = types[..position].iter().rposition(|&other| other == ty)
             && numbers.is_one_in(2)
         {

@@ -9,10 +9,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tegula_dialects::memref::{Alloc, Alloca, GetGlobal};
+use tegula_dialects::tile;
 use tegula_ir::{Analysis, Attr, Definition, Ir, Name, Op, Traits, Type, TypeKind, Value};
-
-/// The function attribute that says that its buffers may overlap.
-const MAY_ALIAS: &str = "tile.may_alias";
 
 /// The memory that a memref is a view of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +112,7 @@ impl CallSites {
     pub(crate) fn aliasing(&self, function: &Ir) -> Aliasing {
         let known = function.symbol_name(function.root()).and_then(|name| self.0.get(&name));
         let mut aliasing = known.cloned().unwrap_or_default();
-        aliasing.is_anything |= function.attr(function.root(), MAY_ALIAS).is_some();
+        aliasing.is_anything |= function.attr(function.root(), tile::MAY_ALIAS).is_some();
         aliasing
     }
 
