@@ -1,0 +1,30 @@
+//! `tegula._native`, the native module of the Python package.
+//!
+//! The front end, which is Python, makes a kernel's ops through a [`builder::Builder`].
+
+mod builder;
+mod error;
+mod module;
+
+use std::sync::LazyLock;
+
+use pyo3::prelude::*;
+use tegula::ir::Registry;
+
+/// Tegula's dialects and passes.
+static REGISTRY: LazyLock<Registry> = LazyLock::new(tegula::standard);
+
+/// The native part of Tegula. All of it is private to the package.
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use crate::builder::{Builder, Region, Type, Value};
+    #[pymodule_export]
+    use crate::error::{Location, render};
+    #[pymodule_export]
+    use crate::module::Module;
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals, reason = "it is Python's name")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

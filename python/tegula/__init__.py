@@ -1,0 +1,1 @@
+"""Tegula: kernels in the language of Triton, for the CPU, the GPU and the simulator."""

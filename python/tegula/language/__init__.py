@@ -1,0 +1,1 @@
+"""The kernel language, with the names and the meaning of `triton.language`."""
