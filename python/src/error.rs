@@ -8,6 +8,7 @@ use tegula::ir::{self, Diagnostic, Name, Position};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Failure {
     CompilationError,
+    LaunchError,
 }
 
 impl Failure {

@@ -3,6 +3,7 @@
 //! The front end, which is Python, makes a kernel's ops through a [`builder::Builder`].
 
 mod builder;
+mod device;
 mod error;
 mod module;
 

@@ -124,8 +124,9 @@ pub(crate) struct Program {
 }
 
 /// PTX, and whether the user has it as a file that errors can point into.
+#[doc(hidden)]
 #[derive(Clone)]
-pub(crate) struct Ptx {
+pub struct Ptx {
     name: String,
     text: String,
     is_given: bool,
@@ -137,7 +138,7 @@ impl Ptx {
     }
 
     /// What the compiler made of the function `entry`.
-    pub(crate) fn compiled(entry: &str, text: String) -> Self {
+    pub fn compiled(entry: &str, text: String) -> Self {
         Self { name: format!("{entry}.ptx"), text, is_given: false }
     }
 
@@ -145,7 +146,7 @@ impl Ptx {
         &self.text
     }
 
-    pub(crate) fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {
+    pub fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {
         let loaded = device.load(&self.text, &self.name).and_then(|module| module.kernel(kernel));
         loaded.map_err(|error| self.explain(&error))
     }
@@ -157,7 +158,7 @@ impl Ptx {
     }
 
     /// Shows each part of `error` at its source line, and then at its instruction.
-    pub(crate) fn explain(&self, error: &Error) -> Diagnostic {
+    pub fn explain(&self, error: &Error) -> Diagnostic {
         let cause = Diagnostic::new(&error.cause().message).at(&self.place(error.cause()));
         let with_note = |diagnostic: Diagnostic, note: &Remark| {
             self.with_instruction(diagnostic.note(&self.place(note), &note.message), note)

@@ -66,7 +66,7 @@ pub use tegula_service as service;
 
 pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
-pub use self::gpu::GpuOptions;
+pub use self::gpu::{GpuOptions, Ptx};
 pub use self::interpret::interpret;
 pub use self::library::Library;
 pub use self::target::Target;

@@ -15,6 +15,7 @@
 mod fault;
 #[doc(hidden)]
 pub mod features;
+mod foreign;
 mod heap;
 mod loader;
 mod loops;
@@ -32,6 +33,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub use self::fault::exit_on_fault;
+pub use self::foreign::Value;
 use self::loader::Image;
 pub(crate) use self::loader::check_symbols;
 use self::pool::Chunks;
@@ -138,10 +140,13 @@ impl Kernel {
     ) -> Result<Vec<Scalar>> {
         self.signature.check(arguments)?;
         self.contract.check(arguments)?;
-        let count = launch.programs()?;
-        let (arguments, session) = (self.slots(arguments), Session::new(output, launch.threads));
+        self.run(&self.slots(arguments), launch, output)
+    }
+
+    fn run(&self, arguments: &[u64], launch: &Launch, output: &mut (dyn Write + Send)) -> Result<Vec<Scalar>> {
+        let (count, session) = (launch.programs()?, Session::new(output, launch.threads));
         let results = OnceLock::new();
-        pool::share(count, launch.threads, &|chunks| match self.take_part(&arguments, launch.grid, chunks, &session) {
+        pool::share(count, launch.threads, &|chunks| match self.take_part(arguments, launch.grid, chunks, &session) {
             Ok(returned) if count == 1 => drop(results.set(returned)),
             Ok(_) => {}
             Err(cause) => session.fail(cause),

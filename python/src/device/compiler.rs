@@ -1,0 +1,57 @@
+//! The compiler as the package uses it: with the package's back end, and with Python's warnings and exceptions.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::{OnceLock, mpsc};
+
+use pyo3::prelude::*;
+use tegula::ir::{self, Diagnostic};
+use tegula::service::{Options, Pool};
+use tegula::{Compiler, GpuOptions, Target};
+
+use super::blocking;
+use crate::REGISTRY;
+use crate::error::{Failure, show};
+
+/// Does `work` as [`blocking`] does, with a compiler. Its warnings become Python's, and its error an exception.
+pub(crate) fn with_compiler<T: Send + 'static>(
+    py: Python,
+    target: Target,
+    options: GpuOptions,
+    work: impl FnOnce(&Compiler) -> ir::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let (pool, (reporter, warnings)) = (pool(py)?, mpsc::channel());
+    let result = blocking(py, move || {
+        let compiler = Compiler::new(&REGISTRY, target).with_options(options).with_pool(pool);
+        work(&compiler.with_reporter(move |warning| _ = reporter.send(warning.clone())))
+    })?;
+    warnings.try_iter().try_for_each(|warning| warn(py, &warning))?;
+    result.map_err(|error| Failure::CompilationError.raise(py, &error))
+}
+
+fn warn(py: Python, warning: &Diagnostic) -> PyResult<()> {
+    py.import("warnings")?.call_method1("warn", (show(py, warning),)).map(drop)
+}
+
+/// The back ends of this process, which are shut down when it exits.
+fn pool(py: Python) -> PyResult<Pool> {
+    static POOL: OnceLock<Pool> = OnceLock::new();
+    extern "C" fn shut_down() {
+        POOL.get().into_iter().for_each(Pool::shut_down);
+    }
+
+    if let Some(pool) = POOL.get() {
+        return Ok(pool.clone());
+    }
+    let package: PathBuf = py.import("tegula")?.getattr("__file__")?.extract()?;
+    let (mut options, beside) = (Options::default(), package.with_file_name("bin/tegula-backend"));
+    if env::var_os("TEGULA_BACKEND").is_none_or(|program| program.is_empty()) && beside.is_file() {
+        options.program = beside;
+    }
+    let start = || {
+        // SAFETY: the handler is a safe function, and Python never unloads a module.
+        unsafe { libc::atexit(shut_down) };
+        Pool::new(options)
+    };
+    Ok(POOL.get_or_init(start).clone())
+}
