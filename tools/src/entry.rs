@@ -72,7 +72,7 @@ impl Entry {
 
     /// How it uses its arguments and its launch. This is most exact for a `module` that has not been lowered.
     pub(crate) fn contract(&self, module: &Ir) -> Result<Contract> {
-        Ok(crate::contract::of(module, self.function(module)?))
+        Ok(crate::accesses::contract::of(module, self.function(module)?))
     }
 
     /// Reads and checks command-line words: a number for each scalar, and a `.npy` file for each buffer.

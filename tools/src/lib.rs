@@ -37,12 +37,12 @@
 //! }
 //! ```
 
+mod accesses;
 mod caches;
 pub mod check;
 pub mod cli;
 mod compiler;
 mod console;
-mod contract;
 mod entry;
 mod explore;
 mod gpu;
@@ -64,6 +64,8 @@ pub use tegula_passes::loops;
 pub use tegula_runtime as runtime;
 pub use tegula_service as service;
 
+#[doc(hidden)]
+pub use self::accesses::Accesses;
 pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
 pub use self::gpu::{GpuOptions, Ptx};
