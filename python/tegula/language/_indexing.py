@@ -1,0 +1,116 @@
+"""Picking elements out of tiles, and putting tiles together.
+
+Indexing follows NumPy's basic indexing. What is contiguous is cut out as one box, and the rest is gathered.
+"""
+
+from tegula._frontend.trace import builder
+from tegula.language._arithmetic import maximum, minimum, where
+from tegula.language._casts import cast
+from tegula.language._constexpr import describe, integer, sequence, unwrap
+from tegula.language._shapes import along, arange, axis_of, join, permute, reshape, resized, without
+from tegula.language._tensor import Operand, method, method_named, tensor, to_tensor
+from tegula.language._types import block_type, int32, int64, shape_of
+
+
+@method
+def gather(src: Operand, index: Operand, axis: int) -> tensor:
+    """Picks elements along one axis: with axis 1, `result[i, j]` is `src[i, index[i, j]]`."""
+    source, indices = to_tensor(src), to_tensor(index)
+    axis = axis_of(axis, len(source.shape))
+    if not indices.dtype.is_int():
+        raise TypeError(f"indices must be integers, not {describe(index)}")
+    if len(indices.shape) != len(source.shape) or without(indices.shape, axis) != without(source.shape, axis):
+        raise ValueError(
+            f"the indices have the shape {list(indices.shape)} and the source {list(source.shape)}, "
+            f"which may differ only along axis {axis}"
+        )
+    picked = builder().gather(source.handle, _signed(indices).handle, axis)
+    return tensor(picked, block_type(source.dtype, indices.shape))
+
+
+def _signed(indices: tensor) -> tensor:
+    """The same numbers, in a signed type that holds the size of any axis."""
+    return cast(indices, int64 if indices.dtype.int_bitwidth == 64 else int32)
+
+
+def _take(source: tensor, places: tensor, axis: int) -> tensor:
+    """The elements at the same `places` of every line along `axis`."""
+    return gather(source, along(places, axis, resized(source.shape, axis, places.numel)), axis)
+
+
+@method_named("__getitem__")
+def _subscript(source: tensor, key: object) -> tensor:
+    items = _spelled_out(source, key)
+    picks = [_pick(item, axis, source) for axis, item in enumerate(item for item in items if item is not None)]
+    box = [pick if _is_contiguous(pick) else range(size) for pick, size in zip(picks, source.shape, strict=True)]
+    result = _cut(source, [span for span in box if isinstance(span, range)])
+    for axis, pick in enumerate(picks):
+        if isinstance(pick, tensor):
+            result = _take(result, pick, axis)
+        elif not _is_contiguous(pick):
+            result = _take(result, arange(0, len(pick)) * pick.step + pick.start, axis)
+    sizes = iter(result.shape)
+    kept = [(item, 1 if item is None else next(sizes)) for item in items]
+    return reshape(result, [size for item, size in kept if item is None or isinstance(item, slice)])
+
+
+def _spelled_out(source: tensor, key: object) -> list[object]:
+    """The items of a subscript, with a `:` for each axis that `...` stands for or that is left out at the end."""
+    items: list[object] = list(sequence(key)) if isinstance(unwrap(key), tuple) else [unwrap(key)]
+    ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
+    if len(ellipses) > 1:
+        raise IndexError("a subscript can have only one `...`")
+    missing = len(source.shape) - sum(item is not None and item is not Ellipsis for item in items)
+    if missing < 0:
+        raise IndexError(f"too many indices for {describe(source)}")
+    place = ellipses[0] if ellipses else len(items)
+    return [*items[:place], *[slice(None)] * missing, *items[place + 1 :]]
+
+
+def _pick(item: object, axis: int, source: tensor) -> range | tensor:
+    """The places along an axis that an item of a subscript names."""
+    size = source.shape[axis]
+    if isinstance(item, slice):
+        bounds = map(unwrap, (item.start, item.stop, item.step))
+        places = range(size)[slice(*(None if each is None else integer(each, "a slice's bound") for each in bounds))]
+        if not places:
+            raise IndexError(f"the slice of axis {axis} of {describe(source)} is empty, which no tile can be")
+        return places
+    if isinstance(item, tensor):
+        if item.shape or not item.dtype.is_int() or item.dtype.is_bool():
+            raise TypeError(f"an index must be one integer, not {describe(item)}; use `tl.gather` or `tl.where`")
+        index = _signed(item)
+        return where(index < 0, index + size, index)
+    place = integer(item, "an index")
+    if not -size <= place < size:
+        raise IndexError(f"the index {place} is out of range for axis {axis} of {describe(source)}")
+    return range(place % size, place % size + 1)
+
+
+def _is_contiguous(pick: range | tensor) -> bool:
+    return isinstance(pick, range) and (pick.step == 1 or len(pick) == 1)
+
+
+def _cut(source: tensor, box: list[range]) -> tensor:
+    shape = tuple(map(len, box))
+    if shape == source.shape:
+        return source
+    return tensor(builder().slice(source.handle, [span.start for span in box], shape), block_type(source.dtype, shape))
+
+
+def cat(input: Operand, other: Operand, can_reorder: bool = False, dim: int = 0) -> tensor:
+    """`input` and then `other` along the axis `dim`, where their sizes may differ. Nothing is ever reordered."""
+    first, second = to_tensor(input), to_tensor(other)
+    rank = len(first.shape)
+    axis = axis_of(dim, rank)
+    if len(second.shape) != rank or without(first.shape, axis) != without(second.shape, axis):
+        raise ValueError(f"the shapes {list(first.shape)} and {list(second.shape)} may differ only along axis {axis}")
+    if first.dtype != second.dtype:
+        raise TypeError(f"cannot put {first.dtype} and {second.dtype} in one tile; convert one with `.to`")
+    seam = first.shape[axis]
+    shape = shape_of(resized(first.shape, axis, seam + second.shape[axis]))
+    if first.shape == second.shape:
+        return reshape(permute(join(first, second), *range(axis), rank, *range(axis, rank)), shape)
+    places = arange(0, shape[axis])
+    head, tail = _take(first, minimum(places, seam - 1), axis), _take(second, maximum(places - seam, 0), axis)
+    return where(along(places < seam, axis, shape), head, tail)
