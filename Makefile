@@ -1,13 +1,15 @@
 # Every target uses the release profile, so that a clone builds the MLIR bindings once.
 CARGO_FLAGS := --release --locked
 PYTHON := .venv/bin/python
+PIP := $(PYTHON) -m pip --quiet --disable-pip-version-check
 # For `bench-gpu`: a Python with Triton and a PyTorch for CUDA, and the flags of benches/gpu.py.
 GPU_PYTHON := python3
 BENCH_FLAGS :=
 PACK := build/pack/tegula.tar.xz
+WHEELS := build/wheels
 CARGO := $(shell command -v cargo)
 
-.PHONY: build setup demo test bench bench-gpu pack lint reference
+.PHONY: build setup wheel install demo test bench bench-gpu pack lint lint-python reference
 
 build: setup
 	cargo build $(CARGO_FLAGS)
@@ -15,15 +17,28 @@ build: setup
 setup:
 	@scripts/setup.sh
 
+# auditwheel adds the libraries that a Linux may lack, and tags the wheel with the oldest glibc that it runs on.
+wheel:
+	@scripts/setup.sh --wheel
+	rm -rf $(WHEELS) build/unrepaired
+	MATURIN_PEP517_ARGS="--compression-method stored" $(PIP) wheel --no-build-isolation --no-deps --wheel-dir build/unrepaired .
+	PATH="$$PWD/.venv/bin:$$PATH" auditwheel repair --wheel-dir $(WHEELS) build/unrepaired/*.whl
+	rm -rf build/unrepaired
+
+install: wheel
+	$(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
+
 demo: build
 	$(PYTHON) examples/demo.py
 
-test: build
+test: build install
 	@scripts/setup.sh --test
+	$(MAKE) lint-python
 	cargo test $(CARGO_FLAGS) --workspace
+	$(PYTHON) -m pytest --quiet test/python
 	$(PYTHON) -m pytest --quiet test/kernels
 
-bench: build
+bench: build install
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
 	PYTHONPATH=examples $(PYTHON) benches/egraph.py
@@ -31,6 +46,7 @@ bench: build
 	$(PYTHON) benches/opt.py
 	cargo build $(CARGO_FLAGS) --example bench-service
 	PYTHONPATH=examples $(PYTHON) benches/compile.py
+	$(PYTHON) benches/python.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.
 bench-gpu: $(if $(CARGO),build)
@@ -47,9 +63,11 @@ pack: build
 reference:
 	cargo run $(CARGO_FLAGS) -p tegula --no-default-features --bin tegula-opt -- --write-reference docs/reference
 
-lint: setup
+lint: setup lint-python
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
+
+lint-python: setup
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	git ls-files -z '*.py' ':!test/' | xargs -0 -r .venv/bin/mypy

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --test adds pytest, SciPy, Triton, nvdisasm and Chromium, and --bench adds PyTorch, Triton and Halide.
+# --wheel adds maturin and auditwheel; --test adds those, pytest, SciPy, Triton, PyTorch, liger-kernel, IPython's kernel,
+# nvdisasm and Chromium; and --bench adds those of --wheel, PyTorch, Triton and Halide.
+# --check installs nothing: it fails if the package cannot be built, and says what to do.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -46,8 +48,9 @@ add_llvm_source() {
     as_root apt-get update -qq
 }
 
-install_system_packages() {
-    local missing=() package
+# Adds Debian's packages for MLIR that are not installed to the caller's `missing`.
+find_missing_mlir() {
+    local package
     if [[ $prefix == "$DEBIAN_PREFIX" ]] && has_apt; then
         for package in "${MLIR_PACKAGES[@]}"; do
             [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
@@ -56,6 +59,19 @@ install_system_packages() {
         fail "there is no MLIR 22 in $prefix. Install LLVM and MLIR 22 with their headers and static libraries," \
             "libclang, zstd and a C++ compiler, and set MLIR_SYS_220_PREFIX to the folder that holds bin/llvm-config."
     fi
+}
+
+check_system_packages() {
+    local missing=()
+    [[ $(uname) == Linux ]] || fail "Tegula runs on Linux only"
+    find_missing_mlir
+    ((${#missing[@]} == 0)) || fail "building Tegula needs MLIR 22. Run \`sudo apt-get install ${missing[*]}\`" \
+        "(from https://apt.llvm.org if your release lacks them), or set MLIR_SYS_220_PREFIX to an MLIR 22 of your own."
+}
+
+install_system_packages() {
+    local missing=()
+    find_missing_mlir
     if ! python3 -c 'import ensurepip, venv' 2>/dev/null; then
         has_apt || fail "install Python 3 with its venv module"
         missing+=(python3-venv)
@@ -98,13 +114,19 @@ install_python_packages() {
     done
 }
 
+readonly WHEEL=(maturin auditwheel patchelf)
 case ${1:-} in
-    "") extras=() ;;
-    --test) extras=(pytest scipy "triton==3.9.*" nvidia-cuda-nvdisasm) ;;
-    --bench) extras=(torch "triton==3.9.*" "halide==21.*") ;;
-    *) fail "usage: scripts/setup.sh [--test|--bench]" ;;
+    "" | --check) extras=() ;;
+    --wheel) extras=("${WHEEL[@]}") ;;
+    --test) extras=("${WHEEL[@]}" pytest scipy "triton==3.9.*" torch "liger-kernel==0.8.*" ipykernel nvidia-cuda-nvdisasm) ;;
+    --bench) extras=("${WHEEL[@]}" torch "triton==3.9.*" "halide==21.*") ;;
+    *) fail "usage: scripts/setup.sh [--check|--wheel|--test|--bench]" ;;
 esac
-command -v cargo >/dev/null || fail "install Rust first: https://rustup.rs"
+command -v cargo >/dev/null || fail "building Tegula needs Rust. Install it first: https://rustup.rs"
+if [[ ${1:-} == --check ]]; then
+    check_system_packages
+    exit
+fi
 install_system_packages
 [[ ${1:-} != --test ]] || install_chromium
 install_python_packages "${extras[@]}"
