@@ -2,9 +2,11 @@
 //!
 //! The front end, which is Python, makes a kernel's ops through a [`builder::Builder`].
 
+mod arguments;
 mod builder;
 mod device;
 mod error;
+mod launch;
 mod module;
 
 use std::sync::LazyLock;
@@ -22,6 +24,8 @@ mod native {
     use crate::builder::{Builder, Region, Type, Value};
     #[pymodule_export]
     use crate::error::{Location, render};
+    #[pymodule_export]
+    use crate::launch::Dispatcher;
     #[pymodule_export]
     use crate::module::Module;
 

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, final
 
+from tegula._runtime.compiled import CompiledKernel
+from tegula._runtime.parameters import KernelParam
+
 __version__: str
 
 # Modules and errors
@@ -117,3 +120,11 @@ class Builder:
         divisibility: Sequence[int] | None = None,
     ) -> None: ...
     def assume(self, condition: Value) -> None: ...
+
+# Launching
+
+@final
+class Dispatcher:
+    def __new__(cls, function: object, name: str, parameters: Sequence[KernelParam], debug: bool) -> Dispatcher: ...
+    def launch(self, grid: object, /, *arguments: object, **keywords: object) -> CompiledKernel: ...
+    def compile(self, *arguments: object, **keywords: object) -> CompiledKernel: ...

@@ -15,7 +15,7 @@ use super::task::Task;
 use super::{Argument, diagnostic, refuse};
 
 /// The GPU that the driver numbers `ordinal`. It stays open, so that its context lasts.
-pub(super) fn open(py: Python, ordinal: u32) -> PyResult<Gpu> {
+pub(crate) fn open(py: Python, ordinal: u32) -> PyResult<Gpu> {
     // It is locked only with the GIL held, and so never at a fork.
     static OPEN: Mutex<BTreeMap<u32, Gpu>> = Mutex::new(BTreeMap::new());
     let opened = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);

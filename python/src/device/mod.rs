@@ -8,7 +8,7 @@
 mod compiler;
 mod copies;
 mod cpu;
-mod gpu;
+pub(crate) mod gpu;
 mod interp;
 mod task;
 

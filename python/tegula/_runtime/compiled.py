@@ -1,0 +1,78 @@
+"""What a launch gives back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from tegula._native import Module
+    from tegula._runtime.jit import Grid, JITFunction
+
+
+class Metadata(NamedTuple):
+    """How a kernel was compiled. What is `None` was the compiler's to choose, or means nothing on its device."""
+
+    name: str
+    target: str
+    num_warps: int | None
+    num_stages: int | None
+    debug: bool
+    enable_fp_fusion: bool
+    #: Not a measurement: see `CompiledKernel.n_regs`.
+    shared: int = 1
+
+
+class CompiledKernel:
+    """A kernel as it was compiled for some types, constants and options, and for one device."""
+
+    # These are not measurements. Code for Triton divides by them to choose how many programs to launch, and these
+    # values put no limit on that.
+    n_regs, n_spills = 1, 0
+
+    def __init__(
+        self,
+        function: JITFunction[Any],
+        module: Module,
+        arguments: Mapping[str, object],
+        device: str,
+        capability: int | None,
+        options: Mapping[str, Any],
+        written: Iterable[str],
+    ) -> None:
+        self.name = function.source.name
+        #: `"cpu"`, `"interp"`, `"sim"` or `"cuda"`.
+        self.device = device
+        #: `"cpu"`, `"sm_80"` or `"sm_90"`.
+        self.target = f"sm_{capability}" if capability else "cpu"
+        self.metadata = Metadata(self.name, self.target, **options)
+        self._function, self._module, self._options = function, module, options
+        self._constants = {param.name: arguments[param.name] for param in function.params if param.is_constexpr}
+        #: The parameters that it may write through, or through a part of.
+        self._written = frozenset(re.split(r"[.\[]", operand)[0] for operand in written)
+
+    def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
+        """Launches with the same options. The constants may be left out.
+
+        Arguments that this code does not suit get the code that does, as in any other launch.
+        """
+        return partial(self._launch, grid)
+
+    __iter__ = None
+
+    def __repr__(self) -> str:
+        return f"<CompiledKernel {self.name} for {self.device}>"
+
+    def _launch(self, grid: Grid, /, *args: Any, **kwargs: Any) -> CompiledKernel:
+        names = self._function.arg_names
+        others = [name for name in names if name not in self._constants]
+        if len(args) == len(others) and not any(param._is_variadic for param in self._function.params):
+            args, kwargs = (), dict(zip(others, args, strict=True)) | kwargs
+        constants = {name: value for name, value in self._constants.items() if name not in names[: len(args)]}
+        options = {name: value for name, value in self._options.items() if name not in names}
+        return self._function[grid](*args, **(options | constants | kwargs))
+
+    def _init_handles(self) -> None:
+        """Triton's users call this to have a kernel loaded, which it already is."""

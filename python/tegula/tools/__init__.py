@@ -1,0 +1,1 @@
+"""Helpers for the host's side of a kernel."""
