@@ -26,6 +26,13 @@ def promote(*operands: Operand, what: str = "this operation", divides: bool = Fa
     return [_convert(value, element, shape) for value in values]
 
 
+def floats(*operands: Operand, what: str) -> tuple[list[tensor], dtype]:
+    """The operands of the function `what` as `float32` or `float64`, and the type of its result."""
+    values = promote(*operands, what=f"`{what}`")
+    result = values[0].dtype if values[0].dtype.is_floating() else float32
+    return [value if result.is_fp64() else cast(value, float32) for value in values], result
+
+
 def _common_type(strong: list[dtype], weak: list[dtype]) -> dtype:
     if not (strong and weak):
         return reduce(_wider, strong or weak)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from tegula._frontend.trace import builder
 from tegula.language._arithmetic import abs
 from tegula.language._casts import cast
-from tegula.language._promotion import promote
+from tegula.language._promotion import floats, promote
 from tegula.language._tensor import Operand, elementwise, method, tensor
-from tegula.language._types import dtype, float32
 
 __all__ = [
     "abs",
@@ -31,13 +30,6 @@ __all__ = [
     "sqrt_rn",
     "umulhi",
 ]
-
-
-def floats(*operands: Operand, what: str) -> tuple[list[tensor], dtype]:
-    """The operands of the function `what` as `float32` or `float64`, and the type of its result."""
-    values = promote(*operands, what=f"`{what}`")
-    result = values[0].dtype if values[0].dtype.is_floating() else float32
-    return [value if result.is_fp64() else cast(value, float32) for value in values], result
 
 
 def _apply(op: str, *operands: Operand, exact: bool = False) -> tensor:

@@ -93,7 +93,7 @@ def uint_to_uniform_float(x: Operand) -> tensor:
     """A `float32` in [0, 1) for each random word of 32 or 64 bits."""
     width = _words(x, "a random word").dtype.int_bitwidth
     signed = cast(x, get_int_dtype(width, signed=True))
-    return where(signed < 0, ~signed, signed) * (_GREATEST_UNIFORM[width] / 2 ** (width - 1))
+    return where(signed < 0, ~signed, signed) * (_GREATEST_UNIFORM[width] * 0.5 ** (width - 1))
 
 
 def rand4x(seed: Operand, offsets: Operand, n_rounds: int = 10) -> _Four:

@@ -1,0 +1,3 @@
+"""Another name for `tegula.language.extra.libdevice`."""
+
+from tegula.language.extra.libdevice import *
