@@ -23,9 +23,12 @@ pub(crate) struct Input {
 }
 
 /// The text of an input file.
-pub(crate) struct Source {
-    pub(crate) name: String,
-    pub(crate) text: String,
+#[derive(Clone)]
+pub struct Source {
+    /// What locations call it.
+    pub name: String,
+    /// All that it holds.
+    pub text: String,
 }
 
 impl Input {
@@ -83,7 +86,7 @@ impl Input {
 
 impl Source {
     /// Reads the file at `path`, or standard input for `-`.
-    pub(crate) fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         Input::read(path)?.into_source()
     }
 

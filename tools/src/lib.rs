@@ -43,6 +43,8 @@ pub mod check;
 pub mod cli;
 mod compiler;
 mod console;
+#[doc(hidden)]
+pub mod embedding;
 mod entry;
 mod explore;
 mod gpu;

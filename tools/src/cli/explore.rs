@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use clap::{ArgGroup, Args};
 use tegula_ir::{Pipeline, Registry, Result};
 
 use super::parse_leniently;
 use crate::console::{self, Source};
-use crate::explore::{Page, Recorder};
+use crate::explore::Exploration;
 use crate::template::Definitions;
-use crate::{Compiler, Stage, Target};
+use crate::{GpuOptions, Target};
 
 /// Writes an HTML page that shows what each pass of a pipeline does to a file
 #[derive(Args)]
@@ -33,36 +34,23 @@ pub(super) struct Flags {
 }
 
 pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
-    let passes = match flags.target.map(Target::pipeline) {
-        Some((name, options)) => format!("{name}{{{options}}}"),
-        None => flags.pass_pipeline.clone().unwrap_or_default(),
-    };
-    let pipeline = match Pipeline::parse(registry, &passes) {
-        Ok(pipeline) => pipeline,
-        Err(error) => {
-            console::report(&error, None);
-            return console::USAGE.into();
-        }
-    };
+    if let Some(Err(error)) = flags.pass_pipeline.as_ref().map(|passes| Pipeline::parse(registry, passes)) {
+        console::report(&error, None);
+        return console::USAGE.into();
+    }
     match Source::read(&flags.file) {
-        Ok(source) => console::finish(explore(registry, flags, &source, &pipeline, &passes), Some(&source)),
+        Ok(source) => console::finish(explore(registry, flags, &source), Some(&source)),
         Err(error) => console::finish(Err(error), None),
     }
 }
 
-/// If a pass fails the page is still written, since the steps that led there are what the user wants to see.
-fn explore(registry: &Registry, flags: &Flags, source: &Source, pipeline: &Pipeline, passes: &str) -> Result {
-    let mut module = parse_leniently(registry, source, &flags.definitions)?;
-    let mut recorder = Recorder::new(&module);
-    let outcome = recorder.run(registry, pipeline, &mut module).and_then(|()| {
-        let Some(target) = flags.target else { return Ok(()) };
-        let compiler = Compiler::new(registry, target);
-        let emit = |stage| compiler.emit(parse_leniently(registry, source, &flags.definitions)?, stage, None);
-        recorder.add_llvm(&emit(Stage::Llvm)?);
-        recorder.add_assembly(if target.is_gpu() { "PTX" } else { "assembly" }, &emit(Stage::Assembly)?);
-        Ok(())
-    });
-    let page = Page { source, passes, steps: recorder.steps(), error: outcome.as_ref().err() };
-    console::write(&flags.output, page.to_string().as_bytes())?;
-    outcome
+/// If a pass fails the page is still written.
+fn explore(registry: &Registry, flags: &Flags, source: &Source) -> Result {
+    let module = parse_leniently(registry, source, &flags.definitions)?;
+    let exploration = match flags.target {
+        Some(target) => Exploration::of_target(registry, target, GpuOptions::default(), module),
+        None => Exploration::of_passes(registry, flags.pass_pipeline.as_deref().unwrap_or_default(), module),
+    }?;
+    console::write(&flags.output, exploration.page(&source.name, slice::from_ref(source)).as_bytes())?;
+    exploration.error().cloned().map_or(Ok(()), Err)
 }

@@ -103,7 +103,7 @@ impl ProgramFlags {
     }
 }
 
-fn refuse_ptx(source: &Source) -> Result {
+pub(crate) fn refuse_ptx(source: &Source) -> Result {
     if source.is_ptx() {
         let error = Diagnostic::new(format!("`{}` is PTX, which cannot be compiled or interpreted", source.name));
         return Err(error.help("`tegula run` runs it with `--device sim` or `--device cuda`"));

@@ -1,6 +1,6 @@
 //! One HTML page that shows a program after each pass, and which source lines each of its lines came from.
 //!
-//! A [`Recorder`] turns each state of the program into a [`Step`]: lines of text, each with its origins. Those of IR
+//! An [`Exploration`] turns each state of the program into a [`Step`]: lines of text, each with its origins. Those of IR
 //! are its ops' locations, and those of LLVM IR and PTX are read from their debug information. A [`Page`] writes the
 //! steps as plain elements, which its script only shows, hides and lights up.
 
@@ -10,10 +10,14 @@ mod page;
 
 use std::time::{Duration, Instant};
 
-use tegula_ir::{Ir, Location, Name, Observer, Pass, PassManager, Pipeline, PrintOptions, Registry, Result};
+use tegula_ir::{
+    Diagnostic, Ir, Location, Name, Observer, Pass, PassManager, Pipeline, PrintOptions, Registry, Result,
+};
 
-pub(crate) use self::page::Page;
+use self::page::Page;
+use crate::console::Source;
 use crate::opt::statistics::OpCounts;
+use crate::{Compiler, GpuOptions, Stage, Target};
 
 /// A line of a source file.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +33,7 @@ struct Line {
 }
 
 /// The program at one point on its way.
-pub(crate) struct Step {
+struct Step {
     name: &'static str,
     lines: Vec<Line>,
     /// The time of the pass that made it, its verification included.
@@ -38,32 +42,70 @@ pub(crate) struct Step {
     counts: Option<OpCounts>,
 }
 
-/// Collects the steps.
-pub(crate) struct Recorder {
+/// A program's steps. If one fails those before it are kept, since they are what the user wants to see.
+pub struct Exploration {
+    /// The pipeline, as the user would write it.
+    passes: String,
     steps: Vec<Step>,
-    pass_start: Instant,
+    /// What stopped the pipeline after the last step.
+    error: Option<Diagnostic>,
 }
 
-impl Recorder {
-    pub(crate) fn new(input: &Ir) -> Self {
-        Self { steps: vec![Step::of_ir("input", input, None)], pass_start: Instant::now() }
+impl Exploration {
+    /// Follows `module` through `passes`. The error is for a pipeline that cannot be read.
+    pub fn of_passes(registry: &Registry, passes: &str, mut module: Ir) -> Result<Self> {
+        let pipeline = Pipeline::parse(registry, passes)?;
+        let mut recorder = Recorder { steps: vec![Step::of_ir("input", &module, None)], pass_start: Instant::now() };
+        let error = PassManager::new(registry).observe(&mut recorder).run(&pipeline, &mut module).err();
+        Ok(Self { passes: passes.into(), steps: recorder.steps, error })
     }
 
-    pub(crate) fn run(&mut self, registry: &Registry, pipeline: &Pipeline, ir: &mut Ir) -> Result {
-        PassManager::new(registry).observe(self).run(pipeline, ir)
+    /// Follows `module` down to the assembly or the PTX of `target`.
+    pub fn of_target(registry: &Registry, target: Target, options: GpuOptions, module: Ir) -> Result<Self> {
+        let (name, machine) = target.pipeline();
+        let choices = if target.is_gpu() { options.to_string() } else { String::new() };
+        let mut exploration = Self::of_passes(registry, &format!("{name}{{{machine}{choices}}}"), module.clone())?;
+        if exploration.error.is_none() {
+            exploration.error =
+                exploration.add_code(&Compiler::new(registry, target).with_options(options), module).err();
+        }
+        Ok(exploration)
     }
 
-    pub(crate) fn add_llvm(&mut self, text: &str) {
-        self.steps.push(Step { name: "LLVM IR", lines: debug_info::llvm_lines(text), time: None, counts: None });
+    fn add_code(&mut self, compiler: &Compiler, module: Ir) -> Result {
+        let mut add = |name, lines| self.steps.push(Step { name, lines, time: None, counts: None });
+        add("LLVM IR", debug_info::llvm_lines(&compiler.emit(module.clone(), Stage::Llvm, None)?));
+        let name = if compiler.target().is_gpu() { "PTX" } else { "assembly" };
+        add(name, debug_info::assembly_lines(&compiler.emit(module, Stage::Assembly, None)?));
+        Ok(())
     }
 
-    pub(crate) fn add_assembly(&mut self, name: &'static str, text: &str) {
-        self.steps.push(Step { name, lines: debug_info::assembly_lines(text), time: None, counts: None });
+    /// What stopped it, if anything did.
+    pub fn error(&self) -> Option<&Diagnostic> {
+        self.error.as_ref()
     }
 
-    pub(crate) fn steps(&self) -> &[Step] {
-        &self.steps
+    /// The files that lines came from, in the order of their first mention.
+    pub fn files(&self) -> Vec<Name> {
+        let mut files = Vec::new();
+        for origin in self.steps.iter().flat_map(|step| &step.lines).flat_map(|line| &line.origins) {
+            if !files.contains(&origin.file) {
+                files.push(origin.file);
+            }
+        }
+        files
     }
+
+    /// The page's HTML. A file that is not among `sources` is read, if it is a source file.
+    pub fn page(&self, title: &str, sources: &[Source]) -> String {
+        Page { title, sources, exploration: self }.to_string()
+    }
+}
+
+/// Collects the steps.
+struct Recorder {
+    steps: Vec<Step>,
+    pass_start: Instant,
 }
 
 impl Observer for Recorder {

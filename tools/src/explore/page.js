@@ -9,7 +9,10 @@ const state = { step: 0, line: "" };
 function show(change) {
   Object.assign(state, change);
   state.step = Math.min(Math.max(state.step, 0), sections.length - 1);
-  history.replaceState(null, "", `#step=${state.step}&line=${state.line}`);
+  // A page that is written into a notebook's frame has no address to change.
+  if (location.protocol !== "about:") {
+    history.replaceState(null, "", `#step=${state.step}&line=${state.line}`);
+  }
 
   document.querySelectorAll(".lit").forEach((line) => line.classList.remove("lit"));
   const key = CSS.escape(state.line);
@@ -30,11 +33,13 @@ function reveal(pane) {
   }
 }
 
-const [source, code] = [document.querySelector("aside"), document.querySelector("main")];
+const [list, source, code] = ["nav", "aside", "main"].map((name) => document.querySelector(name));
 
 function showStep(step) {
   show({ step });
-  buttons[state.step].scrollIntoView({ block: "nearest" });
+  // Not `scrollIntoView`, which would also scroll a notebook that the page is in.
+  const [button, pane] = [buttons[state.step], list].map((element) => element.getBoundingClientRect());
+  list.scrollTop += Math.min(button.top - pane.top, 0) + Math.max(button.bottom - pane.bottom, 0);
   reveal(code);
 }
 

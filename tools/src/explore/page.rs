@@ -7,23 +7,20 @@ use std::fmt::{self, Display, Formatter, Write};
 use std::fs;
 use std::path::Path;
 
-use tegula_ir::{Diagnostic, Name};
+use tegula_ir::Name;
 
 use super::diff::{Change, diff};
-use super::{Line, Step};
+use super::{Exploration, Line, Step};
 use crate::console::Source;
 
 /// Locations can name any file, and pages get passed around, so only source files are copied into one.
 const SOURCE_EXTENSIONS: [&str; 3] = ["mlir", "ttir", "py"];
 
 /// Displays as the whole page.
-pub(crate) struct Page<'a> {
-    pub(crate) source: &'a Source,
-    /// The pipeline, as the user would write it.
-    pub(crate) passes: &'a str,
-    pub(crate) steps: &'a [Step],
-    /// What stopped the pipeline after the last step.
-    pub(crate) error: Option<&'a Diagnostic>,
+pub(super) struct Page<'a> {
+    pub(super) title: &'a str,
+    pub(super) sources: &'a [Source],
+    pub(super) exploration: &'a Exploration,
 }
 
 /// A step, compared with the one before.
@@ -35,16 +32,17 @@ struct View<'a> {
 
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (name, files) = (Escaped(&self.source.name), self.files());
-        let view = |(position, step): (usize, _)| View::new(step, position.checked_sub(1).map(|at| &self.steps[at]));
-        let views: Vec<_> = self.steps.iter().enumerate().map(view).collect();
+        let Exploration { passes, steps, error } = self.exploration;
+        let (name, files) = (Escaped(self.title), self.exploration.files());
+        let view = |(position, step): (usize, _)| View::new(step, position.checked_sub(1).map(|at| &steps[at]));
+        let views: Vec<_> = steps.iter().enumerate().map(view).collect();
 
         writeln!(f, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{name}</title>")?;
         writeln!(f, "<style>\n{}</style>", include_str!("page.css"))?;
-        writeln!(f, "<header><h1>{name}</h1><code>{}</code>", Escaped(self.passes))?;
+        writeln!(f, "<header><h1>{name}</h1><code>{}</code>", Escaped(passes))?;
         writeln!(f, "<span>Click a line to trace it. ↑ ↓ change the pass.</span>")?;
         writeln!(f, "<label><input type=\"checkbox\" id=\"diff\" checked> Show changes</label>")?;
-        if let Some(error) = self.error {
+        if let Some(error) = error {
             writeln!(f, "<p id=\"error\">The next step failed: {}</p>", Escaped(&error.to_string()))?;
         }
         writeln!(f, "</header>\n<nav>")?;
@@ -58,23 +56,12 @@ impl Display for Page<'_> {
 }
 
 impl Page<'_> {
-    /// The files that lines came from, in the order of their first mention.
-    fn files(&self) -> Vec<Name> {
-        let mut files = Vec::new();
-        for origin in self.steps.iter().flat_map(|step| &step.lines).flat_map(|line| &line.origins) {
-            if !files.contains(&origin.file) {
-                files.push(origin.file);
-            }
-        }
-        files
-    }
-
     fn write_source(&self, f: &mut Formatter, position: usize, file: Name) -> fmt::Result {
         let path = Path::new(file.as_str());
         let is_source = path.is_file() && SOURCE_EXTENSIONS.iter().any(|&own| path.extension() == Some(own.as_ref()));
-        let text = match file.as_str() == self.source.name {
-            true => Some(self.source.text.clone()),
-            false => is_source.then(|| fs::read_to_string(path).ok()).flatten(),
+        let text = match self.sources.iter().find(|source| source.name == file.as_str()) {
+            Some(source) => Some(source.text.clone()),
+            None => is_source.then(|| fs::read_to_string(path).ok()).flatten(),
         };
         writeln!(f, "<h2>{}</h2>", Escaped(file.as_str()))?;
         let Some(text) = text else {

@@ -4,6 +4,7 @@
 //! compiles and runs nothing itself, and has no clock: all that is a [`Bench`]'s. [`Records`] keep the winner.
 
 mod difference;
+mod list;
 mod record;
 mod search;
 mod space;
@@ -11,6 +12,7 @@ mod space;
 mod tests;
 
 pub(crate) use self::difference::{Comparison, default_tolerance};
+pub use self::list::{Memo, Standings, race};
 pub(crate) use self::record::{Key, Records};
 pub(crate) use self::search::{Bench, Failure, Fate, Flaw, Limits, Trial, Winner, search};
 pub(crate) use self::space::{Axis, Point, Space};

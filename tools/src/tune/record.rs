@@ -61,6 +61,11 @@ impl Key {
         Self { machine, kernel, entry: entry.into(), flags, arguments }
     }
 
+    /// The key of a kernel that is known by a `description` of all that it is, rather than by a file's text.
+    pub(super) fn described(machine: String, description: &str, entry: String, arguments: Vec<String>) -> Self {
+        Self { machine, kernel: blake3::hash(description.as_bytes()).to_string(), entry, flags: Vec::new(), arguments }
+    }
+
     fn file_name(&self) -> String {
         let hash = blake3::hash(&serde_json::to_vec(self).expect("a key is made of strings"));
         format!("{}.json", &hash.to_hex()[..Records::DIGITS])

@@ -128,7 +128,7 @@ pub(crate) struct Winner {
 }
 
 impl Trial {
-    fn seconds(&self) -> Option<f64> {
+    pub(super) fn seconds(&self) -> Option<f64> {
         match self.fate {
             Fate::Timed(seconds) | Fate::Slow(seconds) | Fate::Final(seconds) => Some(seconds),
             Fate::Same(_) | Fate::Discarded(_) => None,
