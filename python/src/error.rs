@@ -1,7 +1,10 @@
 //! Diagnostics as Python's exceptions, with the lines that they point at.
 
+use std::fs;
+
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+use tegula::embedding::Source;
 use tegula::ir::{self, Diagnostic, Name, Position};
 
 /// A class of `tegula.errors`.
@@ -14,20 +17,38 @@ pub(crate) enum Failure {
 impl Failure {
     /// An exception of this class that shows `diagnostic`.
     pub(crate) fn raise(self, py: Python, diagnostic: &Diagnostic) -> PyErr {
+        self.raise_in(py, diagnostic, None)
+    }
+
+    /// As [`raise`](Self::raise), for a diagnostic that may point into `source`.
+    pub(crate) fn raise_in(self, py: Python, diagnostic: &Diagnostic, source: Option<&Source>) -> PyErr {
         let class = || Ok(py.import("tegula.errors")?.getattr(format!("{self:?}"))?.cast_into::<PyType>()?);
-        class().map_or_else(|error| error, |class| PyErr::from_type(class, show(py, diagnostic)))
+        class().map_or_else(|error| error, |class| PyErr::from_type(class, show_in(py, diagnostic, source)))
     }
 }
 
 /// The text of `diagnostic`, less the word `error`, which an exception's class says. Source comes from `linecache`,
 /// which also has the cells of a notebook.
 pub(crate) fn show(py: Python, diagnostic: &Diagnostic) -> String {
-    let source = |file: Name| {
-        let lines = py.import("linecache").ok()?.call_method1("getlines", (file.as_str(),)).ok()?;
-        Some(lines.extract::<Vec<String>>().ok()?.concat())
-    };
-    let text = diagnostic.render(false, source);
+    show_in(py, diagnostic, None)
+}
+
+/// As [`show`], for a diagnostic that may point into `source`.
+pub(crate) fn show_in(py: Python, diagnostic: &Diagnostic, source: Option<&Source>) -> String {
+    let text = diagnostic.render(false, |file| match source {
+        Some(source) if source.name == file.as_str() => Some(source.text.clone()),
+        _ => cached_text(py, file),
+    });
     text.strip_prefix("error: ").unwrap_or(&text).trim_end().to_owned()
+}
+
+/// The text that `linecache` has for `file`. A location in parsed text may name a pipe or a device, which is not read.
+pub(crate) fn cached_text(py: Python, file: Name) -> Option<String> {
+    if fs::metadata(file.as_str()).is_ok_and(|found| !found.is_file()) {
+        return None;
+    }
+    let lines = py.import("linecache").ok()?.call_method1("getlines", (file.as_str(),)).ok()?;
+    Some(lines.extract::<Vec<String>>().ok()?.concat()).filter(|text| !text.is_empty())
 }
 
 /// A place in a source file. Lines and columns count from one, and columns count bytes.

@@ -27,7 +27,7 @@ mod native {
     #[pymodule_export]
     use crate::launch::Dispatcher;
     #[pymodule_export]
-    use crate::module::Module;
+    use crate::module::{Machine, Module, Source, write_file};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals, reason = "it is Python's name")]

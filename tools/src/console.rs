@@ -86,8 +86,13 @@ impl Input {
 
 impl Source {
     /// Reads the file at `path`, or standard input for `-`.
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         Input::read(path)?.into_source()
+    }
+
+    /// The text in the `bytes` of a file. The error says what they are instead.
+    pub fn decode(name: String, bytes: Vec<u8>) -> Result<Self> {
+        Input { name, bytes }.into_source()
     }
 
     /// Whether it is PTX, by its contents or by its name.

@@ -1,7 +1,9 @@
 //! What the Python package shares with the command line. None of it is promised to anyone else.
 
-use tegula_ir::{Ir, ParseOptions, Registry, Result};
+use clap::ValueEnum;
+use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
+use crate::Target;
 pub use crate::console::Source;
 pub use crate::explore::Exploration;
 use crate::template::Definitions;
@@ -11,4 +13,12 @@ pub use crate::tune::{Memo, Standings, race};
 pub fn parse(registry: &Registry, source: &Source) -> Result<Ir> {
     crate::cli::refuse_ptx(source)?;
     Definitions::default().expand(source)?.parse(registry, &ParseOptions::default())
+}
+
+/// The target that `--target` calls `name`.
+pub fn target(name: &str) -> Result<Target> {
+    Target::from_str(name, false).map_err(|_| {
+        let names: Vec<_> = Target::value_variants().iter().map(Target::to_string).collect();
+        Diagnostic::new(format!("there is no target `{name}`; there are {}", names.join(", ")))
+    })
 }

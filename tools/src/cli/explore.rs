@@ -11,7 +11,7 @@ use super::parse_leniently;
 use crate::console::{self, Source};
 use crate::explore::Exploration;
 use crate::template::Definitions;
-use crate::{GpuOptions, Target};
+use crate::{Compiler, Target};
 
 /// Writes an HTML page that shows what each pass of a pipeline does to a file
 #[derive(Args)]
@@ -48,7 +48,7 @@ pub(super) fn main(registry: &Registry, flags: &Flags) -> ExitCode {
 fn explore(registry: &Registry, flags: &Flags, source: &Source) -> Result {
     let module = parse_leniently(registry, source, &flags.definitions)?;
     let exploration = match flags.target {
-        Some(target) => Exploration::of_target(registry, target, GpuOptions::default(), module),
+        Some(target) => Exploration::of_compiler(&Compiler::new(registry, target), module),
         None => Exploration::of_passes(registry, flags.pass_pipeline.as_deref().unwrap_or_default(), module),
     }?;
     console::write(&flags.output, exploration.page(&source.name, slice::from_ref(source)).as_bytes())?;

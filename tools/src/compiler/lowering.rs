@@ -14,11 +14,16 @@ use crate::{Entry, gpu};
 impl Compiler<'_> {
     /// The passes that take a module to `stage`.
     pub(super) fn pipeline(&self, stage: Stage) -> Result<Pipeline> {
+        Pipeline::parse(self.registry, &self.passes(stage)?)
+    }
+
+    /// That [pipeline](Self::pipeline), as a user would write it.
+    pub(crate) fn passes(&self, stage: Stage) -> Result<String> {
         let (name, options) = self.target.pipeline();
         let (costs, choices) =
             if self.target.is_gpu() { ("gpu", self.options.to_string()) } else { ("cpu", String::new()) };
         let options = format!("{options}{choices} egraph={}", self.egraph);
-        let pipeline = match (stage, self.target.is_gpu()) {
+        Ok(match (stage, self.target.is_gpu()) {
             (Stage::Tile, _) => format!("tile-optimize{{target={costs} egraph={}}}", self.egraph),
             (Stage::Affine, false) => format!("{name}{{{options} until=affine}}"),
             (Stage::Gpu, true) => format!("{name}{{{options} until=gpu}}"),
@@ -28,8 +33,7 @@ impl Compiler<'_> {
                 return Err(diagnostic("the way to a CPU has no `gpu` or `threads` stage").help("try `affine`"));
             }
             _ => format!("{name}{{{options}}}"),
-        };
-        Pipeline::parse(self.registry, &pipeline)
+        })
     }
 
     pub(super) fn run(&self, pipeline: &Pipeline, module: &mut Ir) -> Result {

@@ -123,6 +123,10 @@ impl<'r> Compiler<'r> {
         (self.reporter)(warning);
     }
 
+    pub(crate) fn registry(&self) -> &'r Registry {
+        self.registry
+    }
+
     /// The machine that it compiles for.
     pub fn target(&self) -> Target {
         self.target

@@ -17,7 +17,7 @@ use tegula_ir::{
 use self::page::Page;
 use crate::console::Source;
 use crate::opt::statistics::OpCounts;
-use crate::{Compiler, GpuOptions, Stage, Target};
+use crate::{Compiler, Stage};
 
 /// A line of a source file.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,14 +60,11 @@ impl Exploration {
         Ok(Self { passes: passes.into(), steps: recorder.steps, error })
     }
 
-    /// Follows `module` down to the assembly or the PTX of `target`.
-    pub fn of_target(registry: &Registry, target: Target, options: GpuOptions, module: Ir) -> Result<Self> {
-        let (name, machine) = target.pipeline();
-        let choices = if target.is_gpu() { options.to_string() } else { String::new() };
-        let mut exploration = Self::of_passes(registry, &format!("{name}{{{machine}{choices}}}"), module.clone())?;
+    /// Follows `module` as `compiler` takes it down to assembly or PTX.
+    pub fn of_compiler(compiler: &Compiler, module: Ir) -> Result<Self> {
+        let mut exploration = Self::of_passes(compiler.registry(), &compiler.passes(Stage::Mlir)?, module.clone())?;
         if exploration.error.is_none() {
-            exploration.error =
-                exploration.add_code(&Compiler::new(registry, target).with_options(options), module).err();
+            exploration.error = exploration.add_code(compiler, module).err();
         }
         Ok(exploration)
     }
