@@ -3,7 +3,8 @@
 //! A region is made, filled, closed with the values that it gives, and then handed to its op.
 
 use pyo3::prelude::*;
-use tegula::dialects::{scf, tile};
+use tegula::dialects::arith::{self, Build};
+use tegula::dialects::{scf, tile, ub};
 use tegula::ir::{self, OpDef};
 use tegula::passes::triton;
 
@@ -37,6 +38,31 @@ impl Builder {
             }
             None => self.ops_in(region).build(scf::Yield { operands: unwrap(&values) }),
         };
+    }
+
+    /// A value for a region to give where it will not be read.
+    fn placeholder(&mut self, r#type: Type) -> Value {
+        let Type(ty) = r#type;
+        match ty.element() {
+            element if element.is_float() => Value(self.ops().float(ty, 0.0)),
+            element if element.width().is_some() => Value(self.ops().int(ty, 0)),
+            _ => self.value(ub::Poison::new(ty)),
+        }
+    }
+
+    /// Whether a loop's step is made of positive constants and sizes of the grid, by products and widening.
+    fn is_positive(&self, step: Value) -> bool {
+        let (ir, mut factors) = (&self.kernel, vec![step.0]);
+        // Factors may be shared, so the work is bounded.
+        for _ in 0..32 {
+            let Some(factor) = factors.pop() else { return true };
+            match ir.defining_op(factor) {
+                Some(op) if ir.is::<arith::MulI>(op) || ir.is::<arith::ExtSI>(op) => factors.extend(ir.operands(op)),
+                Some(op) if ir.is::<tile::NumPrograms>(op) || ir.constant_int(factor).is_some_and(|n| n > 0) => {}
+                _ => return false,
+            }
+        }
+        false
     }
 
     fn if_(&mut self, condition: Value, then: Region, otherwise: Region) -> Vec<Value> {

@@ -2,6 +2,7 @@
 
 from builtins import slice, tuple
 
+from tegula.language._aggregate import aggregate, aggregate_replace
 from tegula.language._arithmetic import PropagateNan, abs, add, clamp, maximum, minimum, mul, sub, where
 from tegula.language._atomics import (
     atomic_add,
@@ -18,6 +19,14 @@ from tegula.language._atomics import (
 )
 from tegula.language._casts import cast
 from tegula.language._combining import associative_scan, dot, dot_scaled, histogram, map_elementwise, reduce
+from tegula.language._compile_time import (
+    condition,
+    range,
+    static_assert,
+    static_print,
+    static_range,
+)
+from tegula.language._compile_time import must_use_result as must_use_result
 from tegula.language._constexpr import const, constexpr
 from tegula.language._indexing import cat, gather
 from tegula.language._memory import load, store
@@ -80,11 +89,14 @@ from tegula.language._types import (
     void,
 )
 
+_aggregate = aggregate
+
 __all__ = [
     "TRITON_MAX_TENSOR_NUMEL",
     "PropagateNan",
     "abs",
     "add",
+    "aggregate_replace",
     "arange",
     "associative_scan",
     "assume",
@@ -106,6 +118,7 @@ __all__ = [
     "cast",
     "cat",
     "clamp",
+    "condition",
     "const",
     "constexpr",
     "debug_barrier",
@@ -149,12 +162,16 @@ __all__ = [
     "pi32_t",
     "pointer_type",
     "program_id",
+    "range",
     "ravel",
     "reduce",
     "reshape",
     "slice",
     "split",
     "squeeze",
+    "static_assert",
+    "static_print",
+    "static_range",
     "store",
     "sub",
     "tensor",

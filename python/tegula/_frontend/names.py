@@ -1,0 +1,103 @@
+"""What a name or an attribute means. Whatever is read from outside the kernel is recorded, for the launcher to watch."""
+
+import builtins
+from enum import Enum
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+from tegula.language import constexpr, to_tensor
+
+from .frame import Frame, Walk
+from .layout import ABSENT
+from .report import advised, is_ours, suggestion
+from .values import Unbound, admit, describe, is_number
+
+
+def look_up(frame: Frame, name: str) -> object:
+    """The value of a variable, of a closure's cell, of a global or of a builtin."""
+    value = frame.variables.get(name, ABSENT)
+    if isinstance(value, Unbound):
+        raise advised(NameError(value.message), value.advice)
+    if value is not ABSENT:
+        return value
+    function = frame.source.fn
+    value = read_outer(frame.walk, function, name)
+    if value is not ABSENT:
+        return _admit_outer(name, value)
+    if hasattr(builtins, name):
+        return getattr(builtins, name)
+    if name in function.__code__.co_varnames:
+        advice = "it is assigned only later, or under an `if` on constants that was not taken"
+        raise advised(NameError(f"`{name}` has no value here"), advice)
+    known = [*vars(builtins), *function.__globals__, *function.__code__.co_freevars, *frame.variables]
+    raise advised(NameError(f"`{name}` is not defined"), suggestion(name, filter(str.isidentifier, known)))
+
+
+def read_outer(walk: Walk, function: FunctionType, name: str) -> object:
+    """A variable of the scopes round `function`, as it is."""
+    holder: dict[str, Any] | CellType
+    if name in function.__code__.co_freevars and function.__closure__:
+        holder = function.__closure__[function.__code__.co_freevars.index(name)]
+        value = ABSENT if holder == CellType() else holder.cell_contents
+    else:
+        holder = function.__globals__
+        value = holder.get(name, ABSENT)
+    if value is not ABSENT:
+        walk.globals[id(holder), name] = holder, name, value
+    return value
+
+
+def watch(walk: Walk, function: FunctionType) -> None:
+    """Records the outer variables that an ordinary function may read, and those of the functions that it may call."""
+    functions = [function]
+    for function in functions:
+        codes = [function.__code__]
+        for code in codes:
+            codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
+        for name in {*function.__code__.co_freevars, *(name for code in codes for name in code.co_names)}:
+            value = read_outer(walk, function, name)
+            is_near = isinstance(value, FunctionType) and value.__globals__ is function.__globals__
+            if is_near and isinstance(value, FunctionType) and value not in functions:
+                functions.append(value)
+
+
+def _admit_outer(name: str, value: object) -> object:
+    if not _is_steady(value):
+        message = (
+            f"a kernel cannot read `{name}`, a `{type(value).__name__}` from outside it, which could change unseen"
+        )
+        raise advised(
+            TypeError(message), "pass it as an argument, or promise that it will not with `tl.constexpr(...)`"
+        )
+    return admit(value)
+
+
+def _is_steady(value: object) -> bool:
+    """Whether a value cannot change, unless its variable is assigned."""
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_steady, value))
+    steady = int | float | str | bytes | range | Enum | ModuleType | type | BuiltinFunctionType | constexpr | None
+    return isinstance(value, steady) or callable(value) or is_ours(type(value).__module__) or is_number(admit(value))
+
+
+def attribute(walk: Walk, owner: object, name: str) -> object:
+    """`owner.name`. A number has the attributes of a tensor, since an argument that is 1 becomes a constant."""
+    try:
+        value = getattr(owner, name)
+    except AttributeError as error:
+        if name == "value" and not isinstance(owner, ModuleType):
+            return owner
+        if is_number(owner) and hasattr(tensor := to_tensor(owner), name):
+            return getattr(tensor, name)
+        if error.name not in (name, None):
+            raise
+        message = f"{describe(owner)} has no attribute `{name}`" if error.obj is owner else str(error)
+        raise advised(AttributeError(message), suggestion(name, dir(owner))) from None
+    if isinstance(owner, ModuleType | type) and not is_ours(getattr(owner, "__module__", owner.__name__)):
+        if vars(owner).get(name, ABSENT) is value and isinstance(owner, ModuleType):
+            walk.globals[id(vars(owner)), name] = vars(owner), name, value
+        elif isinstance(owner, type) and is_number(value):
+            message = f"a kernel cannot read `{owner.__name__}.{name}`, which could change unseen"
+            raise advised(TypeError(message), "make it a global, or promise that it will not with `tl.constexpr(...)`")
+        return _admit_outer(name, value)
+    return admit(value)
