@@ -2,6 +2,7 @@
 //!
 //! A region is made, filled, closed with the values that it gives, and then handed to its op.
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use tegula::dialects::arith::{self, Build};
 use tegula::dialects::{scf, tile, ub};
@@ -91,19 +92,19 @@ impl Builder {
     }
 
     /// The combiner takes an element of each source, and then another of each.
-    fn reduce(&mut self, sources: Vec<Value>, axis: usize, combiner: Region) -> Vec<Value> {
+    fn reduce(&mut self, sources: Vec<Value>, axis: usize, combiner: Region) -> PyResult<Vec<Value>> {
         let reduced = |source: &Value| {
             let ty = self.kernel.ty(source.0);
             let kept = ty.shape().iter().enumerate().filter(|&(other, _)| other != axis);
             tile::shaped(&kept.map(|(_, &size)| size).collect::<Vec<_>>(), ty.element())
         };
-        let (results, combiner) = (sources.iter().map(reduced).collect(), self.scalar_code(combiner));
-        self.values(tile::Reduce { sources: unwrap(&sources), axis, combiner, results })
+        let (results, combiner) = (sources.iter().map(reduced).collect(), self.combiner(combiner)?);
+        Ok(self.values(tile::Reduce { sources: unwrap(&sources), axis, combiner, results }))
     }
 
-    fn scan(&mut self, sources: Vec<Value>, axis: usize, combiner: Region, reverse: bool) -> Vec<Value> {
-        let combiner = self.scalar_code(combiner);
-        self.values(tile::Scan { sources: unwrap(&sources), axis, reverse, combiner })
+    fn scan(&mut self, sources: Vec<Value>, axis: usize, combiner: Region, reverse: bool) -> PyResult<Vec<Value>> {
+        let combiner = self.combiner(combiner)?;
+        Ok(self.values(tile::Scan { sources: unwrap(&sources), axis, reverse, combiner }))
     }
 
     /// Applies `body`, which takes an element of each source, to whole tiles.
@@ -116,6 +117,14 @@ impl Builder {
 }
 
 impl Builder {
+    fn combiner(&mut self, region: Region) -> PyResult<ir::Region> {
+        let region = self.scalar_code(region);
+        if !self.kernel.ops(self.kernel.entry(region)).all(|op| self.kernel.is_effect_free(op)) {
+            return Err(PyTypeError::new_err("a combining function can only compute: it cannot reach memory or print"));
+        }
+        Ok(region)
+    }
+
     /// Readies a closed region to run on many elements at once.
     fn scalar_code(&mut self, Region(region): Region) -> ir::Region {
         triton::straighten(&mut self.kernel, region);

@@ -25,7 +25,9 @@ pub(super) fn read(grid: &Bound<PyAny>) -> PyResult<[u32; 3]> {
                 return Err(PyTypeError::new_err(format!("the grid {grid:?} must be of integers: {advice}")));
             }
             _ => {
-                return Err(PyValueError::new_err(format!("each axis of the grid {grid:?} must be from 0 to 2^31 - 1")));
+                return Err(PyValueError::new_err(format!(
+                    "each axis of the grid {grid:?} must be from 0 to 2^31 - 1"
+                )));
             }
         };
     }

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from typing import cast as assume_type
 
 from tegula._frontend.trace import builder
+from tegula.language._access import Access
 from tegula.language._arithmetic import where
 from tegula.language._casts import cast
 from tegula.language._constexpr import choice, describe, unwrap
-from tegula.language._memory import Access
 from tegula.language._tensor import Operand, handle_of, method, operand, tensor
 from tegula.language._types import get_int_dtype, int1, pointer_type, uint64
 

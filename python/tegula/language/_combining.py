@@ -121,6 +121,9 @@ def map_elementwise(scalar_fn: _Function, *args: Operand, pack: int = 1) -> tens
     if not args:
         raise TypeError("`map_elementwise` needs a tensor to map over")
     sources = broadcast_all(*args)
+    if not sources[0].shape:
+        mapped: tensor | tuple[tensor, ...] = scalar_fn(*sources)
+        return mapped
     region, returned = _call(scalar_fn, [source.dtype for source in sources])
     with inside(region):
         scalars = [to_tensor(result) for result in sequence(returned)]

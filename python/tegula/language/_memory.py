@@ -3,59 +3,16 @@
 from collections.abc import Sequence
 
 from tegula._frontend.trace import builder
-from tegula._native import Value
-from tegula.language._arithmetic import boolean
-from tegula.language._casts import cast
-from tegula.language._constexpr import choice, describe, unwrap
-from tegula.language._shapes import broadcast_to, common_shape
-from tegula.language._tensor import Operand, handle_of, method, tensor, to_tensor
-from tegula.language._types import pointer_type, shaped
+from tegula.language._access import Access
+from tegula.language._block_pointers import block_pointer
+from tegula.language._constexpr import choice, sequence, unwrap
+from tegula.language._tensor import Operand, handle_of, method, tensor
 
 _EVICTION_POLICIES = ("evict_first", "evict_last", "evict_normal")
 
 
-class Access:
-    """The pointers of an access and its mask, which everything else is broadcast to."""
-
-    def __init__(self, pointer: object, mask: object, writes: bool) -> None:
-        self.type, self.pointer = type_of_pointers(pointer, writes), to_tensor(pointer)
-        self.mask = None if unwrap(mask) is None else self._spread(boolean(mask, "a mask"), "mask")
-
-    @classmethod
-    def reading(cls, pointer: object, mask: object, other: object = None) -> "Access":
-        """The access of a load, where a tile of pointers is broadcast too."""
-        if isinstance(pointer, tensor) and pointer.shape:
-            shapes = (each.shape for each in (pointer, mask, other) if isinstance(each, tensor))
-            pointer = broadcast_to(pointer, common_shape(*shapes))
-        return cls(pointer, mask, writes=False)
-
-    def _spread(self, value: tensor, what: str) -> tensor:
-        shape = self.pointer.shape
-        if common_shape(value.shape, shape) != shape:
-            pointers = f"the pointers have {list(shape)}" if shape else "there is one pointer"
-            raise ValueError(f"the {what} has the shape {list(value.shape)}, but {pointers}")
-        return broadcast_to(value, shape)
-
-    def to_memory(self, value: object) -> tensor:
-        """A value for each pointer, as memory holds it."""
-        return self._spread(cast(cast(to_tensor(value), self.type.element_ty), self.type.stored), "value")
-
-    def from_memory(self, handle: Value) -> tensor:
-        """What was read through each pointer."""
-        return cast(tensor(handle, shaped(self.type.stored, self.pointer.shape)), self.type.element_ty)
-
-
-def type_of_pointers(pointer: object, writes: bool = False) -> pointer_type:
-    """The type of the pointers that the user gave."""
-    if not (isinstance(pointer, tensor) and isinstance(pointer.dtype, pointer_type)):
-        raise TypeError(f"expected a pointer or a tile of them, not {describe(pointer)}")
-    if writes and pointer.dtype.const:
-        raise TypeError("cannot write through a pointer that is `tl.const`")
-    return pointer.dtype
-
-
 def load(
-    pointer: tensor,
+    pointer: tensor | block_pointer,
     mask: Operand | None = None,
     other: Operand | None = None,
     boundary_check: Sequence[int] = (),
@@ -64,10 +21,17 @@ def load(
     eviction_policy: str = "",
     volatile: bool = False,
 ) -> tensor:
-    """Reads through each pointer. Where `mask` is false it touches no memory, and gives `other` or else zero."""
+    """Reads through each pointer. Where `mask` is false it touches no memory, and gives `other` or else zero.
+
+    A block pointer has no mask. Along the axes in `boundary_check`, what is outside its array is `padding_option`:
+    `"zero"` or `"nan"`. The hints to a GPU's caches are checked, and then dropped.
+    """
     choice(cache_modifier, "cache_modifier", (".ca", ".cg", ".cs", ".cv"))
     choice(eviction_policy, "eviction_policy", _EVICTION_POLICIES)
     mask, other = unwrap(mask), unwrap(other)
+    _check_bounds_options(pointer, (mask, other), (boundary_check, padding_option))
+    if isinstance(pointer, block_pointer):
+        return pointer._load(boundary_check, padding_option)
     if mask is None and other is not None:
         raise ValueError("`other` is what a load gives where its mask is false, so it needs a `mask`")
     access = Access.reading(pointer, mask, other)
@@ -78,15 +42,30 @@ def load(
 
 @method
 def store(
-    pointer: tensor,
+    pointer: tensor | block_pointer,
     value: Operand,
     mask: Operand | None = None,
     boundary_check: Sequence[int] = (),
     cache_modifier: str = "",
     eviction_policy: str = "",
 ) -> None:
-    """Writes `value`, converted to the type in memory, through each pointer where `mask` is true."""
+    """Writes `value`, converted to the type in memory, through each pointer where `mask` is true.
+
+    A block pointer has no mask. Along the axes in `boundary_check`, what is outside its array is not written.
+    """
     choice(cache_modifier, "cache_modifier", (".wb", ".cg", ".cs", ".wt"))
     choice(eviction_policy, "eviction_policy", _EVICTION_POLICIES)
+    _check_bounds_options(pointer, (mask,), (boundary_check,))
+    if isinstance(pointer, block_pointer):
+        pointer.store(value, boundary_check=boundary_check)
+        return
     access = Access(pointer, mask, writes=True)
     builder().store(access.pointer.handle, access.to_memory(value).handle, handle_of(access.mask))
+
+
+def _check_bounds_options(pointer: object, of_pointers: Sequence[object], of_blocks: Sequence[object]) -> None:
+    if isinstance(pointer, block_pointer):
+        if any(unwrap(option) is not None for option in of_pointers):
+            raise ValueError("a block pointer takes `boundary_check` and `padding_option`, not `mask` and `other`")
+    elif any(sequence(option) not in ((), ("",), (None,)) for option in of_blocks):
+        raise ValueError("`boundary_check` and `padding_option` are for block pointers; use `mask` and `other`")

@@ -20,9 +20,9 @@ def promote(*operands: Operand, what: str = "this operation", divides: bool = Fa
         raise TypeError(f"{what} does not apply to pointers; `.to(tl.int64)` gives an address as a number")
     strong = [each.dtype for each in tensors]
     weak = [literal_type(value) for value in values if not isinstance(value, tensor)]
-    element, shape = _common_type(strong, weak), common_shape((), *(each.shape for each in tensors))
-    if divides:
-        element = _quotient_type(element, strong or weak, what)
+    types = _deciding_types(strong, weak)
+    element = _quotient_type(types, what) if divides else reduce(_wider, types)
+    shape = common_shape((), *(each.shape for each in tensors))
     return [_convert(value, element, shape) for value in values]
 
 
@@ -33,11 +33,11 @@ def floats(*operands: Operand, what: str) -> tuple[list[tensor], dtype]:
     return [value if result.is_fp64() else cast(value, float32) for value in values], result
 
 
-def _common_type(strong: list[dtype], weak: list[dtype]) -> dtype:
+def _deciding_types(strong: list[dtype], weak: list[dtype]) -> list[dtype]:
     if not (strong and weak):
-        return reduce(_wider, strong or weak)
+        return strong or weak
     typed, literal = reduce(_wider, strong), reduce(_wider, weak)
-    return typed if literal.kind().value <= typed.kind().value else _wider(typed, literal)
+    return strong if literal.kind().value <= typed.kind().value else [typed, literal]
 
 
 def _wider(first: dtype, second: dtype) -> dtype:
@@ -49,7 +49,8 @@ def _wider(first: dtype, second: dtype) -> dtype:
     return next((type for type in (float64, float32, float16) if type in (first, second)), float32)
 
 
-def _quotient_type(common: dtype, types: list[dtype], what: str) -> dtype:
+def _quotient_type(types: list[dtype], what: str) -> dtype:
+    common = reduce(_wider, types)
     if common.is_int() and len({type.int_signedness for type in types}) > 1:
         raise TypeError(f"{what} needs integers of one signedness, not {types[0]} and {types[1]}; cast one with `.to`")
     return float32 if common in (float16, bfloat16) else common

@@ -17,6 +17,7 @@ from tegula.language._atomics import (
     atomic_xchg,
     atomic_xor,
 )
+from tegula.language._block_pointers import advance, make_block_ptr
 from tegula.language._casts import cast
 from tegula.language._combining import associative_scan, dot, dot_scaled, histogram, map_elementwise, reduce
 from tegula.language._compile_time import (
@@ -28,6 +29,12 @@ from tegula.language._compile_time import (
 )
 from tegula.language._compile_time import must_use_result as must_use_result
 from tegula.language._constexpr import const, constexpr
+from tegula.language._descriptors import (
+    load_tensor_descriptor,
+    make_tensor_descriptor,
+    store_tensor_descriptor,
+    tensor_descriptor,
+)
 from tegula.language._indexing import cat, gather
 from tegula.language._memory import load, store
 from tegula.language._program import (
@@ -96,6 +103,7 @@ __all__ = [
     "PropagateNan",
     "abs",
     "add",
+    "advance",
     "aggregate_replace",
     "arange",
     "associative_scan",
@@ -150,6 +158,9 @@ __all__ = [
     "item",
     "join",
     "load",
+    "load_tensor_descriptor",
+    "make_block_ptr",
+    "make_tensor_descriptor",
     "map_elementwise",
     "max_constancy",
     "max_contiguous",
@@ -173,8 +184,10 @@ __all__ = [
     "static_print",
     "static_range",
     "store",
+    "store_tensor_descriptor",
     "sub",
     "tensor",
+    "tensor_descriptor",
     "to_tensor",
     "trans",
     "tuple",
