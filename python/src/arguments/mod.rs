@@ -30,6 +30,12 @@ pub(crate) enum Place {
     Nowhere,
 }
 
+impl Place {
+    pub(crate) fn gpu(self) -> Option<u32> {
+        if let Self::Gpu(gpu) = self { gpu } else { None }
+    }
+}
+
 /// The memory of an array, which lasts as long as this does.
 pub(crate) struct Array<'py> {
     pub(crate) dtype: DType,

@@ -59,7 +59,7 @@ impl Number {
             (Self::Int(value), _) => {
                 let lowest = if dtype.is_unsigned() { 0 } else { -1i128 << (dtype.bits() - 1) };
                 if !(lowest..lowest + (1 << dtype.bits())).contains(&value) {
-                    let reason = format!("{value} does not fit in {}, its annotation", name_of(dtype));
+                    let reason = format!("{value} does not fit in {}", name_of(dtype));
                     return Err(PyOverflowError::new_err(reason));
                 }
                 value as u64

@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyException, PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyString, PyType};
+use pyo3::types::{PyList, PyString, PyType};
 use smallvec::SmallVec;
 use tegula::ir::Diagnostic;
 use tegula::runtime::{DType, Scalar};
@@ -52,6 +52,8 @@ impl<'py> Call<'py> {
             self.key.constant(value, depth)
         } else if let Some(array) = Array::common(value)? {
             self.array(parameter, array)
+        } else if value.is_instance_of::<PyList>() {
+            Err(refusal("it is a list: pass an array for data, or a tuple for several arguments"))
         } else if let Some(items) = self.key.sequence(value, depth)? {
             items.iter().try_for_each(|item| self.value(parameter, &item, depth + 1))
         } else if let Some(number) = Number::numpy(value)? {
@@ -104,23 +106,33 @@ impl<'py> Call<'py> {
         Ok(())
     }
 
-    /// Its sizes are `int32` and its strides `int64`, whatever their values, but a last stride of one is a constant.
+    /// Its sizes are `int32` and its strides `int64`, whatever their values. The code relies on what is checked here.
     fn descriptor(&mut self, parameter: &'py Parameter, descriptor: &Bound<'py, PyAny>) -> PyResult<()> {
         let py = descriptor.py();
         let base = Array::any(&descriptor.getattr(intern!(py, "base"))?, self.stream)?;
-        self.key.tokens.push(Token::Descriptor);
-        self.array(parameter, base.ok_or_else(|| refusal("its `base` is not an array"))?)?;
-        for (field, dtype) in [(intern!(py, "shape"), DType::I32), (intern!(py, "strides"), DType::I64)] {
-            let numbers: Vec<i64> = descriptor.getattr(field)?.extract()?;
-            self.key.tokens.push(Token::Tuple(numbers.len()));
-            for (axis, &number) in numbers.iter().enumerate() {
-                if dtype == DType::I64 && number == 1 && axis + 1 == numbers.len() {
-                    self.key.tokens.push(Token::Int(1));
-                } else {
-                    self.scalar(parameter, Number::Int(number.into()), dtype)?;
-                }
-            }
+        let base = base.ok_or_else(|| refusal("its `base` is not an array"))?;
+        let shape: Vec<i64> = descriptor.getattr(intern!(py, "shape"))?.extract()?;
+        let strides: Vec<i64> = descriptor.getattr(intern!(py, "strides"))?.extract()?;
+        let Some((1, outer)) = strides.split_last() else {
+            return Err(refusal(format!("the last of its strides, {strides:?}, must be 1")));
+        };
+        let steps = outer.iter().map(|&stride| (stride as u64).wrapping_mul(base.dtype.size() as u64));
+        if !steps.chain([base.address]).all(|bytes| bytes.is_multiple_of(DIVISOR.into())) {
+            return Err(refusal(format!(
+                "its address, and each stride but the last, must be multiples of {DIVISOR} bytes"
+            )));
         }
+        if shape.iter().any(|&size| size < 0) {
+            return Err(refusal(format!("its shape, {shape:?}, has a negative size")));
+        }
+        self.key.tokens.push(Token::Descriptor);
+        self.array(parameter, base)?;
+        for (count, numbers, dtype) in [(shape.len(), &shape[..], DType::I32), (strides.len(), outer, DType::I64)] {
+            self.key.tokens.push(Token::Tuple(count));
+            numbers.iter().try_for_each(|&number| self.scalar(parameter, Number::Int(number.into()), dtype))?;
+        }
+        // The last stride.
+        self.key.tokens.push(Token::Int(1));
         let constants = [intern!(py, "block_shape"), intern!(py, "padding")];
         constants.into_iter().try_for_each(|field| self.key.constant(&descriptor.getattr(field)?, 0))
     }
@@ -161,7 +173,8 @@ impl<'py> Call<'py> {
 
     /// The stream to launch on, which has been made to wait for those that the arrays are still being made on.
     pub(super) fn ready_stream(&self, py: Python, device: Device) -> PyResult<u64> {
-        let Device::Cuda(gpu) = device else { return Ok(0) };
+        let of_arrays = || self.arrays().find_map(|(_, array, _)| array.place.gpu());
+        let Some(gpu) = (if let Device::Cuda(gpu) = device { Some(gpu) } else { of_arrays() }) else { return Ok(0) };
         let stream = self.stream.on(py, gpu)?;
         let mut producers = self.arrays().filter_map(|(_, array, _)| array.stream).filter(|&other| other != stream);
         producers.try_for_each(|producer| cuda_interface::wait(py, gpu, stream, producer))?;

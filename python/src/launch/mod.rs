@@ -16,7 +16,7 @@ mod signature;
 mod variant;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use self::call::Call;
@@ -31,7 +31,7 @@ pub(crate) struct Dispatcher {
     function: Py<PyAny>,
     signature: Signature,
     debug: bool,
-    /// A list of variants for each hash of a key and settings. It is Python's, so the collector can empty it.
+    /// A tuple of variants for each hash of a key and settings. It is Python's, so the collector can empty it.
     variants: Py<PyDict>,
 }
 
@@ -99,19 +99,19 @@ impl Dispatcher {
     /// Finds the variant, or builds it, which takes the key.
     fn variant<'py>(&self, py: Python<'py>, key: &mut Key, settings: Settings) -> PyResult<Bound<'py, Variant>> {
         let (table, hash) = (self.variants.bind(py), key.hash_with(settings));
-        let others = PyList::empty(py);
-        for found in table.get_item(hash)?.map(Bound::cast_into::<PyList>).transpose()?.into_iter().flatten() {
+        let mut others = Vec::new();
+        for found in table.get_item(hash)?.map(Bound::cast_into::<PyTuple>).transpose()?.into_iter().flatten() {
             let found = found.cast_into::<Variant>()?;
             if !found.get().is_for(py, key, settings)? {
-                others.append(found)?;
+                others.push(found);
             } else if found.get().is_current(py)? {
                 return Ok(found);
             }
         }
         let built = Variant::build(self.function.bind(py), &self.signature, std::mem::take(key), settings)?;
         let built = Bound::new(py, built)?;
-        others.append(&built)?;
-        table.set_item(hash, others)?;
+        others.push(built.clone());
+        table.set_item(hash, PyTuple::new(py, others)?)?;
         Ok(built)
     }
 }

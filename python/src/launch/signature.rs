@@ -56,7 +56,7 @@ impl Signature {
         Self { name, parameters, positions, positional }
     }
 
-    /// Binds as Python does, but keywords that name no parameter are `options`. `num_warps` and `num_stages` may be both.
+    /// Binds as Python does, but a keyword that names no parameter is an option. Those for a GPU may be both.
     pub(super) fn bind<'py>(
         &self,
         arguments: &Bound<'py, PyTuple>,

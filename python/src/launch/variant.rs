@@ -9,7 +9,7 @@ use pyo3::types::{IntoPyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 use tegula::dialects::tile;
-use tegula::ir::{Attr, Diagnostic, Ir};
+use tegula::ir::{Attr, Diagnostic, Ir, Location};
 use tegula::runtime::Scalar;
 use tegula::{Accesses, Entry, GpuOptions, Target};
 
@@ -179,7 +179,8 @@ impl Variant {
             Operand::Scalar(scalar) if !scalar.dtype().is_float() => Some(signed(*scalar)),
             _ => None,
         });
-        self.accesses.check_offsets(position, bytes, &integers.collect::<Vec<_>>(), grid)
+        let checked = self.accesses.check_offsets(position, bytes, &integers.collect::<Vec<_>>(), grid);
+        checked.map_err(|error| error.note(&Location::Unknown, format!("the array is `{name}`")))
     }
 }
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from tegula import language as tl
 from tegula._frontend.kernel import Parameter
+from tegula.language._types import shape_of
+from tegula.language._views import checked_padding
 
 _SYNONYMS = {"bool": "int1", "bool_": "int1"}
 
@@ -33,7 +35,7 @@ class TensorWrapper:
     """An array whose bits a kernel is to read as another type. It has the other attributes of its `base`."""
 
     def __init__(self, base: Any, dtype: Any) -> None:
-        self.base = base.base if isinstance(base, TensorWrapper) else base
+        self.base: Any = base.base if isinstance(base, TensorWrapper) else base
         self.dtype = dtype
         self._element = element_name(dtype)
 
@@ -123,4 +125,6 @@ def pointer(element: str, is_const: bool, divisor: int) -> Parameter:
 
 
 def descriptor(base: Any, shape: Any, strides: Any, block_shape: Sequence[int], padding: str) -> object:
-    return tl.tensor_descriptor(base, shape, strides, tuple(block_shape), padding)
+    if not len(shape) == len(strides) == len(block := shape_of(block_shape)):
+        raise ValueError(f"a descriptor has {len(shape)} sizes and {len(strides)} strides, but blocks of {list(block)}")
+    return tl.tensor_descriptor(base, shape, strides, block, checked_padding(padding, base.dtype.element_ty))

@@ -66,13 +66,16 @@ class CompiledKernel:
         return f"<CompiledKernel {self.name} for {self.device}>"
 
     def _launch(self, grid: Grid, /, *args: Any, **kwargs: Any) -> CompiledKernel:
-        names = self._function.arg_names
-        others = [name for name in names if name not in self._constants]
-        if len(args) == len(others) and not any(param._is_variadic for param in self._function.params):
-            args, kwargs = (), dict(zip(others, args, strict=True)) | kwargs
-        constants = {name: value for name, value in self._constants.items() if name not in names[: len(args)]}
-        options = {name: value for name, value in self._options.items() if name not in names}
-        return self._function[grid](*args, **(options | constants | kwargs))
+        names = [param.name for param in self._function.params if param._is_positional]
+        variables = [name for name in names if name not in self._constants]
+        if len(args) <= len(names):
+            args, kwargs = (
+                (),
+                dict(zip(variables if len(args) == len(variables) else names, args, strict=False), **kwargs),
+            )
+        known = {name: value for name, value in self._options.items() if name not in self._function.arg_names}
+        known |= {name: value for name, value in self._constants.items() if name not in names[: len(args)]}
+        return self._function[grid](*args, **known | kwargs)
 
     def _init_handles(self) -> None:
         """Triton's users call this to have a kernel loaded, which it already is."""

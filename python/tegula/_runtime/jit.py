@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeAlias, TypeVar, overload
 
-from tegula._frontend import kernel, trace
+from tegula._frontend import kernel
 from tegula._frontend.function import Callee
 from tegula._native import Dispatcher
 from tegula._runtime.arguments import MockTensor
@@ -90,12 +90,6 @@ class JITFunction(Callee, KernelInterface[T]):
         if self.pre_run_hooks or getattr(self.run, "__func__", None) is not _RUN:
             return super().__getitem__(grid)
         return partial(self._dispatcher.launch, grid)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not trace.is_tracing():
-            name = self.source.name
-            raise RuntimeError(f"only a kernel can call `{name}`: launch it with a grid, as `{name}[(1,)](...)`")
-        return super().__call__(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.fn.__qualname__})"

@@ -13,9 +13,10 @@ __all__ = ["TensorDescriptor"]
 class TensorDescriptor:
     """An array with its shape and strides, which a kernel loads and stores a block at a time.
 
-    The kernel gets a `tl.tensor_descriptor`. `base` is any array that a launch takes, and `strides` count elements.
-    `padding`, which is `"zero"` or `"nan"`, is what a load gives outside the shape. The fields may be changed between
-    launches, as the `pre_hook` of a tuner's configuration does with `block_shape`.
+    The kernel gets a `tl.tensor_descriptor`. `base` is any array that a launch takes. `strides` count elements: the
+    last must be 1, and the others multiples of 16 bytes, as must the address. `padding`, which is `"zero"` or `"nan"`,
+    is what a load gives outside the shape. The fields may be changed between launches, as the `pre_hook` of a tuner's
+    configuration does with `block_shape`.
     """
 
     base: Any
