@@ -8,6 +8,7 @@ mod device;
 mod error;
 mod launch;
 mod module;
+mod tuning;
 
 use std::sync::LazyLock;
 
@@ -28,6 +29,8 @@ mod native {
     use crate::launch::Dispatcher;
     #[pymodule_export]
     use crate::module::{Machine, Module, Source, write_file};
+    #[pymodule_export]
+    use crate::tuning::{GpuClock, Memo, Snapshot, race, take_launches, tuning_key};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals, reason = "it is Python's name")]

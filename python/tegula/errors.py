@@ -1,6 +1,7 @@
 """What Tegula raises. The text of each shows the source line at fault, where there is one."""
 
 __all__ = [
+    "AutotunerError",
     "CompilationError",
     "CompileTimeAssertionFailure",
     "Error",
@@ -32,3 +33,7 @@ class OutOfResources(CompilationError):
 
 class LaunchError(Error):
     """A launch was refused, or its kernel failed an assertion or a check."""
+
+
+class AutotunerError(Error):
+    """Pruning has left a kernel no configuration."""

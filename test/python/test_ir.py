@@ -60,7 +60,7 @@ def test_ttir_goes_to_each_stage_of_each_target():
     assert "define " in module.emit("llvm")
     assert "fadd" in module.emit("asm", "aarch64")
     assert ".target sm_80" in module.emit("ptx")
-    assert re.search(r"\.target sm_90.*ntid 64\b", module.emit("ptx", "sm_90", num_warps=2), re.S)
+    assert re.search(r"\.target sm_90.*ntid 64\b", module.emit("ptx", "sm_90", num_warps=2), re.DOTALL)
 
 
 def test_a_wrong_stage_or_target_is_named():
@@ -74,7 +74,9 @@ def test_a_wrong_stage_or_target_is_named():
 
 
 def test_errors_show_the_line_of_text_that_is_in_no_file():
-    with pytest.raises(CompilationError, match=r"<text>:2:\d+\n.*\n2 \|   %product = arith.muli %x, %y : i32\n +\| +\^"):
+    with pytest.raises(
+        CompilationError, match=r"<text>:2:\d+\n.*\n2 \|   %product = arith.muli %x, %y : i32\n +\| +\^"
+    ):
         ir.parse(SQUARE.replace("%x, %x", "%x, %y"))
     # Later steps still have the text, whatever else has been parsed under that name since.
     module = ir.parse(WIDE).run("cse")

@@ -22,6 +22,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use self::call::Call;
 use self::key::Key;
 use self::options::Options;
+pub(crate) use self::options::device;
 use self::signature::{Parameter, Signature};
 use self::variant::{Settings, Variant};
 

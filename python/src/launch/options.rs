@@ -93,7 +93,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// The device that `TEGULA_DEVICE` asks for, or else the one that has the arrays: `gpu`, or the CPU.
-pub(super) fn device(gpu: Option<u32>) -> PyResult<Device> {
+pub(crate) fn device(gpu: Option<u32>) -> PyResult<Device> {
     let wrong = |name, value, choices| PyValueError::new_err(format!("{name} is `{value}`, but must be {choices}"));
     let Some(name) = variable("TEGULA_DEVICE") else { return Ok(gpu.map_or(Device::Cpu, Device::Cuda)) };
     Ok(match name.as_str() {

@@ -154,6 +154,7 @@ impl Variant {
         let arguments: SmallVec<[_; 16]> = arguments.collect();
         let stream = call.ready_stream(py, self.settings.device)?;
         self.written(call).try_for_each(|(_, array)| array.count_write())?;
+        crate::tuning::note_launch(self.settings.device);
         // SAFETY: `call` keeps each array alive, and those that may be written have been found writable.
         unsafe { executable.launch(py, &arguments, grid, stream) }
     }

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    from tegula._inspection import Stages
     from tegula._native import Module
     from tegula._runtime.jit import Grid, JITFunction
+    from tegula.ir import Page
 
 
 class Metadata(NamedTuple):
@@ -48,10 +52,21 @@ class CompiledKernel:
         #: `"cpu"`, `"sm_80"` or `"sm_90"`.
         self.target = f"sm_{capability}" if capability else "cpu"
         self.metadata = Metadata(self.name, self.target, **options)
-        self._function, self._module, self._options = function, module, options
+        self._function, self._module, self._arguments, self._options = function, module, arguments, options
         self._constants = {param.name: arguments[param.name] for param in function.params if param.is_constexpr}
         #: The parameters that it may write through, or through a part of.
         self._written = frozenset(re.split(r"[.\[]", operand)[0] for operand in written)
+
+    @cached_property
+    def asm(self) -> Stages:
+        """Its text at each stage, such as `asm["tile"]` or `asm["ptx"]`, whatever it was launched on."""
+        from tegula._inspection import Stages
+
+        return Stages(self, self.target, self.metadata.num_warps, self.metadata.num_stages)
+
+    def explore(self, path: str | PathLike[str] | None = None, *, target: str | None = None) -> Page:
+        """The page that shows what each pass does to it, which a notebook displays. It is also written to `path`."""
+        return self.asm.for_target(target or self.target).explore(path)
 
     def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
         """Launches with the same options. The constants may be left out.
