@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tegula._runtime import untraced
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -73,7 +75,7 @@ class CompiledKernel:
 
         Arguments that this code does not suit get the code that does, as in any other launch.
         """
-        return partial(self._launch, grid)
+        return untraced.bind(self._launch, grid)
 
     __iter__ = None
 

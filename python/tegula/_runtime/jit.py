@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeAlias, TypeVa
 from tegula._frontend import kernel
 from tegula._frontend.function import Callee
 from tegula._native import Dispatcher
+from tegula._runtime import untraced
 from tegula._runtime.arguments import MockTensor
 from tegula._runtime.parameters import parameters
 
@@ -33,7 +34,7 @@ class KernelInterface(Generic[T]):
         return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
 
     def __getitem__(self, grid: Grid) -> Callable[..., Any]:
-        return partial(self.run, grid=grid, warmup=False)
+        return untraced.bind(self.run, grid=grid, warmup=False)
 
     # Or else `__getitem__` would make it an endless sequence.
     __iter__ = None
@@ -89,7 +90,7 @@ class JITFunction(Callee, KernelInterface[T]):
         # Only a hook, or a `run` that has been replaced, needs the launch to go through Python.
         if self.pre_run_hooks or getattr(self.run, "__func__", None) is not _RUN:
             return super().__getitem__(grid)
-        return partial(self._dispatcher.launch, grid)
+        return untraced.bind(self._dispatcher.launch, grid)
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.fn.__qualname__})"
