@@ -36,10 +36,11 @@ __all__ = [
 if _TYPE_CHECKING:
     from . import ir as ir
     from . import testing as testing
+    from . import tools as tools
 else:
 
     def __getattr__(name: str) -> object:
         """Imports the modules that few programs need when they are first used."""
-        if name not in ("ir", "testing"):
+        if name not in ("ir", "testing", "tools"):
             raise AttributeError(f"module 'tegula' has no attribute {name!r}")
         return _import_module(f"tegula.{name}")
