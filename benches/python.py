@@ -111,6 +111,8 @@ def main() -> None:
             (folder / f"{package}_kernel.py").write_text(KERNEL.format(package=package))
         sys.path.insert(0, name)
         os.environ |= {"TEGULA_CACHE_DIR": str(folder / "cache"), "TEGULA_DEVICE": "cpu", "TRITON_INTERPRET": "1"}
+        # As after an installation, modules are not compiled again at each import.
+        os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
         report("In a new process that has imported NumPy", "ms", 1e3, first_use(folder), rounds)
         report("A warm launch", "µs", 1e6, warm_launches(0.05), rounds)
 

@@ -117,20 +117,6 @@ def test_unfit_tensors_are_refused():
     assert "no memory" in refusal(x)
 
 
-def test_autograd_learns_of_a_write():
-    x = torch.ones(2, requires_grad=True)
-    y = x.exp()
-    read(y, 2)
-    y.sum().backward(retain_graph=True)
-    copy[1,](x, y, 2)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        y.sum().backward()
-    with torch.inference_mode():
-        z = torch.zeros(2)
-    copy[1,](x, z, 2)
-    assert z.tolist() == [1, 1]
-
-
 def test_a_release_without_the_c_exchange_works(run_script):
     run_script("""
         import torch, tegula, tegula.language as tl

@@ -77,26 +77,11 @@ fn check(tensor: &Bound<PyAny>) -> PyResult<()> {
 }
 
 impl Array<'_> {
-    fn torch(&self) -> Option<&Torch> {
-        TORCH.get(self.owner.py()).filter(|torch| torch.owns(&self.owner))
-    }
-
     /// Whether it is a tensor in pinned memory, which PyTorch describes as the host's.
     pub(crate) fn is_pinned_tensor(&self) -> PyResult<bool> {
-        Ok(self.torch().is_some() && self.owner.call_method0(intern!(self.owner.py(), "is_pinned"))?.is_truthy()?)
-    }
-
-    /// Counts a change to it, if it is a tensor, so that autograd refuses to use a saved value that is gone.
-    pub(crate) fn count_write(&self) -> PyResult<()> {
         let py = self.owner.py();
-        let Some(torch) = self.torch() else { return Ok(()) };
-        // The function is private, and took other arguments in the releases that have no exchange.
-        if torch.exchange.is_some()
-            && let Some(increment) = torch.native.bind(py).getattr_opt(intern!(py, "_increment_version"))?
-        {
-            increment.call1(((&self.owner,),))?;
-        }
-        Ok(())
+        let is_tensor = TORCH.get(py).is_some_and(|torch| torch.owns(&self.owner));
+        Ok(is_tensor && self.owner.call_method0(intern!(py, "is_pinned"))?.is_truthy()?)
     }
 }
 

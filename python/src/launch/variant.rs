@@ -120,9 +120,9 @@ impl Variant {
 
     /// The code that is right for the way that the arrays of `call` lie in memory.
     pub(super) fn executable(&self, py: Python, call: &Call) -> PyResult<&Executable> {
-        let is_shared =
-            |(at, array): (usize, &Array)| call.arrays().any(|other| other.0 != at && other.1.overlaps(array));
-        let may_alias = self.written(call).any(is_shared);
+        let mut written = call.arrays().filter(|&(at, ..)| self.accesses.write(at).is_some());
+        let may_alias =
+            written.any(|(at, array, _)| call.arrays().any(|other| other.0 != at && other.1.overlaps(array)));
         let slot = &self.executables[usize::from(may_alias)];
         if let Some(executable) = slot.get() {
             return Ok(executable);
@@ -153,14 +153,9 @@ impl Variant {
         });
         let arguments: SmallVec<[_; 16]> = arguments.collect();
         let stream = call.ready_stream(py, self.settings.device)?;
-        self.written(call).try_for_each(|(_, array)| array.count_write())?;
         crate::tuning::note_launch(self.settings.device);
         // SAFETY: `call` keeps each array alive, and those that may be written have been found writable.
         unsafe { executable.launch(py, &arguments, grid, stream) }
-    }
-
-    fn written<'call, 'py>(&self, call: &'call Call<'py>) -> impl Iterator<Item = (usize, &'call Array<'py>)> {
-        call.arrays().map(|(at, array, _)| (at, array)).filter(|&(at, _)| self.accesses.write(at).is_some())
     }
 
     fn check(&self, call: &Call, position: usize, array: &Array, grid: [u32; 3]) -> Result<(), Diagnostic> {
