@@ -220,7 +220,7 @@ class Interface:
 def test_arrays_must_be_on_one_device():
     first, second = Versioned(device=(2, 0)), Versioned(device=(2, 1))
     with pytest.raises(LaunchError, match="`source` is on cuda:0, but `target` is on cuda:1"):
-        copy[1,](first, second, 2)
+        copy[1,](first, second, 2, stream=0)
     with pytest.raises(LaunchError, match="`target` is on cuda:1, but `source` is on the CPU"):
         copy[1,](torch.ones(2), second, 2, stream=64)
     assert second.streams == [1, 64]

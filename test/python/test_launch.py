@@ -125,8 +125,8 @@ def test_a_kernel_needs_a_grid():
 
 
 def test_grids():
-    grids = [(3,), [2, 3], (2, np.int64(2), np.array(3)), (tl.constexpr(2),), lambda _: [5], (0,), (4, 0)]
-    assert [programs(grid) for grid in grids] == [3, 6, 12, 2, 5, 0, 0]
+    grids = [(3,), [2, 3], (2, np.int64(2), np.array(3)), (tl.constexpr(2),), lambda _: [5], (0,), (4, 0), np.arange(2, 4)]
+    assert [programs(grid) for grid in grids] == [3, 6, 12, 2, 5, 0, 0, 6]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,10 @@ def type_of(value, annotation=None):
     """What a kernel sees of a number: its type, or else its value."""
 
     def kernel(seen: tl.constexpr, x):
-        seen(x.dtype if isinstance(x, tl.tensor) else x)
+        if isinstance(x, tuple):
+            seen((x[0].dtype, x[1].dtype))
+        else:
+            seen(x.dtype if isinstance(x, tl.tensor) else x)
 
     if annotation is not None:
         kernel.__annotations__["x"] = annotation
@@ -170,6 +173,7 @@ def test_annotations_give_types():
     annotations = [tl.int64, "tl.uint8", "i16", int, float, bool, "fp64", tl.bfloat16, tl.tensor]
     types = [tl.int64, tl.uint8, tl.int16, tl.int32, tl.float32, tl.int1, tl.float64, tl.bfloat16, 1]
     assert [type_of(1, annotation) for annotation in annotations] == types
+    assert type_of((1, 2), tl.int64) == (tl.int64, tl.int64)
     words = np.zeros(2, np.int32)
     for annotation in ["*fp32", tl.pointer_type(tl.float32), "tl.pointer_type(tl.float32)", "float*"]:
         assert type_of(words, annotation) == tl.pointer_type(tl.float32)
@@ -243,6 +247,16 @@ def test_the_cpu_recompiles_only_for_a_one(monkeypatch):
     assert put[1,](out[1:], 17, num_warps=8, num_stages=2, num_ctas=1, maxnreg=64, waves_per_eu=2) is first
     assert out.tolist() == [16, 17]
     assert put[1,](out, 1) is not first
+
+
+def test_an_annotated_one_is_folded_and_keeps_its_type():
+    @tegula.jit
+    def shifted(out, x: tl.int64):
+        tl.store(out, x << 40)
+
+    out = np.zeros((), np.int64)
+    assert "shli" in shifted[1,](out, 2).asm["ttir"]
+    assert "shli" not in shifted[1,](out, 1).asm["ttir"] and out == 1 << 40
 
 
 def test_a_gpu_specialises_on_multiples_unless_told_not_to(monkeypatch):

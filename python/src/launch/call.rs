@@ -79,16 +79,21 @@ impl<'py> Call<'py> {
         if parameter.is_pointer {
             return Err(refusal("it is a number, but annotated as a pointer"));
         }
-        if matches!(number, Number::Int(1)) && parameter.dtype.is_none() && !parameter.do_not_specialize {
-            self.key.tokens.push(Token::Int(1));
-            return Ok(());
+        let is_one = matches!(number, Number::Int(1)) && !parameter.do_not_specialize;
+        match parameter.dtype {
+            None if is_one => self.key.tokens.push(Token::Int(1)),
+            Some(dtype) if is_one && is_integer(dtype) => {
+                self.key.tokens.push(Token::One(dtype));
+                self.operands.push(Operand::Scalar(Scalar::from_bits(dtype, 1)));
+            }
+            dtype => self.scalar(parameter, number, dtype.unwrap_or(number.dtype()))?,
         }
-        self.scalar(parameter, number, parameter.dtype.unwrap_or(number.dtype()))
+        Ok(())
     }
 
     fn scalar(&mut self, parameter: &Parameter, number: Number, dtype: DType) -> PyResult<()> {
         let scalar = number.to_scalar(dtype)?;
-        let is_multiple = !dtype.is_float() && dtype != DType::Bool && is_known_multiple(parameter, scalar.bits());
+        let is_multiple = is_integer(dtype) && is_known_multiple(parameter, scalar.bits());
         self.key.tokens.push(Token::Scalar { dtype, is_multiple });
         self.operands.push(Operand::Scalar(scalar));
         Ok(())
@@ -180,6 +185,10 @@ impl<'py> Call<'py> {
         producers.try_for_each(|producer| cuda_interface::wait(py, gpu, stream, producer))?;
         Ok(stream)
     }
+}
+
+fn is_integer(dtype: DType) -> bool {
+    !dtype.is_float() && dtype != DType::Bool
 }
 
 fn is_known_multiple(parameter: &Parameter, value: u64) -> bool {

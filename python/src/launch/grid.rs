@@ -2,23 +2,18 @@
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
 
-/// The programs along each axis, from a tuple or a list of whatever has `__index__`.
+/// The programs along each axis, from a sequence of whatever has `__index__`.
 pub(super) fn read(grid: &Bound<PyAny>) -> PyResult<[u32; 3]> {
-    let axes = grid.cast::<PyTuple>().cloned().or_else(|_| grid.cast::<PyList>().map(|list| list.to_tuple()));
-    let axes = axes.map_err(|_| {
+    let axes = grid.len().map_err(|_| {
         PyTypeError::new_err(format!("a grid is a tuple, such as `(n,)`, or a function that gives one, not {grid:?}"))
     })?;
-    if !(1..=3).contains(&axes.len()) {
-        return Err(PyValueError::new_err(format!(
-            "a grid has one, two or three axes, but {grid:?} has {}",
-            axes.len()
-        )));
+    if !(1..=3).contains(&axes) {
+        return Err(PyValueError::new_err(format!("a grid has one, two or three axes, but {grid:?} has {axes}")));
     }
     let mut programs = [1; 3];
-    for (count, axis) in programs.iter_mut().zip(axes) {
-        *count = match axis.extract::<i32>() {
+    for (axis, count) in programs.iter_mut().enumerate().take(axes) {
+        *count = match grid.get_item(axis)?.extract::<i32>() {
             Ok(count @ 0..) => count as u32,
             Err(error) if !error.is_instance_of::<PyOverflowError>(grid.py()) => {
                 let advice = "`tegula.cdiv` divides and rounds up";

@@ -38,6 +38,8 @@ pub(super) enum Token {
         dtype: DType,
         is_multiple: bool,
     },
+    /// A scalar that is known to be one. It is no Python constant, since an annotation has given it a type.
+    One(DType),
     None,
     Bool(bool),
     Int(i64),
@@ -195,6 +197,10 @@ impl<'py> Reader<'_, 'py> {
             Token::Scalar { dtype, is_multiple } => {
                 self.names.push(name);
                 self.helpers.call_method1("scalar", (name_of(dtype), divisor(is_multiple)))
+            }
+            Token::One(dtype) => {
+                self.names.push(name);
+                self.helpers.call_method1("one", (name_of(dtype),))
             }
             Token::None => Ok(py.None().into_bound(py)),
             Token::Bool(truth) => truth.into_bound_py_any(py),

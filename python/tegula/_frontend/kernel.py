@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tegula._native import Builder, Location, Module, Value
 from tegula.language import dtype, tensor
+from tegula.language._tensor import constant
 
 from . import statements, trace
 from .frame import Frame, Global, Walk
@@ -21,6 +22,8 @@ class Parameter:
 
     dtype: dtype
     divisor: int = 1
+    #: The integer that it is, if that is known. The kernel then has a constant of the same type.
+    value: int | None = None
 
 
 class Built(NamedTuple):
@@ -67,7 +70,8 @@ def _parameters(value: object) -> Iterator[Parameter]:
 def _received(value: object, handles: Iterator[Value]) -> object:
     """An argument as the kernel sees it."""
     if isinstance(value, Parameter):
-        return tensor(next(handles), value.dtype)
+        given = tensor(next(handles), value.dtype)
+        return given if value.value is None else constant(value.value, value.dtype)
     if not any(_parameters(value)):
         return value
     return rebuild(value, [_received(part, handles) for part in parts_of(value) or ()])

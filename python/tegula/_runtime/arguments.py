@@ -120,6 +120,10 @@ def scalar(dtype: str, divisor: int) -> Parameter:
     return Parameter(getattr(tl, dtype), divisor)
 
 
+def one(dtype: str) -> Parameter:
+    return Parameter(getattr(tl, dtype), value=1)
+
+
 def pointer(element: str, is_const: bool, divisor: int) -> Parameter:
     return Parameter(tl.pointer_type(getattr(tl, element), const=is_const), divisor)
 
