@@ -118,7 +118,7 @@ readonly WHEEL=(maturin auditwheel patchelf)
 case ${1:-} in
     "" | --check) extras=() ;;
     --wheel) extras=("${WHEEL[@]}") ;;
-    --test) extras=("${WHEEL[@]}" pytest scipy "triton==3.9.*" torch "liger-kernel==0.8.*" ipykernel
+    --test) extras=("${WHEEL[@]}" pytest scipy mpmath "triton==3.9.*" torch "liger-kernel==0.8.*" ipykernel
         ml_dtypes nvidia-cuda-nvdisasm) ;;
     --bench) extras=("${WHEEL[@]}" torch "triton==3.9.*" "halide==21.*") ;;
     *) fail "usage: scripts/setup.sh [--check|--wheel|--test|--bench]" ;;

@@ -55,7 +55,9 @@ def run_tritons(source, arrays, folder):
     kernel = triton.jit(define(source, triton.language))
     types = ["*" + f"{array.dtype.kind}{8 * array.itemsize}".replace("f", "fp") for array in arrays]
     parsed = triton.compiler.ASTSource(kernel, dict(zip(kernel.arg_names, types, strict=True)))
-    (folder / "kernel.ttir").write_text(triton.compile(parsed, GPUTarget("cuda", 80, 32)).asm["ttir"])
+    (folder / "kernel.ttir").write_text(
+        triton.compile(parsed, GPUTarget("cuda", 80, 32), {"enable_fp_fusion": True}).asm["ttir"]
+    )
     inputs = [folder / f"{position}.npy" for position in range(len(arrays))]
     for path, array in zip(inputs, arrays, strict=True):
         np.save(path, array)

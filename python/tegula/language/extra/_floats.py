@@ -41,7 +41,7 @@ def nextafter(arg0: Operand, arg1: Operand) -> tensor:
     (x, y), result = floats(arg0, arg1, what="nextafter")
     if result.primitive_bitwidth < 32:
         raise TypeError(f"`nextafter` applies to fp32 and fp64, not to {result}")
-    return call("nextafter", x, y)
+    return where(x == y, y, call("nextafter", x, y))
 
 
 def _exponent(x: tensor) -> tensor:
