@@ -1,13 +1,13 @@
 """Picking elements out of tiles, and putting tiles together.
 
-Indexing follows NumPy's basic indexing. What is contiguous is cut out as one box, and the rest is gathered.
+Indexing follows NumPy's basic indexing. A gather can do any of it, but is the last resort: a slice or a split is cheaper.
 """
 
 from tegula._frontend.trace import builder
 from tegula.language._arithmetic import maximum, minimum, where
 from tegula.language._casts import cast
 from tegula.language._constexpr import describe, integer, sequence, unwrap
-from tegula.language._shapes import along, arange, axis_of, join, permute, reshape, resized, without
+from tegula.language._shapes import along, arange, axis_of, join, permute, reshape, resized, split, squeeze, without
 from tegula.language._tensor import Operand, method, method_named, tensor, to_tensor
 from tegula.language._types import block_type, int32, int64, shape_of
 
@@ -42,13 +42,9 @@ def _take(source: tensor, places: tensor, axis: int) -> tensor:
 def _subscript(source: tensor, key: object) -> tensor:
     items = _spelled_out(source, key)
     picks = [_pick(item, axis, source) for axis, item in enumerate(item for item in items if item is not None)]
-    box = [pick if _is_contiguous(pick) else range(size) for pick, size in zip(picks, source.shape, strict=True)]
-    result = _cut(source, [span for span in box if isinstance(span, range)])
+    result = source
     for axis, pick in enumerate(picks):
-        if isinstance(pick, tensor):
-            result = _take(result, pick, axis)
-        elif not _is_contiguous(pick):
-            result = _take(result, arange(0, len(pick)) * pick.step + pick.start, axis)
+        result = _select(result, axis, pick) if isinstance(pick, range) else _take(result, pick, axis)
     sizes = iter(result.shape)
     kept = [(item, 1 if item is None else next(sizes)) for item in items]
     return reshape(result, [size for item, size in kept if item is None or isinstance(item, slice)])
@@ -87,15 +83,27 @@ def _pick(item: object, axis: int, source: tensor) -> range | tensor:
     return range(place % size, place % size + 1)
 
 
-def _is_contiguous(pick: range | tensor) -> bool:
-    return isinstance(pick, range) and (pick.step == 1 or len(pick) == 1)
+def _select(source: tensor, axis: int, places: range) -> tensor:
+    size, count, step = source.shape[axis], len(places), places.step
+    if step == 1 or count == 1:
+        return _cut(source, axis, places.start, count)
+    if step < 0 or count * step > size:
+        return _take(source, arange(0, count) * step + places.start, axis)
+    # The places are one column of a matrix with rows of `step` elements.
+    start, rank = min(places.start, size - count * step), len(source.shape)
+    matrix = reshape(
+        _cut(source, axis, start, count * step), *source.shape[:axis], count, step, *source.shape[axis + 1 :]
+    )
+    if step == 2:
+        return split(permute(matrix, *range(axis + 1), *range(axis + 2, rank + 1), axis + 1))[places.start - start]
+    return squeeze(_cut(matrix, axis + 1, places.start - start, 1), axis + 1)
 
 
-def _cut(source: tensor, box: list[range]) -> tensor:
-    shape = tuple(map(len, box))
-    if shape == source.shape:
+def _cut(source: tensor, axis: int, start: int, count: int) -> tensor:
+    if count == source.shape[axis]:
         return source
-    return tensor(builder().slice(source.handle, [span.start for span in box], shape), block_type(source.dtype, shape))
+    offsets, shape = resized((0,) * len(source.shape), axis, start), resized(source.shape, axis, count)
+    return tensor(builder().slice(source.handle, offsets, shape), block_type(source.dtype, shape))
 
 
 def cat(input: Operand, other: Operand, can_reorder: bool = False, dim: int = 0) -> tensor:
