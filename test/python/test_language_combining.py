@@ -46,6 +46,7 @@ def test_reduce_and_scan(device, rng):
 def divide_or_keep(x, y):
     if y == 0:
         return x, False
+    tl.assume(y > 0)
     return x // y, True
 
 

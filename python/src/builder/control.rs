@@ -2,9 +2,12 @@
 //!
 //! A region is made, filled, closed with the values that it gives, and then handed to its op.
 
+use std::iter::once;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use tegula::dialects::arith::{self, Build};
+use tegula::dialects::simt::Hint;
 use tegula::dialects::{scf, tile, ub};
 use tegula::ir::{self, OpDef};
 use tegula::passes::triton;
@@ -127,6 +130,10 @@ impl Builder {
 
     /// Readies a closed region to run on many elements at once.
     fn scalar_code(&mut self, Region(region): Region) -> ir::Region {
+        // Such code has no access that a hint could widen. Nothing uses a hint until the kernel is finished.
+        let ops = self.kernel.ops(self.kernel.entry(region)).flat_map(|op| once(op).chain(self.kernel.walk(op)));
+        let hints: Vec<_> = ops.filter(|&op| self.kernel.is::<Hint>(op)).collect();
+        hints.into_iter().for_each(|hint| self.kernel.erase(hint));
         triton::straighten(&mut self.kernel, region);
         self.kernel.set_info(self.kernel.terminator(self.kernel.entry(region)), tile::Yield::INFO);
         region

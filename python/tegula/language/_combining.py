@@ -1,6 +1,7 @@
 """Operations that combine the elements of tiles: with a function of the user's, by counting, or as matrices."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, overload
 
@@ -14,6 +15,7 @@ from tegula.language._tensor import Operand, constant, handle_of, method, operan
 from tegula.language._types import (
     bfloat16,
     block_type,
+    differ_at_most_in_sign,
     dtype,
     element_type,
     float16,
@@ -38,10 +40,15 @@ def _sources(input: object) -> list[tensor]:
     return sources
 
 
+def _function(value: _Function) -> _Function:
+    if not callable(unwrap(value)):
+        raise TypeError(f"expected a function, not {describe(value)}")
+    return value
+
+
 def _call(function: _Function, types: Sequence[dtype]) -> tuple[Region, object]:
     """A region that calls `function` on its arguments, which are scalars, and what the call gives."""
-    if not callable(unwrap(function)):
-        raise TypeError(f"expected a function, not {describe(function)}")
+    function = _function(function)
     region = builder().new_region([type.ir for type in types])
     with inside(region):
         return region, function(*map(tensor, builder().arguments(region), types))
@@ -63,8 +70,7 @@ def _combined(returned: object, type: dtype) -> tensor:
     result = operand(returned)
     if not isinstance(result, tensor):
         return constant(result, type)
-    only_sign_differs = result.type.is_int() and type.is_int() and result.type.int_bitwidth == type.int_bitwidth
-    if result.type != type and not only_sign_differs:
+    if not differ_at_most_in_sign(result.type, type):
         raise TypeError(f"the combining function takes {type}, so it must return that and not {result}; use `.to`")
     return result
 
@@ -122,7 +128,7 @@ def map_elementwise(scalar_fn: _Function, *args: Operand, pack: int = 1) -> tens
         raise TypeError("`map_elementwise` needs a tensor to map over")
     sources = broadcast_all(*args)
     if not sources[0].shape:
-        mapped: tensor | tuple[tensor, ...] = scalar_fn(*sources)
+        mapped: tensor | tuple[tensor, ...] = _function(scalar_fn)(*sources)
         return mapped
     region, returned = _call(scalar_fn, [source.dtype for source in sources])
     with inside(region):
@@ -202,6 +208,8 @@ def _allows_tf32(input_precision: str | None, allow_tf32: bool | None) -> bool:
     word = unwrap(input_precision)
     if word is not None and allow_tf32 is not None:
         raise ValueError("`dot` takes `input_precision` or `allow_tf32`, but not both")
+    if word is None:
+        word = os.environ.get("TRITON_F32_DEFAULT")
     default = "tf32" if allow_tf32 is None or allow_tf32 else "ieee"
     precisions = ("tf32", "tf32x3", "bf16x3", "bf16x6", "ieee")
     return choice(word.lower() if isinstance(word, str) else word, "input_precision", precisions, default) == "tf32"

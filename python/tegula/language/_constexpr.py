@@ -4,10 +4,9 @@ Inside a kernel such a value is a plain Python object. `constexpr` is the annota
 that marks a module's variable as fit for kernels to read.
 """
 
-import builtins
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, SupportsIndex
+from typing import Any
 
 
 def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,7 +85,7 @@ def describe(value: object) -> str:
 def integer(value: object, what: str) -> int:
     """`value`, which must be an integer that is known now."""
     value = unwrap(value)
-    if isinstance(value, SupportsIndex):
+    if hasattr(value, "__index__"):
         return operator.index(value)
     advice = "; annotate the parameter that it comes from with `tl.constexpr`" if hasattr(value, "handle") else ""
     raise TypeError(f"{what} must be an integer that is known at compile time, not {describe(value)}{advice}")
@@ -95,7 +94,7 @@ def integer(value: object, what: str) -> int:
 def sequence(values: object) -> tuple[Any, ...]:
     """The items of a list or a tuple. Anything else is its own only item."""
     values = unwrap(values)
-    return tuple(map(unwrap, values)) if isinstance(values, list | builtins.tuple) else (values,)
+    return tuple(map(unwrap, values)) if isinstance(values, list | tuple) else (values,)
 
 
 def variadic(values: Sequence[object]) -> tuple[Any, ...]:

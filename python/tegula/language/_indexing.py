@@ -7,7 +7,19 @@ from tegula._frontend.trace import builder
 from tegula.language._arithmetic import maximum, minimum, where
 from tegula.language._casts import cast
 from tegula.language._constexpr import describe, integer, sequence, unwrap
-from tegula.language._shapes import along, arange, axis_of, join, permute, reshape, resized, split, squeeze, without
+from tegula.language._shapes import (
+    along,
+    arange,
+    axis_of,
+    join,
+    of_one_type,
+    permute,
+    reshape,
+    resized,
+    split,
+    squeeze,
+    without,
+)
 from tegula.language._tensor import Operand, method, method_named, tensor, to_tensor
 from tegula.language._types import block_type, int32, int64, shape_of
 
@@ -108,13 +120,11 @@ def _cut(source: tensor, axis: int, start: int, count: int) -> tensor:
 
 def cat(input: Operand, other: Operand, can_reorder: bool = False, dim: int = 0) -> tensor:
     """`input` and then `other` along the axis `dim`, where their sizes may differ. Nothing is ever reordered."""
-    first, second = to_tensor(input), to_tensor(other)
+    first, second = of_one_type(input, other)
     rank = len(first.shape)
     axis = axis_of(dim, rank)
     if len(second.shape) != rank or without(first.shape, axis) != without(second.shape, axis):
         raise ValueError(f"the shapes {list(first.shape)} and {list(second.shape)} may differ only along axis {axis}")
-    if first.dtype != second.dtype:
-        raise TypeError(f"cannot put {first.dtype} and {second.dtype} in one tile; convert one with `.to`")
     seam = first.shape[axis]
     shape = shape_of(resized(first.shape, axis, seam + second.shape[axis]))
     if first.shape == second.shape:

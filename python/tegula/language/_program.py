@@ -59,7 +59,7 @@ def device_assert(cond: Operand, msg: str = "", mask: Operand | None = None) -> 
     if not trace.current().debug:
         return
     holds = cast(cond, int1)
-    if mask is not None and unwrap(mask) is not None:
+    if unwrap(mask) is not None:
         holds |= ~boolean(mask, "`mask`")
     builder().assert_(holds.handle, message)
 
@@ -79,7 +79,7 @@ def _promise(input: _Value, values: object, property: str) -> _Value:
     value, numbers = operand(input), [integer(each, "a hint") for each in sequence(values)]
     if not isinstance(value, tensor):
         return input
-    if len(numbers) != max(len(value.shape), 1) or min(numbers) < 1:
+    if len(numbers) != max(len(value.shape), 1) or not all(0 < number < 1 << 63 for number in numbers):
         raise ValueError(f"a hint for {describe(value)} needs a positive number for each axis, not {numbers}")
     if not value.dtype.is_floating():
         builder().hint(value.handle, **{property: numbers})

@@ -7,7 +7,16 @@ from tegula._frontend.trace import builder
 from tegula.language._casts import cast
 from tegula.language._constexpr import describe, integer, sequence, variadic
 from tegula.language._tensor import Operand, constant, holds, method, operand, tensor, to_tensor
-from tegula.language._types import Shape, block_type, dtype, element_type, int32, shape_of, shaped
+from tegula.language._types import (
+    Shape,
+    block_type,
+    differ_at_most_in_sign,
+    dtype,
+    element_type,
+    int32,
+    shape_of,
+    shaped,
+)
 
 
 def arange(start: int, end: int) -> tensor:
@@ -180,11 +189,17 @@ def trans(input: Operand, *dims: int | Sequence[int]) -> tensor:
     return permute(source, *range(len(source.shape) - 2), -1, -2)
 
 
+def of_one_type(a: Operand, b: Operand) -> tuple[tensor, tensor]:
+    """Two tensors that are to share a tile, which has the first one's type."""
+    first, second = to_tensor(a), to_tensor(b)
+    if not differ_at_most_in_sign(first.dtype, second.dtype):
+        raise TypeError(f"cannot put {first.dtype} and {second.dtype} in one tile; convert one with `.to`")
+    return first, cast(second, first.dtype)
+
+
 def join(a: Operand, b: Operand) -> tensor:
     """Pairs up the elements of two tensors along a new last axis."""
-    lhs, rhs = broadcast(a, b)
-    if lhs.dtype != rhs.dtype:
-        raise TypeError(f"cannot put {lhs.dtype} and {rhs.dtype} in one tile; convert one with `.to`")
+    lhs, rhs = broadcast(*of_one_type(a, b))
     if not lhs.shape:
         return ravel(join(ravel(lhs), ravel(rhs)))
     type = block_type(lhs.dtype, (*lhs.shape, 2))

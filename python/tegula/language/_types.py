@@ -227,6 +227,11 @@ def shaped(element: dtype, shape: Shape) -> dtype:
     return block_type(element, shape) if shape else element
 
 
+def differ_at_most_in_sign(first: dtype, second: dtype) -> bool:
+    """Whether two types are one in the IR."""
+    return first == second or first.is_int() and second.is_int() and first.int_bitwidth == second.int_bitwidth
+
+
 def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     """The type of integers with so many bits."""
     bits = integer(bitwidth, "`bitwidth`")

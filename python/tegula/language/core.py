@@ -2,6 +2,7 @@
 
 from builtins import slice, tuple
 
+from tegula.language import _constexpr
 from tegula.language._aggregate import aggregate, aggregate_replace
 from tegula.language._arithmetic import PropagateNan, abs, add, clamp, maximum, minimum, mul, sub, where
 from tegula.language._atomics import (
@@ -97,6 +98,7 @@ from tegula.language._types import (
 )
 
 _aggregate = aggregate
+_unwrap_if_constexpr = _constexpr.unwrap
 
 __all__ = [
     "TRITON_MAX_TENSOR_NUMEL",
