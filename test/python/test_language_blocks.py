@@ -91,6 +91,21 @@ def test_block_pointers_advance_through_a_loop(device, rng):
 
 
 @tegula.jit
+def square(x, out, n):
+    left = tl.make_tensor_descriptor(x, [n, n], [n, 1], [64, 64]).load([0, 0])
+    tl.make_tensor_descriptor(out, [n, n], [n, 1], [64, 64]).store([0, 0], tl.dot(left, left))
+
+
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+def test_hopper_copies_blocks_in_bulk(device, monkeypatch, rng):
+    monkeypatch.setenv("TEGULA_TARGET", "sm_90")
+    x, (first, second) = rng.integers(-3, 4, (48, 48)).astype(np.float16), np.zeros((2, 48, 48), np.float16)
+    for compiled in (square[(1,)](x, first, 48), matmul[(1, 1)](x, x.T.copy(), second, 48, 48, 48, 64)):
+        assert "cp.async.bulk.tensor" in compiled.asm["ptx"]
+    np.testing.assert_array_equal([first, second], [x @ x] * 2)
+
+
+@tegula.jit
 def overhang(x, out, CHECKED: tl.constexpr):
     # The array that it names is the middle of the buffer, and the block hangs over it on every side.
     block = tl.make_block_ptr(x + 14, [2, 2], [6, 1], [-1, -1], [4, 4], [1, 0])

@@ -86,15 +86,18 @@ def test_the_type_that_dot_sums_in(device):
 
 
 @pytest.mark.parametrize(
-    ("keywords", "may_round"),
+    ("keywords", "default", "may_round"),
     [
-        ({}, True),
-        ({"allow_tf32": False}, False),
-        ({"input_precision": "IEEE"}, False),
-        ({"input_precision": "tf32x3"}, False),
+        ({}, "", True),
+        ({}, "ieee", False),
+        ({"input_precision": "TF32"}, "ieee", True),
+        ({"input_precision": "tf32x3"}, "", False),
+        ({"allow_tf32": False}, "", False),
     ],
 )
-def test_only_tf32_lets_factors_be_rounded(keywords, may_round):
+def test_only_tf32_lets_factors_be_rounded(monkeypatch, keywords, default, may_round):
+    monkeypatch.setenv("TRITON_F32_DEFAULT", default)
+
     @tegula.jit
     def square(x, PRODUCT: tl.constexpr):
         tl.store(x, PRODUCT(tl.load(x).reshape(1, 1)).item())

@@ -26,6 +26,21 @@ def test_masks_and_conversions(device):
 
 
 @tegula.jit
+def halves(cells, table):
+    rows = table.to(tl.pointer_type(cells.dtype))
+    tl.store(flat(rows, (2,)), cells + 2 * tl.arange(0, 2))
+    tl.atomic_add(tl.load(rows + 1), 1.5)
+    tl.atomic_add(cells.to(tl.pointer_type(tl.bfloat16)), 1.875)
+    tl.atomic_cas(cells + 1, 0, 4)
+
+
+def test_atomics_on_halves_and_pointers_in_memory(device):
+    cells = np.zeros(4, np.float16)
+    halves[(1,)](cells, np.zeros(2, np.int64))
+    assert cells.tolist() == [1.984375, 4, 1.5, 0]
+
+
+@tegula.jit
 def update(x, totals, old, UPDATES: tl.constexpr):
     at = tl.arange(0, 12)
     values = tl.load(x + tl.program_id(0) * 12 + at)
@@ -106,10 +121,11 @@ def hinted(x, out, start, n):
     tl.store(out + at, tl.load(x + at, tl.max_constancy(at < n, [4])) * tl.multiple_of(2, 2))
 
 
-def test_hints_change_no_result(device):
+def test_hints_widen_accesses_and_change_no_result(device):
     x, out = np.arange(516, dtype=np.float32), np.zeros(516, np.float32)
-    hinted[(1,)](x, out, 4, 508)
+    compiled = hinted[(1,)](x, out, 4, 508)
     np.testing.assert_array_equal(out, 2 * x * (x >= 4) * (x < 508))
+    assert device != "sim" or "ld.global.v4" in compiled.asm["ptx"]
 
 
 @pytest.mark.parametrize(

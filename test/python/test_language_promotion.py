@@ -140,7 +140,7 @@ def agree(tmp_path):
 
 @pytest.mark.parametrize("name", ARITHMETIC + BITS + COMPARISONS)
 def test_binary_operators(agree, name):
-    # Triton negates a narrow distance in its own type, so that `pointer - 1` can go forwards. Ours goes back.
+    # Triton negates a narrow distance in its own type, so that an unsigned one goes forwards. Ours goes back.
     differing = ["int1", "uint8", "uint16", "uint32", True, 2**31] if name == "sub" else []
     cases = [(x, y) for x, y in PAIRS if not (x == "pointer" and y in differing)]
     agree(lambda tl, x, y: tl.operate(name, x, y), cases)
@@ -169,9 +169,10 @@ def test_clamp(agree):
 
 @pytest.mark.parametrize("keywords", [{}, {"bitcast": True}, {"fp_downcast_rounding": "rtz"}], ids=str)
 def test_casts(agree, keywords):
-    # The importer takes only addresses of 64 bits.
     cases = [(source, f"to {target}") for source, target in itertools.product(TYPES + LITERALS, TYPES)]
-    cases += [("pointer", f"to {target}") for target in TYPES] + [(source, "to pointer") for source in TYPES[-5:]]
+    cases += [("pointer", f"to {target}") for target in TYPES]
+    # The importer takes only addresses of 64 bits.
+    cases += [(source, "to pointer") for source in ("int64", "uint64", "float64")]
     agree(lambda tl, x, target: tl("cast", x, tl.type(target.removeprefix("to ")), **keywords), cases)
 
 

@@ -23,12 +23,12 @@ from tegula.language._casts import cast
 from tegula.language._combining import associative_scan, dot, dot_scaled, histogram, map_elementwise, reduce
 from tegula.language._compile_time import (
     condition,
+    must_use_result,
     range,
     static_assert,
     static_print,
     static_range,
 )
-from tegula.language._compile_time import must_use_result as must_use_result
 from tegula.language._constexpr import const, constexpr
 from tegula.language._descriptors import (
     load_tensor_descriptor,
@@ -97,8 +97,10 @@ from tegula.language._types import (
     void,
 )
 
+# What existing code takes from the inside of Triton.
 _aggregate = aggregate
 _unwrap_if_constexpr = _constexpr.unwrap
+CONSTEXPR_0 = constexpr(0)
 
 __all__ = [
     "TRITON_MAX_TENSOR_NUMEL",
@@ -170,6 +172,7 @@ __all__ = [
     "minimum",
     "mul",
     "multiple_of",
+    "must_use_result",
     "num_programs",
     "permute",
     "pi32_t",
