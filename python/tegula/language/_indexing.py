@@ -1,6 +1,6 @@
 """Picking elements out of tiles, and putting tiles together.
 
-Indexing follows NumPy's basic indexing. A gather can do any of it, but is the last resort: a slice or a split is cheaper.
+Subscripts follow NumPy's basic indexing. A gather is the last resort, since a slice or a split is cheaper.
 """
 
 from tegula._frontend.trace import builder
