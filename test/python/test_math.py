@@ -16,19 +16,24 @@ from tegula.language.extra import libdevice
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 on_interp = pytest.mark.parametrize("device", ["interp"], indirect=True)
 
-BASIC = {name: getattr(np, name) for name in ["exp", "exp2", "log", "log2", "sin", "cos", "sqrt", "floor", "ceil"]}
+
+def from_numpy(names):
+    return {name: getattr(np, name) for name in names.split()}
+
+
+BASIC = from_numpy("exp exp2 log log2 sin cos sqrt floor ceil")
 BASIC |= {"rsqrt": lambda x: x**-0.5, "erf": special.erf, "sqrt_rn": np.sqrt, "abs": np.abs}
 
-UNARY = {name: getattr(np, name) for name in "acos acosh asin asinh atan atanh cbrt cosh expm1 log10 log1p".split()}
-UNARY |= {name: getattr(np, name) for name in "rint sinh tan tanh trunc".split()}
-UNARY |= BASIC | {"erfc": special.erfc, "exp10": special.exp10, "normcdf": special.ndtr, "nearbyint": np.rint}
+UNARY = BASIC | from_numpy("acos acosh asin asinh atan atanh cbrt cosh expm1 log10 log1p rint sinh tan tanh trunc")
+UNARY |= {"erfc": special.erfc, "exp10": special.exp10, "normcdf": special.ndtr, "nearbyint": np.rint}
 UNARY |= {"rcp_rn": np.reciprocal, "rsqrt_rn": BASIC["rsqrt"], "rcbrt": lambda x: 1 / np.cbrt(x)}
 UNARY |= {"saturatef": lambda x: x.clip(0, 1), "round": lambda x: np.trunc(x + np.copysign(0.5, x))}
-UNARY |= {f"fast_{name}f": UNARY[name] for name in "cos exp exp10 log log10 log2 sin tan tanh".split()}
+UNARY |= {
+    f"fast_{name}f": UNARY[name] for name in ["cos", "exp", "exp10", "log", "log10", "log2", "sin", "tan", "tanh"]
+}
 
-BINARY = {name: getattr(np, name) for name in "atan2 copysign fmod hypot pow".split()}
+BINARY = from_numpy("atan2 copysign fmod hypot pow") | {"fast_powf": np.pow}
 BINARY |= {"add_rn": np.add, "sub_rn": np.subtract, "mul_rn": np.multiply, "div_rn": np.divide}
-BINARY |= {"fast_powf": np.pow}
 
 
 def hold(module, references, *arrays):
@@ -88,6 +93,29 @@ def test_rounded_operations_never_fuse(device):
         (tl.sqrt_rn, np.sqrt(x)),
     ]
     check(cases, x)
+
+
+def test_directed_rounding(device, rng):
+    x, y = np.append(rng.choice(edge_cases(np.float32), (2, 150)), rng.standard_normal((2, 50), np.float32), 1)
+    words, wide = x.view(np.int32) | 1, x.astype(np.float64)
+    operations = {
+        "div": (lambda x, y, words: (x, y), wide / y),
+        "mul": (lambda x, y, words: (x, y), wide * y),
+        "rcp": (lambda x, y, words: (x,), 1 / wide),
+        "sqrt": (lambda x, y, words: (x,), np.sqrt(wide)),
+        "double2float": (lambda x, y, words: (x.to(tl.float64) / 0.3,), wide / 0.3),
+        "int2float": (lambda x, y, words: (words,), words),
+        "uint2float": (lambda x, y, words: (words,), words.view(np.uint32)),
+    }
+    cases = []
+    for name, (operands, exact) in operations.items():
+        nearest = exact.astype(np.float32)
+        down = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
+        up = np.where(nearest < exact, np.nextafter(nearest, np.inf), nearest)
+        for mode, want in {"rd": down, "ru": up, "rz": np.where(exact < 0, up, down)}.items():
+            function = getattr(libdevice, f"{name}_{mode}")
+            cases.append((lambda *tiles, f=function, operands=operands: f(*operands(*tiles)), want))
+    check(cases, x, y, words)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -212,6 +240,7 @@ def test_target_info(device):
         (libdevice.popc, "`popc` needs an integer, not fp32"),
         (lambda x: libdevice.ldexp(x, x), "`ldexp` needs an integer, not fp32"),
         (lambda x: libdevice.nextafter(x.to(tl.float16), 0), "`nextafter` applies to fp32 and fp64, not to fp16"),
+        (lambda x: libdevice.div_rz(x.to(tl.float64), 3), "`libdevice.div_rz` is supported for fp32, but not for fp64"),
         (lambda x: tl.umulhi(x, x), "`umulhi` applies to integers"),
         (partial(tl.fdiv, 1, ieee_rounding=True, approx=True), "cannot have both"),
         (lambda x: tl.exp(x.to(tl.int64).to(tl.pi32_t)), "`exp` does not apply to pointers"),

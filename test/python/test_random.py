@@ -1,5 +1,6 @@
 """Random numbers, against Philox's published answers and against Triton's own code."""
 
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -68,9 +69,7 @@ def run_tritons(source, arrays, folder):
 
 
 def define(source, language):
-    namespace = {"tl": language, "__name__": "streams"}
-    exec(compile(source.read_text(), source, "exec"), namespace)
-    return namespace["streams"]
+    return runpy.run_path(str(source), {"tl": language})["streams"]
 
 
 @pytest.mark.parametrize("integers", [np.int32, np.int64])

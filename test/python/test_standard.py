@@ -116,6 +116,7 @@ def test_swizzle_walks_bands_by_column(device):
 def test_cdiv_of_constants_is_a_constant(device):
     x = np.arange(9, dtype=np.int32)
     check([(lambda x: x.cdiv(4), -(-x // 4)), (lambda x: tl.arange(0, tl.cdiv(9, 4)), x[:3])], x)
+    assert tl.standard._log2(tl.constexpr(64)) == 6
 
 
 @pytest.mark.parametrize("shape", [(2,), (3, 7), (16, 64), (1000,)], ids=str)

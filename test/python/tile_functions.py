@@ -1,6 +1,7 @@
 """Calls a function of tiles on NumPy arrays, in one program of a kernel."""
 
 import numpy as np
+from language_tiles import Plain
 
 import tegula
 import tegula.language as tl
@@ -17,7 +18,7 @@ def places(shape):
     return tl.arange(0, int(np.prod(shape))).reshape(shape) if shape else 0
 
 
-def evaluate(function, *arrays, **options):
+def evaluate(function, *arrays):
     """What `function` returns for tiles that hold `arrays`: an array, or a list of them, of its own shape and type."""
     output, results, is_single = np.zeros(SPACE, np.uint8), [], []
 
@@ -32,8 +33,7 @@ def evaluate(function, *arrays, **options):
             results.append(np.ndarray(tile.shape, dtype, output, start))
             start += tl.cdiv(results[-1].nbytes, 16) * 16
 
-    body._runs_while_compiling = True
-    kernel[(1,)](tuple(np.array(array, order="C") for array in arrays), output, body, **options)
+    kernel[(1,)](tuple(np.array(array, order="C") for array in arrays), output, Plain(body))
     return results[0] if is_single[0] else results
 
 

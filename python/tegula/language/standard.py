@@ -12,9 +12,9 @@ from typing import Any
 from tegula.language._arithmetic import maximum, minimum, where
 from tegula.language._casts import cast
 from tegula.language._combining import associative_scan, reduce
-from tegula.language._constexpr import unwrap
+from tegula.language._constexpr import integer, unwrap
 from tegula.language._promotion import promote
-from tegula.language._shapes import along, arange, axis_of, full, join, reshape
+from tegula.language._shapes import along, arange, axis_of, full, join, ravel, reshape, squeeze, unsqueeze
 from tegula.language._sorting import bitonic_merge, sort, topk
 from tegula.language._tensor import Operand, method, tensor, to_tensor
 from tegula.language._types import dtype, element_type, float32, int32, uint32
@@ -31,19 +31,27 @@ __all__ = [
     "interleave",
     "max",
     "min",
+    "ravel",
     "reduce_or",
     "sigmoid",
     "softmax",
     "sort",
+    "squeeze",
     "sum",
     "swizzle2d",
     "topk",
+    "unsqueeze",
     "xor_sum",
     "zeros",
     "zeros_like",
 ]
 
 _Binary = Callable[[tensor, tensor], tensor]
+
+
+def _log2(i: int) -> int:
+    """The exponent of a power of two. Other projects' sorting kernels import it from Triton by this name."""
+    return integer(i, "a size").bit_length() - 1
 
 
 @method

@@ -6,7 +6,7 @@ from typing import NoReturn
 from tegula._frontend.trace import builder
 from tegula.language._casts import cast
 from tegula.language._promotion import floats
-from tegula.language._tensor import Operand, tensor
+from tegula.language._tensor import Operand, constant, operand, tensor
 from tegula.language._types import dtype
 
 
@@ -20,6 +20,12 @@ def call_on_floats(symbol: str, *operands: Operand, result: dtype | None = None)
     """As `call`, for any numbers that have a type and a shape in common."""
     values, common = floats(*operands, what=symbol)
     return call(symbol, *values, result=result) if result else cast(call(symbol, *values), common)
+
+
+def typed(value: Operand, type: dtype) -> tensor:
+    """`value` as a `type`. A constant goes there directly, and so is not rounded to `float32` on the way."""
+    number = operand(value)
+    return cast(number, type) if isinstance(number, tensor) else constant(number, type)
 
 
 def refused(name: str) -> Callable[..., NoReturn]:

@@ -9,7 +9,7 @@ from tegula.language._promotion import floats
 from tegula.language._shapes import broadcast
 from tegula.language._tensor import Operand, tensor
 from tegula.language._types import float64, get_int_dtype, int32, int64, uint32
-from tegula.language.extra._calls import call
+from tegula.language.extra._calls import call, typed
 from tegula.language.extra._integers import integers
 
 
@@ -115,7 +115,7 @@ def hiloint2double(arg0: Operand, arg1: Operand) -> tensor:
 
 
 def _bits(x: Operand) -> tensor:
-    return cast(cast(x, float64), int64, bitcast=True)
+    return cast(typed(x, float64), int64, bitcast=True)
 
 
 def double2hiint(arg0: Operand) -> tensor:

@@ -8,10 +8,10 @@ from itertools import product
 
 from tegula.language import math as _math
 from tegula.language._casts import cast
-from tegula.language._tensor import Operand, constant, operand, tensor
+from tegula.language._tensor import tensor
 from tegula.language._types import dtype, float32, float64, int1, int32, int64, uint32, uint64
-from tegula.language.extra import _bessel, _error_functions, _floats, _gamma, _integers
-from tegula.language.extra._calls import call, call_on_floats, refused
+from tegula.language.extra import _bessel, _error_functions, _floats, _gamma, _integers, _rounding
+from tegula.language.extra._calls import call, call_on_floats, refused, typed
 
 _Function = Callable[..., tensor]
 
@@ -28,13 +28,8 @@ def _predicate(symbol: str) -> _Function:
     return lambda arg0: cast(call_on_floats(symbol, arg0, result=int32), int1)
 
 
-def _typed(value: Operand, type: dtype) -> tensor:
-    number = operand(value)
-    return cast(number, type) if isinstance(number, tensor) else constant(number, type)
-
-
 def _conversion(symbol: str, source: dtype, result: dtype) -> _Function:
-    return lambda arg0: call(symbol, _typed(arg0, source), result=result)
+    return lambda arg0: call(symbol, typed(arg0, source), result=result)
 
 
 # fmt: off
@@ -65,10 +60,6 @@ _CONVERSIONS = {
     "ull2float_rn": (uint64, float32), "ull2double_rn": (uint64, float64),
     "double2float_rn": (float64, float32),
 }
-_ONLY_TO_NEAREST = (
-    "add", "div", "fma", "mul", "rcp", "sqrt", "sub",
-    "double2float", "int2float", "ll2double", "ll2float", "uint2float", "ull2double", "ull2float",
-)
 # fmt: on
 
 # As in Triton, an unsigned result of these has a signed type.
@@ -78,6 +69,7 @@ _CONVERSIONS |= {
         [("float", float32), ("double", float64)], ["", "u"], [("int", int32), ("ll", int64)], ["rn", "rz", "rd", "ru"]
     )
 }
+_ONLY_TO_NEAREST = ("add", "fma", "sub", "ll2double", "ll2float", "ull2double", "ull2float")
 _REFUSED = ("jn", "yn", "rcp64h", *map("_".join, product(_ONLY_TO_NEAREST, ["rz", "rd", "ru"])))
 
 _FUNCTIONS: dict[str, _Function] = {
@@ -88,6 +80,7 @@ _FUNCTIONS: dict[str, _Function] = {
     **{name: _predicate(name) for name in ("finitef", "isfinited", "isinf", "isnan")},
     **{name: _conversion(name, *types) for name, types in _CONVERSIONS.items()},
     **{name: getattr(module, name) for module, names in _WRITTEN.items() for name in names},
+    **{name: function for mode in ("rz", "rd", "ru") for name, function in _rounding.directed(mode).items()},
     **{name: refused(f"libdevice.{name}") for name in _REFUSED},
     **dict.fromkeys(["fma", "fma_rn"], lambda arg0, arg1, arg2: _math.fma(arg0, arg1, arg2)),
     "abs": lambda arg0: _math.abs(arg0),
