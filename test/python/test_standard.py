@@ -160,6 +160,21 @@ def test_sort_keeps_every_bit(device, rng, dtype):
     assert_same(falling[::-1].view(bits), rising.view(bits))
 
 
+@tegula.jit
+def sort_rows(x, rows):
+    for row in range(rows):
+        at = x + row * 12 + tl.arange(0, 12)
+        if row % 2 == 0:
+            tl.store(at, tl.load(at).to(tl.bfloat16).sort())
+
+
+def test_sort_inside_control_flow(device, rng):
+    x = rng.integers(-99, 99, (3, 12)).astype(np.float32)
+    want = np.array([np.sort(x[0]), x[1], np.sort(x[2])])
+    sort_rows[(1,)](x, 3)
+    assert_same(x, want)
+
+
 def test_bitonic_merge(device):
     x = np.roll(np.float32([1, 4, 6, 9, 8, 5, 3, 2]), 3)
     cases = [

@@ -85,9 +85,9 @@ def _exchange(runs: tensor, distance: int) -> tensor:
 def _merge(runs: tensor) -> tensor:
     """Sorts bitonic rows, whose length is a power of two."""
     steps = runs.shape[1].bit_length() - 1
-    if trace.current().capability is None:
+    if trace.current().capability is None and steps > 0:
         # On a CPU each step is a loop nest to compile, so all of them share one.
-        return _repeat(steps, _shuffle, runs) if steps > 1 else _shuffle(runs) if steps else runs
+        return _repeat(steps, _shuffle, runs) if steps > 1 else _shuffle(runs)
     # On a GPU most of these stay within a thread or a warp, where a perfect shuffle would go through shared memory.
     for step in reversed(range(steps)):
         runs = _exchange(runs, 1 << step)
