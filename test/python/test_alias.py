@@ -120,9 +120,16 @@ def test_a_persistent_kernel_sizes_its_grid_from_the_driver(run_script):
     run_script(script(ALIAS, ALIASED_KERNEL, launch), TEGULA_DEVICE="cpu")
 
 
-def test_an_import_inside_a_compiled_function(run_script):
+def test_imports_inside_compiled_functions(run_script):
     function = """
-        import torch
+        import importlib.util, torch
+
+        @torch.compile(backend="eager", fullgraph=True)
+        def whole(x):
+            import math
+            return x + math.e + triton.cdiv(len(x), 2) if importlib.util.find_spec("numpy") else x
+
+        assert whole(torch.zeros(4)).int().tolist() == [4] * 4
 
         @torch.compile(backend="eager")
         def function(x):
@@ -131,7 +138,7 @@ def test_an_import_inside_a_compiled_function(run_script):
 
         assert function(torch.ones(2))[1] is tegula.language.float32
     """
-    run_script(script(ALIAS, function))
+    run_script(script(ALIAS, "import triton", function))
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,9 @@ class _Importer:
         except ModuleNotFoundError:
             return None
 
+    # What `torch.compiler.assume_constant_result` does. PyTorch assumes that of the function that this replaces.
+    find_spec._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
     def _is_asked_by_user(self) -> bool:
         """If not, this makes way for the real Triton."""
         if _asker() not in _INSIDERS:

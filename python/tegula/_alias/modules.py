@@ -44,7 +44,7 @@ def _make(name: str, *members: Callable[..., object], **named: object) -> Module
     module = _made_up[name] = ModuleType(f"{__name__}.{name}", f"Tegula's stand-in for `{name}`.")
     children = {path.rpartition(".")[2]: child for path, child in _made_up.items() if path.rpartition(".")[0] == name}
     contents = {member.__name__: member for member in members} | named | children
-    vars(module).update(contents, __spec__=ModuleSpec(module.__name__, None))
+    vars(module).update(contents, __file__=__file__, __spec__=ModuleSpec(module.__name__, None))
     sys.modules[module.__name__] = module
     return module
 
@@ -55,7 +55,7 @@ _functions = (JITFunction, KernelInterface, MockTensor, TensorWrapper, reinterpr
 _tuning = (Autotuner, Config, Heuristics, autotune, heuristics)
 
 _make("triton.backends.compiler", GPUTarget)
-_make("triton.backends")
+_make("triton.backends", backends={})
 _make("triton.compiler.compiler", CompiledKernel)
 _make("triton.compiler.errors", *_compile_errors)
 _make("triton.compiler", errors.CompilationError, CompiledKernel)
