@@ -31,9 +31,9 @@ install: wheel
 demo: build
 	$(PYTHON) examples/demo.py
 
-test: build install
+test: build lint-python install
 	@scripts/setup.sh --test
-	$(MAKE) lint-python
+	echo tegula._native.__all__ | $(PYTHON) -m mypy.stubtest tegula._native --allowlist /dev/stdin
 	cargo test $(CARGO_FLAGS) --workspace
 	$(PYTHON) -m pytest --quiet test/python
 	$(PYTHON) -m pytest --quiet test/kernels
@@ -63,11 +63,12 @@ pack: build
 reference:
 	cargo run $(CARGO_FLAGS) -p tegula --no-default-features --bin tegula-opt -- --write-reference docs/reference
 
-lint: setup lint-python
+lint: lint-python
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
 
-lint-python: setup
+lint-python:
+	@scripts/setup.sh --wheel
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	git ls-files -z '*.py' ':!test/' | xargs -0 -r .venv/bin/mypy

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --wheel adds maturin and auditwheel; --test adds those, pytest, SciPy, Triton, PyTorch, liger-kernel, IPython's kernel,
-# nvdisasm and Chromium; and --bench adds those of --wheel, PyTorch, Triton and Halide.
+# --wheel, --test and --bench add what those targets of the Makefile need: the Python packages listed at the end, and for
+# the tests Chromium.
 # --check installs nothing: it fails if the package cannot be built, and says what to do.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -115,12 +115,13 @@ install_python_packages() {
 }
 
 readonly WHEEL=(maturin auditwheel patchelf)
+readonly PEERS=(torch "triton==3.9.*")
+readonly TEST=(pytest scipy mpmath ml_dtypes matplotlib pandas ipykernel "liger-kernel==0.8.*" nvidia-cuda-nvdisasm)
 case ${1:-} in
     "" | --check) extras=() ;;
     --wheel) extras=("${WHEEL[@]}") ;;
-    --test) extras=("${WHEEL[@]}" pytest scipy mpmath "triton==3.9.*" torch "liger-kernel==0.8.*" ipykernel
-        ml_dtypes nvidia-cuda-nvdisasm) ;;
-    --bench) extras=("${WHEEL[@]}" torch "triton==3.9.*" "halide==21.*") ;;
+    --test) extras=("${WHEEL[@]}" "${PEERS[@]}" "${TEST[@]}") ;;
+    --bench) extras=("${WHEEL[@]}" "${PEERS[@]}" "halide==21.*") ;;
     *) fail "usage: scripts/setup.sh [--check|--wheel|--test|--bench]" ;;
 esac
 command -v cargo >/dev/null || fail "building Tegula needs Rust. Install it first: https://rustup.rs"
