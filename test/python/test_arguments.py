@@ -113,6 +113,7 @@ def test_unfit_tensors_are_refused():
     assert "float8, is not supported" in refusal(x.to(torch.float8_e5m2))
     assert "nested" in refusal(torch.nested.nested_tensor([x, x]))
     assert "`FakeTensor` has no memory" in refusal(torch._subclasses.FakeTensorMode().from_tensor(x))
+    assert torch.vmap(lambda row: torch.tensor(refusal(row).endswith("storage")))(x).all()
     x.untyped_storage().resize_(0)
     assert "no memory" in refusal(x)
 
@@ -200,7 +201,7 @@ def test_dlpacks_fields_are_honoured():
     for fields, message in [
         ({"major": 2}, "version 2.0 of DLPack"),
         ({"dtype": (2, 32, 2, 0)}, "float32x2, is not supported"),
-        ({"data": None}, "no memory"),
+        ({"data": None, "byte_offset": 8}, "no memory"),
         ({"byte_offset": 4}, "not aligned"),
     ]:
         unfit = Versioned(**fields)

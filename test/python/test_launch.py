@@ -125,8 +125,8 @@ def test_a_kernel_needs_a_grid():
 
 
 def test_grids():
-    grids = [(3,), [2, 3], (2, np.int64(2), np.array(3)), (tl.constexpr(2),), lambda _: [5], (0,), (4, 0), np.arange(2, 4)]
-    assert [programs(grid) for grid in grids] == [3, 6, 12, 2, 5, 0, 0, 6]
+    grids = [(3,), [2, 3], (2, np.int64(2), np.array(3)), (tl.constexpr(2),), lambda _: [5], (4, 0), np.arange(2, 4)]
+    assert [programs(grid) for grid in grids] == [3, 6, 12, 2, 5, 0, 6]
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ impl Tensor {
     /// A producer must have filled it in, and not have freed it.
     unsafe fn array<'py>(&self, owner: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
         let (dtype, place) = (self.dtype.element()?, self.device.place()?);
-        let address = (self.data as u64).wrapping_add(self.byte_offset);
+        let address = if self.data.is_null() { 0 } else { (self.data as u64).wrapping_add(self.byte_offset) };
         let rank = usize::try_from(self.rank).map_err(|_| refusal("it has a negative number of axes"))?;
         // SAFETY: a list that is there has `rank` numbers.
         let list = |start: *const i64| (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, rank) });

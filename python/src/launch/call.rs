@@ -70,7 +70,7 @@ impl<'py> Call<'py> {
         } else {
             Err(refusal(format!(
                 "its type, `{}`, is not an array, a number or a tuple: annotate a constant's parameter `tl.constexpr`",
-                value.get_type().name()?
+                value.get_type().fully_qualified_name()?
             )))
         }
     }
@@ -197,7 +197,10 @@ fn is_known_multiple(parameter: &Parameter, value: u64) -> bool {
 
 /// Says which argument an error is about.
 fn blame(py: Python, error: PyErr, signature: &Signature, parameter: &Parameter) -> PyErr {
-    let message = format!("cannot pass `{}` to `{}`: {}", parameter.name, signature.name, error.value(py));
+    // After its first line, an error from PyTorch has a stack of C++ frames.
+    let text = error.value(py).to_string();
+    let reason = text.lines().next().unwrap_or_default();
+    let message = format!("cannot pass `{}` to `{}`: {reason}", parameter.name, signature.name);
     if error.is_instance_of::<PyOverflowError>(py) {
         PyOverflowError::new_err(message)
     } else if error.is_instance_of::<PyException>(py) {
