@@ -1,4 +1,4 @@
-"""Takes a Triton-language kernel through Triton's front end, then through `tegula`."""
+"""Takes a Triton-language kernel through Triton's front end, then through `tegula`; or through Tegula's package."""
 
 import importlib.metadata
 import math
@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 import triton
 from buffers import Buffer, updated
 from from_triton import specialise, to_ttir
@@ -50,6 +51,29 @@ def check(destination, folder, kernel, grid, *args, capability=80, prints=(), fa
         return
     assert set(prints) <= set(finished.stdout.splitlines())
     compare(args, {position: np.load(folder / "out" / f"arg{position}.npy") for position in buffer_positions(args)})
+
+
+def check_in_python(output, kernel, grid, *args, capability=None, prints=(), fails=None, **constants):
+    """As `check`, for a kernel of `tegula.jit`, on the device that the environment names. `output` is `capfd`."""
+    from tegula.errors import LaunchError
+
+    args = [updated(arg, arg, 0) if isinstance(arg, np.ndarray) else arg for arg in args]
+    values = [aligned_copy(arg.before) if isinstance(arg, Buffer) else arg for arg in args]
+    if fails:
+        with pytest.raises(LaunchError, match=re.escape(fails)):
+            kernel[grid](*values, **constants)
+        return
+    kernel[grid](*values, **constants)
+    assert set(prints) <= set(output.readouterr().out.splitlines())
+    compare(args, values)
+
+
+def aligned_copy(array):
+    """A copy that is aligned as `tegula run` aligns its buffers."""
+    memory = np.empty(array.nbytes + 256, np.uint8)
+    copy = memory[-memory.ctypes.data % 256 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def prepare(ttir, device, target, options, folder):
