@@ -8,7 +8,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use tegula::dialects::arith::{self, Build};
 use tegula::dialects::simt::Hint;
-use tegula::dialects::{scf, tile, ub};
+use tegula::dialects::{scf, tile};
 use tegula::ir::{self, OpDef};
 use tegula::passes::triton;
 
@@ -44,14 +44,14 @@ impl Builder {
         };
     }
 
-    /// A value for a region to give where it will not be read.
+    /// A value for a region to give where it will not be read: zero, or a null pointer.
     fn placeholder(&mut self, r#type: Type) -> Value {
         let Type(ty) = r#type;
-        match ty.element() {
-            element if element.is_float() => Value(self.ops().float(ty, 0.0)),
-            element if element.width().is_some() => Value(self.ops().int(ty, 0)),
-            _ => self.value(ub::Poison::new(ty)),
+        if tile::pointee(ty.element()).is_none() {
+            return Value(self.ops().zero(ty));
         }
+        let source = self.ops().zero(ty.with_element(ir::Type::I64));
+        self.value(tile::Cast { source, result: ty })
     }
 
     /// Whether a loop's step is made of positive constants and sizes of the grid, by products and widening.

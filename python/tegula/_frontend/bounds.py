@@ -31,7 +31,7 @@ class Bounds:
 
     def advance(self, count: Any) -> tensor:
         """The next count. It stops at the upper bound, and so never wraps."""
-        unsigned = _integer(self.lower.dtype.primitive_bitwidth, signed=False)
+        unsigned = tl.uint32 if self.lower.dtype.primitive_bitwidth == 32 else tl.uint64
         return tl.where((self.upper - count).to(unsigned) > self.step.to(unsigned), count + self.step, self.upper)
 
 
@@ -43,16 +43,15 @@ def bounds_of(loop: tl.range) -> Bounds:
         raise ValueError("the step of a loop cannot be zero")
     index_type = reduce(_promoted, (bound.dtype for bound in given))
     pairs = zip(given, known, strict=True)
-    signs = [bound.dtype.is_int_signed() and (value is None or value < 0) for bound, value in pairs]
-    # The count is signed if any bound may be negative: `range(n, -1, -1)` must run when `n` is unsigned.
-    count_type = _integer(max(index_type.primitive_bitwidth, 32), signed=index_type.is_int_signed() or any(signs))
+    *negative_ends, negative_step = (bound.dtype.is_int_signed() and (at is None or at < 0) for bound, at in pairs)
+    count_type = _count_type(index_type, any(negative_ends) or (negative_step and known[2] is None))
     start, end, step = (bound.to(count_type) for bound in given)
-    if not signs[2] or trace.builder().is_positive(given[2].handle):
+    if not negative_step or trace.builder().is_positive(given[2].handle):
         return Bounds(start, end, step, lambda count: count.to(index_type), index_type)
     if known[2] is not None:
         upward = tl.full((), -known[2], count_type)
         return Bounds(end, start, upward, lambda count: (start - count + end).to(index_type), index_type)
-    # A product, unlike a choice between two indices, is still known to be a multiple of whatever the start and step are.
+    # Unlike a choice between two indices, a product is still known to be a multiple of what the start and step are.
     sign = tl.where(step < 0, -1, 1).to(count_type)
     return Bounds(start * sign, end * sign, step * sign, lambda count: (count * sign).to(index_type), index_type)
 
@@ -64,10 +63,13 @@ def _checked(bound: object) -> tensor:
     return value.item() if value.shape else value
 
 
+def _count_type(index_type: tl.dtype, may_be_negative: bool) -> tl.dtype:
+    """A type that holds every bound: `range(n, -1, -1)` must run even if `n`, and so the index, is unsigned."""
+    if index_type.primitive_bitwidth < 32:
+        return tl.int32
+    return tl.int64 if may_be_negative and not index_type.is_int_signed() else index_type
+
+
 def _promoted(first: tl.dtype, second: tl.dtype) -> tl.dtype:
     """The wider, or else the unsigned."""
     return max(first, second, key=lambda type: (type.primitive_bitwidth, not type.is_int_signed()))
-
-
-def _integer(width: int, *, signed: bool) -> tl.dtype:
-    return tl.dtype(f"{'' if signed else 'u'}int{width}")

@@ -21,7 +21,7 @@ from .values import admit, describe, is_constant, truth
 
 def call(walk: Walk, function: Any, args: list[object], keywords: dict[str, object], is_global: bool) -> object:
     """Calls a function. `is_global` says that the kernel names it directly, and does not get it as a value."""
-    if getattr(function, "__module__", None) == "builtins" and getattr(builtins, function.__name__, None) is function:
+    if vars(builtins).get(getattr(function, "__name__", ""), ABSENT) is function:
         if function not in _BUILTINS:
             raise NotImplementedError(f"Python's `{function.__name__}` is not supported in a kernel")
         function = _BUILTINS[function]
@@ -39,7 +39,8 @@ def _vet(walk: Walk, function: Any, is_global: bool, arguments: tuple[object, ..
         raise TypeError(f"{describe(function)} cannot be called")
     inner = function.func if isinstance(function, partial) else function
     inner = inner.__func__ if isinstance(inner, MethodType) else inner
-    if isinstance(inner, FunctionType) and is_ours(inner.__module__):
+    # The methods of a named tuple are from `collections`.
+    if isinstance(inner, FunctionType) and (is_ours(inner.__module__) or inner.__module__ == "collections"):
         return
     if hasattr(inner, "_runs_while_compiling"):
         if isinstance(inner, FunctionType):
