@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use tegula_dialects::tile;
 use tegula_ir::{Definition, Effect, Ir, Op, Traits, Type, Value};
 use tegula_passes::analysis::{Lattice, Solution};
 
@@ -42,7 +43,10 @@ impl Lattice for Parameters {
     }
 
     fn transfer(ir: &Ir, op: Op, _: Value, operands: &[&Self]) -> Self {
-        if ir.has(op, Traits::Pure) {
+        if ir.get::<tile::Cast>(op).is_some_and(|cast| ir.constant_int(cast.source) == Some(0)) {
+            // A null pointer, which a branch gives for a variable that only its other arm assigns.
+            Self::Among(BTreeSet::new())
+        } else if ir.has(op, Traits::Pure) {
             let buffers = ir.operands(op).iter().zip(operands).filter(|&(&operand, _)| is_buffer(ir.ty(operand)));
             buffers.map(|(_, &sources)| sources.clone()).reduce(|all, next| all.join(&next)).unwrap_or(Self::Any)
         } else if ir.results(op).len() == 1 && ir.own_effects(op).is_some_and(|own| own.contains(&Effect::Allocate)) {
