@@ -210,7 +210,7 @@ def test_high_product(check, rng, dtype):
 
 
 @triton.jit
-def scalar_parameters(whole, real, byte, short, long, single, double):
+def scalar_parameters(whole, real, byte: tl.int8, short: tl.int16, long, single, double: tl.float64):
     tl.store(whole, long + byte * short)
     tl.store(real, double * single)
 

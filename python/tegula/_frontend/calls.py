@@ -3,7 +3,6 @@
 import builtins
 import inspect
 from collections.abc import Callable
-from enum import Enum
 from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
@@ -37,28 +36,29 @@ def _vet(walk: Walk, function: Any, is_global: bool, arguments: tuple[object, ..
     """Refuses a function that is not written for a kernel, unless it only computes constants."""
     if not callable(function):
         raise TypeError(f"{describe(function)} cannot be called")
-    inner = function.func if isinstance(function, partial) else function
-    inner = inner.__func__ if isinstance(inner, MethodType) else inner
-    # The methods of a named tuple are from `collections`.
-    if isinstance(inner, FunctionType) and (is_ours(inner.__module__) or inner.__module__ == "collections"):
+    function = function.func if isinstance(function, partial) else function
+    function = function.__func__ if isinstance(function, MethodType) else function
+    if _is_native(function):
         return
-    if hasattr(inner, "_runs_while_compiling"):
-        if isinstance(inner, FunctionType):
-            watch(walk, inspect.unwrap(inner))
-        return
-    if is_ours((inner if isinstance(inner, type) else type(inner)).__module__):
-        return
-    if isinstance(inner, type) and issubclass(inner, tuple | Enum):
-        return
-    name = getattr(inner, "__name__", type(inner).__name__)
-    if isinstance(inner, FunctionType):
-        if is_global or not is_constant(arguments):
+    name, is_python = getattr(function, "__name__", type(function).__name__), isinstance(function, FunctionType)
+    if not hasattr(function, "_runs_while_compiling"):
+        if is_python and (is_global or not is_constant(arguments)):
             advice = "decorate it with `@jit`, or with `@constexpr_function` if it computes a constant from constants"
             raise advised(TypeError(f"`{name}` is an ordinary Python function, which a kernel cannot call"), advice)
+        if not is_constant(arguments):
+            error = TypeError(f"`{name}` is ordinary Python, and in a kernel takes only constants")
+            raise advised(error, f"use `tl.{name}`" if hasattr(tl, name) else None)
+    if is_python and isinstance(inner := inspect.unwrap(function), FunctionType):
         watch(walk, inner)
-    elif not is_constant(arguments):
-        advice = f"use `tl.{name}`" if hasattr(tl, name) else None
-        raise advised(TypeError(f"`{name}` is ordinary Python, and in a kernel takes only constants"), advice)
+
+
+def _is_native(function: object) -> bool:
+    """Whether it is of the language, is jitted, or makes a named tuple."""
+    if isinstance(function, FunctionType):
+        return is_ours(function.__module__) or function.__module__ == "collections"
+    if isinstance(function, type):
+        return is_ours(function.__module__) or issubclass(function, tuple)
+    return any(is_ours(kind.__module__) for kind in type(function).__mro__)
 
 
 def _misspelt_keyword(function: Any, keywords: dict[str, object], error: TypeError) -> str | None:
@@ -124,7 +124,7 @@ def _truth(value: object = False) -> object:
     return truth(value) if isinstance(value, tensor) else bool(value)
 
 
-_BUILTINS: dict[object, Callable[..., object]] = {
+_BUILTINS: dict[Any, Callable[..., object]] = {
     abs: lambda value: tl.abs(value) if isinstance(value, tensor) else abs(value),
     all: lambda values: _truth(conjunction(elements(values))),
     any: lambda values: _truth(disjunction(elements(values))),
@@ -140,7 +140,7 @@ _BUILTINS: dict[object, Callable[..., object]] = {
     max: _extreme(max, "maximum"),
     min: _extreme(min, "minimum"),
     print: _print,
-    range: lambda *bounds: tl.range(*bounds),
+    range: tl.range,
     reversed: lambda values: elements(values)[::-1],
     slice: slice,
     sum: lambda values, start=0: sum(elements(values), start),  # type: ignore[arg-type]
@@ -149,3 +149,8 @@ _BUILTINS: dict[object, Callable[..., object]] = {
     zip: lambda *values, strict=False: tuple(zip(*map(elements, values), strict=strict)),
     **{python: _of_constants(python) for python in (callable, divmod, pow, repr, round, sorted, str)},
 }
+
+# So that a call with the wrong arguments names what the user wrote.
+for _python, _ours in _BUILTINS.items():
+    if isinstance(_ours, FunctionType):
+        _ours.__qualname__ = _python.__name__

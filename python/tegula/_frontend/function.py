@@ -4,7 +4,6 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from . import statements, trace
 from .frame import Frame, Variables, innermost
 from .source import Source
 from .structure import is_structure
@@ -21,18 +20,21 @@ class Callee:
         self.__module__, self.__doc__ = fn.__module__, fn.__doc__
 
     def __call__(self, *args: object, **keywords: object) -> Any:
-        source = self.source
-        if not trace.is_tracing():
-            raise RuntimeError(
-                f"`{source.name}` can be called only in a kernel; launch it as `{source.name}[grid](...)`"
-            )
         caller = innermost()
         caller.walk.expand()
-        return statements.run(Frame(caller.walk, source, _bind(source, args, keywords), caller))
+        return run(Frame(caller.walk, self.source, _bind(self.source, args, keywords), caller))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """It is a method of an aggregate. In any other class it stays a kernel."""
         return MethodType(self, instance) if is_structure(instance) else self
+
+
+def run(frame: Frame) -> object:
+    """Builds the body of a frame's function, and gives what it returns."""
+    # Imported when the first kernel is built, to keep `import tegula` quick.
+    from .statements import body
+
+    return body(frame)
 
 
 def _bind(source: Source, args: tuple[object, ...], keywords: dict[str, object]) -> Variables:

@@ -8,9 +8,9 @@ from tegula._native import Builder, Location, Module, Value
 from tegula.language import dtype, tensor
 from tegula.language._tensor import constant
 
-from . import statements, trace
+from . import trace
 from .frame import Frame, Global, Walk
-from .function import Callee
+from .function import Callee, run
 from .report import Placed
 from .structure import parts_of, rebuild
 from .values import admit
@@ -52,7 +52,7 @@ def build(
     try:
         with trace.tracing(trace.Trace(builder, capability, debug, fuses)):
             variables = {name: admit(_received(value, handles)) for name, value in arguments.items()}
-            statements.run(Frame(walk, source, variables))
+            run(Frame(walk, source, variables))
     except Placed as placed:
         error = placed.error
     else:

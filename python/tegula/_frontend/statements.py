@@ -19,7 +19,7 @@ from .syntax import assigned_names, private_targets
 from .values import assigned
 
 
-def run(frame: Frame) -> object:
+def body(frame: Frame) -> object:
     """Builds the body of a function, and gives what it returns."""
     tree = frame.source.tree
     with entered(frame):
