@@ -37,6 +37,7 @@ def pytest_configure(config):
         os.environ["TRITON_INTERPRET"] = "1"
     if is_for_python(config):
         import launch  # noqa: F401 (it needs the real Triton, and the test modules need Tegula)
+
         import tegula
 
         tegula.alias_triton()

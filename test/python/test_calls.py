@@ -82,7 +82,7 @@ def test_a_combiner_is_a_lambda_or_a_function_with_branches():
     @tegula.jit
     def kernel(out, x):
         values = (tl.arange(0, 8) * 5) % 8
-        put(out, (tl.reduce(values, 0, larger), tl.reduce(values + x, 0, lambda a, b: a if a < b else b)))
+        put(out, (tl.reduce(values, 0, larger), tl.reduce(values + x, 0, lambda a, b: a + b - larger(a, b))))
 
     assert results(kernel, 3) == [7, 3]
 
@@ -185,6 +185,17 @@ def test_globals_and_closures_are_read_again_when_they_change(monkeypatch):
     assert scaled(tl.constexpr(4)) == [2, 2]
 
 
+def test_a_class_or_an_ordinary_function_as_a_constant():
+    class Sizes:
+        BLOCK = 8
+
+    @tegula.jit
+    def kernel(out, SIZES: tl.constexpr, HALF: tl.constexpr):
+        put(out, [tl.sum(tl.arange(0, HALF(SIZES.BLOCK)))])
+
+    assert results(kernel, Sizes, lambda n: n // 2) == [6]
+
+
 def test_a_callee_that_is_replaced_is_compiled_again():
     helper = affine
 
@@ -247,9 +258,7 @@ def test_a_kernel_in_an_ordinary_class_stays_a_kernel():
     class Layer:
         @tegula.jit
         def kernel(out):
-            put(out, [Layer.helper(1)])
-
-        helper = affine
+            put(out, [affine(1)])
 
     assert results(Layer().kernel) == results(Layer.kernel) == [12]
 

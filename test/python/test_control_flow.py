@@ -27,12 +27,12 @@ def agrees_with_python(function, cases, dtype=np.int32, reference=None):
     assert results.tolist() == [(reference or function.fn)(*case) for case in cases]
 
 
-def define(text, **names):
+def define(text):
     """The namespace of a module that is made from `text`."""
     file = f"<generated {hash(text)}>"
     linecache.cache[file] = (0, None, text.splitlines(keepends=True), file)
-    namespace = {"jit": tegula.jit, "tl": tl} | names
-    exec(compile(text, file, "exec"), namespace)
+    namespace = {"jit": tegula.jit, "tl": tl}
+    exec(compile(text, file, "exec"), namespace)  # noqa: S102
     return namespace
 
 
@@ -185,7 +185,7 @@ def index_afterwards(a, b, c):
     for i in range(a):  # noqa: B007
         pass
     for j in range(2):
-        for j in range(b + 1):  # noqa: B007, B020
+        for j in range(b + 1):  # noqa: B007
             pass
         c += j
     return 100 * i + c
@@ -306,15 +306,26 @@ def test_a_temporary_may_change_its_type(device):
     agrees_with_python(function, SMALL)
 
 
+@on_interp
+def test_a_loop_that_only_an_assertion_ends(device):
+    @tegula.jit(debug=True)
+    def kernel(counter):
+        while True:
+            assert tl.atomic_add(counter, 1) < 5, "that is enough"
+
+    with pytest.raises(tegula.errors.LaunchError, match="that is enough"):
+        kernel[(1,)](np.zeros(1, np.int32))
+
+
 def test_a_guard_is_one_branch_and_a_loop_carries_only_what_changes():
     @tegula.jit
     def kernel(out, n, CHECKED: tl.constexpr):
         pid = tl.program_id(0)
-        if CHECKED:
+        if CHECKED:  # noqa: SIM102
             if pid >= n:
                 return
         total = 0
-        for i in range(pid, n, 2 * tl.num_programs(0)):
+        for i in range(pid, n, 2 * tl.num_programs(0), num_stages=2):
             if not CHECKED:
                 break
             total += i
@@ -392,5 +403,5 @@ class Generator:
 
 
 def test_random_programs(device):
-    for seed in range(int(__import__("os").environ.get("N", 30 if device == "interp" else 3))):
+    for seed in range(60 if device == "interp" else 6):
         agrees_with_python(Generator(seed).function(), SMALL[::3])

@@ -3,11 +3,13 @@
 import importlib.util
 import textwrap
 import traceback
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import tegula
+import tegula.language as tl
 from tegula.errors import CompilationError, CompileTimeAssertionFailure, UnsupportedLanguageConstruct
 
 PRELUDE = """\
@@ -87,7 +89,7 @@ def refusal(tmp_path):
 def underlined(error):
     """Each shown line of source, from its caret on."""
     lines = str(error).splitlines()
-    return [above[line.index("^") :] for above, line in zip(lines, lines[1:], strict=False) if line.endswith("^")]
+    return [above[line.index("^") :] for above, line in pairwise(lines) if line.endswith("^")]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,8 @@ def underlined(error):
         ("x = math.exp(tile)", "math.exp(tile)", "use `tl.exp`"),
         ("x = np.exp(tile)", "np.exp(tile)", "use `tl.exp`"),
         ("x = TABLE['a']", "TABLE['a']", "`TABLE`, a `dict`"),
-        ("x = Settings.size", "Settings.size", "`Settings.size`, which could change unseen"),
+        ("x = Settings.size", "Settings.size", "`Settings`, a class, since it could change unseen"),
+        ("x = len(n, n)", "len(n, n)", "len() takes 1"),
         ("x = int(n)", "int(n)", ".to(tl.int32)"),
         ("x = max(tile)", "max(tile)", "`tl.max` reduces a tile"),
         ("x = 1 in tile", "in tile", "it looks in tuples"),
@@ -129,7 +132,6 @@ def underlined(error):
         ("for i in tl.static_range(n): pass", "tl.static_range(n): pass", "must be constants"),
         ("for i in tl.static_range(10**30): pass", "tl.static_range(10**30): pass", "limit of 65536"),
         ("for x in tile: pass", "tile: pass", "fp32[4] is not a tuple"),
-        ("while BLOCK: n += 1", "while BLOCK: n += 1", "never ends"),
         ("x, y = 1, 2, 3", "x, y = 1, 2, 3", "a tuple of 3 cannot be unpacked into 2"),
         ("x = (1, 2)[n]", "(1, 2)[n]", "must be a constant"),
         ("x = (1, 2)[2]", "(1, 2)[2]", "no item 2"),
@@ -206,8 +208,6 @@ def test_long_chains_compile_and_deep_nests_are_refused(refusal):
 
 
 def test_a_checker_points_at_the_line_and_its_caller(monkeypatch):
-    import tegula.language as tl
-
     @tegula.jit
     def beyond(p):
         return 1 + tl.load(p + 1000)

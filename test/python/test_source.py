@@ -114,7 +114,7 @@ def test_the_cell_of_a_notebook(monkeypatch):
     monkeypatch.setenv("TEGULA_DEVICE", "interp")
     name, namespace = "<ipython-input-3-0123abcd>", {"__name__": "__main__"}
     monkeypatch.setitem(linecache.cache, name, (len(KERNEL), None, KERNEL.splitlines(keepends=True), name))
-    exec(compile(KERNEL, name, "exec"), namespace)
+    exec(compile(KERNEL, name, "exec"), namespace)  # noqa: S102
     assert result(namespace["kernel"]) == 7
 
 
@@ -126,7 +126,7 @@ def test_a_command_line(monkeypatch):
 
 def test_no_source():
     with pytest.raises(CompilationError, match="the source of `kernel` is not to be found"):
-        exec(KERNEL, {})
+        exec(KERNEL, {})  # noqa: S102
     for wrong in (lambda x: x, print, 3):
         with pytest.raises(TypeError, match="defined with `def`"):
             tegula.jit(wrong)

@@ -115,9 +115,10 @@ def _isinstance(value: object, kinds: Any) -> bool:
     return isinstance(value, kinds) or (isinstance(value, tuple) and issubclass(list, kinds))
 
 
-def _print(*args: object, **keywords: Any) -> None:
-    prefix, *values = args if args and isinstance(args[0], str) else ("", *args)
-    tl.device_print(str(prefix), *values, **keywords)
+def _print(*args: Any, **keywords: Any) -> None:
+    if not (args and isinstance(args[0], str)):
+        args = ("", *args)
+    tl.device_print(*args, **keywords)
 
 
 def _truth(value: object = False) -> object:

@@ -10,7 +10,7 @@ from tegula.language import constexpr, tensor
 from . import calls, flow, operators
 from .frame import Frame, Node, entered, innermost
 from .names import attribute, look_up, read_outer
-from .report import advised, place
+from .report import advised, place, placing
 from .structure import is_structure, rebuild
 from .values import admit, assigned, decision, describe, is_constant
 
@@ -49,10 +49,8 @@ def handles(*kinds: type[ast.AST]) -> Callable[[_Handler], _Handler]:
 
 def visit(frame: Frame, node: Node) -> Any:
     """Builds the ops of an expression or a statement. Any error gets the place of the innermost."""
-    try:
+    with placing(frame, node):
         return HANDLERS.get(type(node), _refuse)(frame, node)
-    except Exception as error:
-        raise place(error, frame, node) from None
 
 
 def _refuse(frame: Frame, node: Node) -> None:
@@ -136,10 +134,8 @@ def _binary(frame: Frame, node: ast.BinOp) -> object:
     for link in reversed(chain):
         operand = visit(frame, link.right)
         frame.at(link)
-        try:
+        with placing(frame, link):
             value = operators.binary(link.op, value, operand)
-        except Exception as error:
-            raise place(error, frame, link) from None
     return value
 
 
@@ -186,10 +182,8 @@ def test(frame: Frame, node: ast.expr) -> tensor | bool:
     """The value of a condition."""
     value = visit(frame, node)
     frame.at(node)
-    try:
+    with placing(frame, node):
         return decision(admit(value.condition) if isinstance(value, tl.condition) else value)
-    except Exception as error:
-        raise place(error, frame, node) from None
 
 
 @handles(ast.NamedExpr)

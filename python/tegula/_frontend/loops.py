@@ -125,9 +125,8 @@ class Loop:
             return wider
         with trace.inside(after):
             self.builder.close(after, plan.cargo.pack(end))
-        exits = passed.exits - {NEXT} if constant else passed.exits
-        if not exits:
-            raise ValueError("this loop never ends: its condition is always true, and it has no `break` or `return`")
+        # `while True` ends only by its exits, if it has any.
+        exits = (passed.exits - {NEXT} if constant else None) or passed.exits
         results = self.builder.while_(plan.cargo.pack(End.by(NEXT, self.entry)), before, after)
         return passed.unpack(results, self._locals(end) | others, end.origin).among(exits).turning(BREAK, NEXT)
 

@@ -1,11 +1,12 @@
 """What a name or an attribute means. Whatever is read from outside the kernel is recorded, for the launcher to watch."""
 
 import builtins
+import inspect
 from enum import Enum
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from tegula.language import constexpr, to_tensor
+from tegula.language import to_tensor
 
 from .frame import Frame, Walk
 from .layout import ABSENT
@@ -47,28 +48,25 @@ def read_outer(walk: Walk, function: FunctionType, name: str) -> object:
     return value
 
 
-def watch(walk: Walk, function: FunctionType) -> None:
-    """Records the outer variables that an ordinary function may read, and those of the functions that it may call."""
-    functions = [function]
+def watch(walk: Walk, root: FunctionType) -> None:
+    """Records the outer variables that an ordinary function may read, itself or through others of its module."""
+    functions = [root]
     for function in functions:
         codes = [function.__code__]
         for code in codes:
             codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
         for name in {*function.__code__.co_freevars, *(name for code in codes for name in code.co_names)}:
             value = read_outer(walk, function, name)
-            is_near = isinstance(value, FunctionType) and value.__globals__ is function.__globals__
-            if is_near and isinstance(value, FunctionType) and value not in functions:
+            value = inspect.unwrap(value) if isinstance(value, FunctionType) else value
+            if isinstance(value, FunctionType) and value.__globals__ is root.__globals__ and value not in functions:
                 functions.append(value)
 
 
 def _admit_outer(name: str, value: object) -> object:
     if not _is_steady(value):
-        message = (
-            f"a kernel cannot read `{name}`, a `{type(value).__name__}` from outside it, which could change unseen"
-        )
-        raise advised(
-            TypeError(message), "pass it as an argument, or promise that it will not with `tl.constexpr(...)`"
-        )
+        kind = "class" if isinstance(value, type) else f"`{type(value).__name__}`"
+        error = TypeError(f"a kernel cannot read `{name}`, a {kind}, since it could change unseen")
+        raise advised(error, "pass it as an argument, or promise that it will not by wrapping it in `tl.constexpr`")
     return admit(value)
 
 
@@ -76,8 +74,12 @@ def _is_steady(value: object) -> bool:
     """Whether a value cannot change, unless its variable is assigned."""
     if isinstance(value, tuple | frozenset):
         return all(map(_is_steady, value))
-    steady = int | float | str | bytes | range | Enum | ModuleType | type | BuiltinFunctionType | constexpr | None
-    return isinstance(value, steady) or callable(value) or is_ours(type(value).__module__) or is_number(admit(value))
+    if isinstance(value, type):
+        is_a_value = issubclass(value, tuple | Enum) or hasattr(value, "_from_parts")
+        return is_a_value or is_ours(value.__module__) or value.__module__ == "builtins"
+    if isinstance(value, int | float | str | bytes | range | Enum | ModuleType | None):
+        return True
+    return callable(value) or is_ours(type(value).__module__) or is_number(admit(value))
 
 
 def attribute(walk: Walk, owner: object, name: str) -> object:
@@ -93,11 +95,6 @@ def attribute(walk: Walk, owner: object, name: str) -> object:
             raise
         message = f"{describe(owner)} has no attribute `{name}`" if error.obj is owner else str(error)
         raise advised(AttributeError(message), suggestion(name, dir(owner))) from None
-    if isinstance(owner, ModuleType | type) and not is_ours(getattr(owner, "__module__", owner.__name__)):
-        if vars(owner).get(name, ABSENT) is value and isinstance(owner, ModuleType):
-            walk.globals[id(vars(owner)), name] = vars(owner), name, value
-        elif isinstance(owner, type) and is_number(value):
-            message = f"a kernel cannot read `{owner.__name__}.{name}`, which could change unseen"
-            raise advised(TypeError(message), "make it a global, or promise that it will not with `tl.constexpr(...)`")
-        return _admit_outer(name, value)
+    if isinstance(owner, ModuleType) and not is_ours(owner.__name__) and name in vars(owner):
+        walk.globals[id(vars(owner)), name] = vars(owner), name, value
     return admit(value)

@@ -49,10 +49,22 @@ def suggestion(name: str, names: Iterable[str]) -> str | None:
     return f"did you mean `{by_case[close[0]]}`?" if close else None
 
 
+class placing:
+    """Gives the place of `node` to whatever is raised inside."""
+
+    def __init__(self, frame: Frame, node: Node) -> None:
+        self.frame, self.node = frame, node
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Placed):
+            raise place(error, self.frame, self.node) from None
+
+
 def place(error: Exception, frame: Frame, node: Node) -> Placed:
-    """`error` at `node`, unless it has a place already."""
-    if isinstance(error, Placed):
-        return error
+    """`error` at `node`."""
     message, kind = str(error), type(error) if isinstance(error, CompilationError) else CompilationError
     if isinstance(error, CompilationError) and "-->" in message:
         return Placed(error.with_traceback(None))

@@ -13,7 +13,7 @@ from .flow import BREAK, CONTINUE, NEXT, RETURN, End
 from .frame import Frame, entered
 from .layout import ABSENT
 from .loops import Loop
-from .report import advised, place
+from .report import advised, placing
 from .source import says_constexpr
 from .syntax import assigned_names, private_targets
 from .values import assigned
@@ -22,12 +22,9 @@ from .values import assigned
 def body(frame: Frame) -> object:
     """Builds the body of a function, and gives what it returns."""
     tree = frame.source.tree
-    with entered(frame):
-        try:
-            frame.at(tree)
-            end = flow.enclose(frame, lambda: _block(frame, tree.body), turning=(NEXT, RETURN))
-        except Exception as error:
-            raise place(error, frame, tree) from None
+    with entered(frame), placing(frame, tree):
+        frame.at(tree)
+        end = flow.enclose(frame, lambda: _block(frame, tree.body), turning=(NEXT, RETURN))
     return None if end.result is ABSENT else end.result
 
 
@@ -50,10 +47,8 @@ def _expression(frame: Frame, node: ast.Expr) -> None:
     if not isinstance(node.value, ast.Call):
         visit(frame, node.value)
         return
-    try:
+    with placing(frame, node.value):
         call(frame, node.value, is_used=False)
-    except Exception as error:
-        raise place(error, frame, node.value) from None
 
 
 @handles(ast.Assign)
@@ -138,10 +133,8 @@ def _for(frame: Frame, node: ast.For) -> End | None:
     # The index is not carried out of the loop, unless something may read it there.
     private = private_targets(frame.source.tree, node)
     outer = {name: frame.variables.pop(name) for name in private if name in frame.variables}
-    try:
+    with placing(frame, node.iter):
         end = _count(frame, node, source, private) if isinstance(source, tl.range) else _unroll(frame, node, source)
-    except Exception as error:
-        raise place(error, frame, node.iter) from None
     if end.variables is not None:
         for name in private:
             end.variables.pop(name, None)

@@ -8,7 +8,7 @@ from functools import lru_cache
 @lru_cache(maxsize=1024)
 def assigned_names(node: ast.AST) -> tuple[str, ...]:
     """The variables that anything in `node` may assign."""
-    names = {}
+    names: dict[str, None] = {}
     for inner in ast.walk(node):
         if isinstance(inner, ast.Name | ast.Subscript) and isinstance(inner.ctx, ast.Store):
             while isinstance(inner, ast.Subscript):
