@@ -30,6 +30,8 @@ pub enum FaultKind {
     InvalidLaunch,
     /// More than the simulator or its host can hold.
     Limit,
+    /// The host ended the launch.
+    Stopped,
 }
 
 impl fmt::Display for FaultKind {
@@ -46,6 +48,7 @@ impl fmt::Display for FaultKind {
             Self::Assertion => "assertion failed",
             Self::InvalidLaunch => "invalid launch",
             Self::Limit => "limit exceeded",
+            Self::Stopped => "stopped",
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Modules, their kernels, and launching one.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::decode::{self, Entry, Function, Preset, Program, Variable};
 use crate::error::{Error, Refusal};
@@ -170,7 +170,19 @@ impl<'a> Kernel<'a> {
         launch: &Launch,
         arguments: &[&[u8]],
         memory: &mut Memory,
-        output: &mut dyn Write,
+        output: &mut (dyn Write + Send),
+    ) -> Result<Profile, Fault> {
+        self.launch_until(launch, arguments, memory, output, &AtomicBool::new(false))
+    }
+
+    /// As [`launch`](Self::launch), but it fails soon after another thread has raised `stop`.
+    pub fn launch_until(
+        &self,
+        launch: &Launch,
+        arguments: &[&[u8]],
+        memory: &mut Memory,
+        output: &mut (dyn Write + Send),
+        stop: &AtomicBool,
     ) -> Result<Profile, Fault> {
         let shared_bytes = (self.static_shared_bytes() as u64).saturating_add(launch.shared_bytes as u64);
         self.check_shape(launch, shared_bytes).map_err(|message| Fault::new(FaultKind::InvalidLaunch, message))?;
@@ -186,7 +198,7 @@ impl<'a> Kernel<'a> {
         let Module { program, source, .. } = self.module;
         let (functions, launch) = (program.reachable(self.index), *launch);
         let grid = Grid { program, source, functions, memory, launch, threads, rows, shared, shared_bytes, addresses };
-        machine::run(&grid, output)
+        machine::run(&grid, output, stop)
     }
 
     fn check_shape(&self, launch: &Launch, shared_bytes: u64) -> Result<(), String> {

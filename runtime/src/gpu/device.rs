@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::backend::{Backend, Handle, Resource};
 use super::cuda::Cuda;
@@ -32,7 +33,12 @@ pub struct Device(Arc<(Box<dyn Backend>, Properties)>);
 impl Device {
     /// A simulated GPU with the limits of a compute capability, such as 80 or 90.
     pub fn simulator(capability: u32) -> Self {
-        Self(Arc::new((Box::new(Simulator::default()), Simulator::properties(capability))))
+        Self::simulator_until(capability, Arc::default())
+    }
+
+    /// A [simulator](Self::simulator) whose launches fail, even those that are running, once `stop` is raised.
+    pub fn simulator_until(capability: u32, stop: Arc<AtomicBool>) -> Self {
+        Self(Arc::new((Box::new(Simulator::new(stop)), Simulator::properties(capability))))
     }
 
     /// The GPU that the CUDA driver numbers `ordinal`, in its primary context, which PyTorch uses too.

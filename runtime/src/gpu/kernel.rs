@@ -120,6 +120,11 @@ impl Kernel {
         self.function.usage
     }
 
+    /// Checks that the device has the threads and the shared memory that its record asks for, as a launch does.
+    pub fn check_resources(&self) -> Result {
+        self.block(&Launch::new([1; 3])).and_then(|_| self.reserve_shared(self.record.shared_bytes))
+    }
+
     pub(super) fn launch(
         &self,
         stream: &Stream,

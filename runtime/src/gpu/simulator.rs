@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tegula_sim::{self as sim, Fault, Memory, Site, SourceLine, Swizzle, TensorElement};
@@ -13,8 +14,10 @@ use super::kernel::THREAD_LIMIT;
 use super::{Error, Fill, Place, Profile, Properties, Remark, Result, TensorMap};
 use crate::DType;
 
-#[derive(Default)]
-pub(super) struct Simulator(Mutex<State>);
+pub(super) struct Simulator {
+    state: Mutex<State>,
+    stop: Arc<AtomicBool>,
+}
 
 #[derive(Default)]
 struct State {
@@ -32,6 +35,10 @@ impl State {
 }
 
 impl Simulator {
+    pub(super) fn new(stop: Arc<AtomicBool>) -> Self {
+        Self { state: Mutex::default(), stop }
+    }
+
     pub(super) fn properties(capability: u32) -> Properties {
         let kibibytes = match capability {
             ..80 => 64,
@@ -44,7 +51,7 @@ impl Simulator {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -122,7 +129,8 @@ impl Backend for Simulator {
         let threads = host_threads.map_or(0, NonZeroUsize::get);
         let launch = sim::Launch { grid, block, shared_bytes: shared_bytes as usize, threads };
         let State { memory, modules, .. } = &mut *self.state();
-        Ok(Some(modules[&function.handle].kernel(&function.name)?.launch(&launch, parameters, memory, output)?))
+        let kernel = modules[&function.handle].kernel(&function.name)?;
+        Ok(Some(kernel.launch_until(&launch, parameters, memory, output, &self.stop)?))
     }
 
     fn synchronize(&self, _: Option<Handle>) -> Result {

@@ -27,7 +27,7 @@ pub(super) enum Pause {
     Polling,
     /// It loops for ever unless another block changes global memory.
     Stuck,
-    /// An earlier block has faulted.
+    /// An earlier block has faulted, or the launch was stopped.
     Abandoned,
 }
 
@@ -49,17 +49,18 @@ impl Resident {
         }
     }
 
-    /// Runs until the block ends or pauses. It may poll global memory for `patience` rounds in vain.
+    /// Runs until the block ends or pauses. It may poll global memory for `patience` rounds in vain, and it is
+    /// abandoned unless it `goes_on` before each.
     pub fn run(
         &mut self,
         grid: &Grid,
         counters: &mut [Counters],
         patience: u64,
-        is_abandoned: &dyn Fn() -> bool,
+        goes_on: &dyn Fn(&mut Block) -> bool,
     ) -> Outcome<Pause> {
         let mut spin = Spin::default();
         let (mut polling, mut in_vain) = (0, 0);
-        while !is_abandoned() {
+        while goes_on(&mut self.block) {
             let Block { steps, changes, global_changes, global_polls, .. } = self.block;
             let is_whole_round = self.next == 0;
             match self.round(grid, counters) {

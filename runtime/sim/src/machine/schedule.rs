@@ -4,15 +4,17 @@
 //! first such access, and then waits for its *turn*, which comes when all earlier blocks have finished or are parked.
 //! A block that polls in vain is parked, and the next one starts. Parked blocks are run again, in order, when no block
 //! is left to start or the GPU could hold no more; if none of them can then get on, that is a deadlock.
+//!
+//! What blocks print is written in their order, and as soon as no earlier one can print any more.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::resident::{Pause, Resident};
-use super::{Grid, Outcome, Stop};
+use super::{Block, Grid, Outcome, Stop};
 use crate::fault::{Fault, FaultKind};
 use crate::profile::{Counters, Profile};
 
@@ -30,6 +32,8 @@ struct Scheduler<'a> {
     faulted: AtomicU64,
     state: Mutex<State>,
     turned: Condvar,
+    stop: &'a AtomicBool,
+    output: Mutex<&'a mut (dyn Write + Send)>,
 }
 
 #[derive(Default)]
@@ -40,13 +44,18 @@ struct State {
     waiters: usize,
     parked: Vec<Resident>,
     fault: Option<Fault>,
+    /// The first block that has been parked, and so may print again after its turn.
+    first_parked: Option<u64>,
+    /// What is yet to be written, by block.
     outputs: BTreeMap<u64, Vec<u8>>,
     output_bytes: usize,
+    written_bytes: usize,
 }
 
-pub(crate) fn run(grid: &Grid, output: &mut dyn Write) -> Result<Profile, Fault> {
-    let (state, turned) = Default::default();
-    let scheduler = Scheduler { grid, next: AtomicU64::new(0), faulted: AtomicU64::new(u64::MAX), state, turned };
+pub(crate) fn run(grid: &Grid, output: &mut (dyn Write + Send), stop: &AtomicBool) -> Result<Profile, Fault> {
+    let (next, state, turned) = Default::default();
+    let (faulted, output) = (AtomicU64::new(u64::MAX), Mutex::new(output as &mut (dyn Write + Send)));
+    let scheduler = Scheduler { grid, next, faulted, state, turned, stop, output };
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let workers = if grid.launch.threads == 0 { cores() } else { grid.launch.threads.min(1024) };
     let mut counters = std::thread::scope(|scope| {
@@ -62,12 +71,10 @@ pub(crate) fn run(grid: &Grid, output: &mut dyn Write) -> Result<Profile, Fault>
     });
     scheduler.resume_parked(&mut counters, 0);
 
-    let (faulted, mut state) = (scheduler.faulted.load(Relaxed), scheduler.lock());
-    for text in state.outputs.range(..=faulted).map(|(_, text)| text) {
-        let failed = |error| Fault::new(FaultKind::Limit, format!("cannot write the kernel's output: {error}"));
-        output.write_all(text).map_err(failed)?;
-    }
-    state.fault.take().map_or_else(|| Ok(profile(grid, &counters)), Err)
+    let mut state = scheduler.lock();
+    scheduler.write(&mut state, u64::MAX);
+    let stopped = stop.load(Relaxed).then(|| Fault::new(FaultKind::Stopped, "the host ended the launch"));
+    state.fault.take().or(stopped).map_or_else(|| Ok(profile(grid, &counters)), Err)
 }
 
 fn profile(grid: &Grid, counters: &[Counters]) -> Profile {
@@ -95,10 +102,11 @@ impl Scheduler<'_> {
     fn work(&self) -> Vec<Counters> {
         let mut counters = vec![Counters::default(); self.grid.program.code.len()];
         let mut resident = Resident::default();
-        loop {
+        // A block that has been taken must pass, since later ones may wait for their turn.
+        while !self.stop.load(Relaxed) {
             let number = self.next.fetch_add(1, Relaxed);
             if number >= self.grid.blocks().min(self.faulted.load(Relaxed)) {
-                return counters;
+                break;
             }
             resident.start(self.grid, number);
             let mut pause = self.run(&mut resident, &mut counters, PATIENCE);
@@ -112,25 +120,52 @@ impl Scheduler<'_> {
             }
             self.pass(number);
         }
+        counters
     }
 
     /// Runs a block, and deals with its end or its fault.
     fn run(&self, resident: &mut Resident, counters: &mut [Counters], patience: u64) -> Pause {
         let number = resident.number;
-        let outcome = resident.run(self.grid, counters, patience, &|| self.faulted.load(Relaxed) < number);
+        let goes_on = |block: &mut Block| {
+            self.collect_output(number, block);
+            self.faulted.load(Relaxed) >= number && !self.stop.load(Relaxed)
+        };
+        let outcome = resident.run(self.grid, counters, patience, &goes_on);
         self.settle(resident, outcome)
+    }
+
+    fn collect_output(&self, number: u64, block: &mut Block) {
+        if !block.output.is_empty() {
+            let state = &mut *self.lock();
+            let text = state.outputs.entry(number).or_default();
+            block.output.truncate(MOST_OUTPUT_BYTES - text.len());
+            state.output_bytes += block.output.len();
+            text.append(&mut block.output);
+            while state.output_bytes > MOST_OUTPUT_BYTES && state.outputs.len() > 1 {
+                state.output_bytes -= state.outputs.pop_last().map_or(0, |(_, text)| text.len());
+            }
+            self.write(state, state.first_parked.unwrap_or(state.turn));
+        }
+    }
+
+    /// Writes what the blocks up to `last` have printed, but nothing after the block that has faulted.
+    fn write(&self, state: &mut State, last: u64) {
+        let is_due = |number: u64| number <= last.min(self.faulted.load(Relaxed));
+        while let Some(text) = state.outputs.first_entry().filter(|first| is_due(*first.key())).map(|it| it.remove()) {
+            let kept = &text[..text.len().min(MOST_OUTPUT_BYTES - state.written_bytes)];
+            state.output_bytes -= text.len();
+            state.written_bytes += kept.len();
+            if let Err(error) = self.output.lock().unwrap_or_else(PoisonError::into_inner).write_all(kept) {
+                state
+                    .fault
+                    .get_or_insert(Fault::new(FaultKind::Limit, format!("cannot write the kernel's output: {error}")));
+            }
+        }
     }
 
     fn settle(&self, resident: &mut Resident, outcome: Outcome<Pause>) -> Pause {
         let number = resident.number;
-        if !resident.block.output.is_empty() {
-            let mut state = self.lock();
-            state.output_bytes += resident.block.output.len();
-            state.outputs.entry(number).or_default().append(&mut resident.block.output);
-            while state.output_bytes > MOST_OUTPUT_BYTES && state.outputs.len() > 1 {
-                state.output_bytes -= state.outputs.pop_last().map_or(0, |(_, text)| text.len());
-            }
-        }
+        self.collect_output(number, &mut resident.block);
         outcome.unwrap_or_else(|stop| {
             let Stop::Fault(report) = stop else { unreachable!("a block handles its own waits") };
             let mut state = self.lock();
@@ -154,6 +189,7 @@ impl Scheduler<'_> {
         while state.passed.remove(&state.turn) {
             state.turn += 1;
         }
+        self.write(state, state.first_parked.unwrap_or(state.turn));
         if state.waiters > 0 {
             self.turned.notify_all();
         }
@@ -163,6 +199,7 @@ impl Scheduler<'_> {
     fn park(&self, resident: Resident, counters: &mut [Counters]) {
         let bytes = 128 * u64::from(self.grid.rows * self.grid.warps()) + 16 * self.grid.shared_bytes;
         let room = self.grid.resident_blocks().min(MOST_PARKED_BYTES / bytes.max(1)).max(1);
+        self.lock().first_parked.get_or_insert(resident.number);
         self.lock().parked.push(resident);
         self.resume_parked(counters, room as usize - 1);
     }
