@@ -36,9 +36,11 @@ impl Contract {
         self.requirements.iter().try_for_each(|requirement| check(requirement, arguments))
     }
 
-    /// Checks the requirements that ask for no buffer's size, for a launch that has only addresses.
+    /// Checks the requirements that ask for no size that is unknown, for a launch that may have only addresses.
     pub(crate) fn check_numbers(&self, arguments: &[impl Operand]) -> Result<()> {
-        let is_known = |formula: &&Formula| !formula.terms().iter().any(|term| matches!(term, Term::Size(..)));
+        let has_shape = |position: usize| arguments.get(position).is_some_and(|argument| argument.shape().is_some());
+        let is_unknown = |term: &Term| matches!(*term, Term::Size(position, _) if !has_shape(position));
+        let is_known = |formula: &&Formula| !formula.terms().iter().any(is_unknown);
         self.requirements.iter().filter(is_known).try_for_each(|requirement| check(requirement, arguments))
     }
 

@@ -97,7 +97,7 @@ impl Signature {
         Ok(())
     }
 
-    fn blame(&self, position: usize, cause: &crate::Error) -> crate::Error {
+    pub(crate) fn blame(&self, position: usize, cause: &crate::Error) -> crate::Error {
         error!("argument {position} of `{}` ({}): {cause}", self.name, self.parameters[position])
     }
 }
@@ -135,6 +135,12 @@ impl Parameter {
         Ok(argument)
     }
 
+    /// Whether a memref of the shape `wanted` takes one of the shape `given`.
+    pub(crate) fn fits(wanted: &[Option<usize>], given: &[usize]) -> bool {
+        let fits = |(wanted, given): (&Option<usize>, &usize)| wanted.is_none_or(|size| size == *given);
+        wanted.len() == given.len() && wanted.iter().zip(given).all(fits)
+    }
+
     fn check(&self, argument: &Argument) -> Result<()> {
         let wanted = self.dtype();
         let given = match (self, argument) {
@@ -148,8 +154,7 @@ impl Parameter {
         }
         if let (Self::MemRef(_, wanted), Argument::Buffer(buffer)) = (self, argument) {
             let given = buffer.shape();
-            let fits = |(wanted, given): (&Option<usize>, &usize)| wanted.is_none_or(|size| size == *given);
-            if wanted.len() != given.len() || !wanted.iter().zip(given).all(fits) {
+            if !Self::fits(wanted, given) {
                 let wanted: Vec<_> = wanted.iter().map(|&size| show_size(size)).collect();
                 return Err(error!("expected the shape [{}], but got {given:?}", wanted.join(", ")));
             }

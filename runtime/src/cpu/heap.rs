@@ -11,6 +11,7 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
 use std::{ptr, slice};
 
+use super::signals::shielded;
 use crate::buffer::{HUGE_PAGES_FROM, advise_huge_pages};
 
 /// A cache line, and the widest vector.
@@ -104,7 +105,8 @@ pub(super) extern "C" fn allocate_aligned(alignment: usize, bytes: usize) -> *mu
     let find = |capacity| {
         KEPT.with_borrow_mut(|kept| kept.take(capacity, alignment)).or_else(|| Block::new(capacity, alignment))
     };
-    size_class(bytes).and_then(find).map_or(ptr::null_mut(), |block| block.buffer)
+    // SAFETY: its callers up to the compiled code own nothing.
+    unsafe { shielded(|| size_class(bytes).and_then(find).map_or(ptr::null_mut(), |block| block.buffer)) }
 }
 
 /// C's `malloc`.
@@ -129,11 +131,13 @@ pub(super) unsafe extern "C" fn free(buffer: *mut u8) {
     }
     // SAFETY: compiled code frees only what it has allocated, which its block precedes.
     let block = unsafe { buffer.cast::<Block>().sub(1).read() };
-    KEPT.with_borrow_mut(|kept| {
+    let keep = |kept: &mut Kept| {
         kept.blocks.push(block);
         kept.bytes += block.capacity;
         kept.shrink_to(KEPT_BLOCKS, KEPT_BYTES);
-    });
+    };
+    // SAFETY: compiled code calls this directly.
+    unsafe { shielded(|| KEPT.with_borrow_mut(keep)) };
 }
 
 #[cfg(test)]

@@ -8,11 +8,11 @@
 //! | thread 0 ─►            | thread 1 ─►      ◄─ thread 0 |
 //! ```
 
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{pool, program};
+use super::program::{self, Session};
+use super::{pool, signals};
 
 /// Each share is handed out in at most this many pieces. That bounds both the imbalance and the traffic between cores.
 const PIECES: u64 = 64;
@@ -25,26 +25,40 @@ type Body = unsafe extern "C" fn(record: usize, begin: u64, end: u64);
 
 /// Runs the iterations `0..count` of a loop on the launch's threads.
 pub(super) unsafe extern "C" fn share_loop(body: Body, record: usize, count: u64) {
-    // SAFETY: compiled code passes a body with its record, and has proved the iterations independent.
-    share(count, program::threads(), &|range| unsafe { body(record, range.start, range.end) });
+    // SAFETY: compiled code passes a body with its record, and has proved the iterations independent. Nothing here needs
+    // dropping, and the session outlasts its code.
+    unsafe {
+        let (run, session) = (|range: Range<u64>| body(record, range.start, range.end), program::session());
+        // A worker that is running part of a loop has no session, and may use only itself.
+        match session.map(|session| (session, signals::shielded(|| pool::useful_threads(count, session.threads)))) {
+            _ if count == 0 => {}
+            None | Some((_, 1)) => run(0..count),
+            Some((session, threads)) => {
+                signals::shielded(|| share(count, threads, session, &run));
+                // The code after the loop must not see it half done.
+                if session.has_failed() {
+                    signals::leave();
+                }
+            }
+        }
+    }
 }
 
-fn share(count: u64, limit: Option<NonZeroUsize>, run: &(dyn Fn(Range<u64>) + Sync)) {
-    let threads = pool::useful_threads(count, limit);
-    if threads == 1 {
-        if count > 0 {
-            run(0..count);
-        }
-        return;
-    }
+/// `run` must be as fit to be interrupted as compiled code is.
+unsafe fn share(count: u64, threads: usize, session: &Session, run: &(dyn Fn(Range<u64>) + Sync)) {
     let boundary = |thread: usize| (u128::from(count) * thread as u128 / threads as u128) as u64;
     let shares: Vec<Share> = (0..threads).map(|thread| Share::new(boundary(thread)..boundary(thread + 1))).collect();
     pool::run(threads, &|thread| {
-        for owner in (thread..threads).chain(0..thread) {
-            while let Some(range) = shares[owner].take(owner == thread) {
-                run(range);
+        let mut take_all = || {
+            for owner in (thread..threads).chain(0..thread) {
+                while let Some(range) = shares[owner].take(owner == thread) {
+                    run(range);
+                }
             }
-        }
+        };
+        // SAFETY: between the runs there is only counting.
+        let mut take_part = || unsafe { session.run_code(&mut take_all) };
+        if thread == 0 { take_part() } else { session.as_worker(take_part) }
     });
 }
 
@@ -82,9 +96,17 @@ impl Share {
 
 #[cfg(test)]
 mod tests {
-    use std::{iter, thread};
+    use std::num::NonZeroUsize;
+    use std::{io, iter, thread};
 
     use super::*;
+
+    fn share(count: u64, limit: Option<NonZeroUsize>, run: &(dyn Fn(Range<u64>) + Sync)) {
+        // SAFETY: the session is not watched, so nothing is interrupted.
+        unsafe {
+            super::share(count, pool::useful_threads(count, limit), &Session::new(&mut io::sink(), limit, false), run)
+        }
+    }
 
     #[test]
     fn every_iteration_runs_once_even_when_loops_race_or_nest() {

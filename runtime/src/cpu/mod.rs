@@ -8,7 +8,7 @@
 //! object may call, change only with [`Bundle::VERSION`](crate::Bundle::VERSION).
 //!
 //! Like a program that is spawned, a kernel is trusted: nothing stops one that reads or writes out of bounds. The
-//! interpreter is there to find those, and [`exit_on_fault`] says so.
+//! interpreter is there to find those, and [`exit_on_fault`] says so. A host that must live on has [`handle_signals`].
 
 #![allow(unsafe_code, reason = "this device maps and calls machine code")]
 
@@ -23,6 +23,7 @@ mod placement;
 mod pool;
 mod program;
 mod relocation;
+mod signals;
 mod symbols;
 
 use std::cell::Cell;
@@ -31,13 +32,16 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub use self::fault::exit_on_fault;
+use self::foreign::Pace;
 pub use self::foreign::Value;
 use self::loader::Image;
 pub(crate) use self::loader::check_symbols;
 use self::pool::Chunks;
 use self::program::Session;
+pub use self::signals::handle_signals;
 #[doc(hidden)]
 pub use self::symbols::{C_SYMBOLS, RUNTIME_SYMBOLS};
 use crate::{Argument, Buffer, Contract, DType, Parameter, Result, Scalar, Signature, error};
@@ -98,6 +102,9 @@ impl Default for Launch {
     }
 }
 
+/// So many slots need no allocation.
+const USUAL_SLOTS: usize = 64;
+
 type Entry = unsafe extern "C" fn(slots: *mut u64);
 
 /// Code that is ready to launch.
@@ -107,6 +114,7 @@ pub struct Kernel {
     contract: Box<Contract>,
     kind: Kind,
     entry: Entry,
+    pace: Pace,
     _image: Image,
 }
 
@@ -118,7 +126,7 @@ impl Kernel {
             .map_err(|cause| error!("cannot load the code of `{}`: {cause}", signature.name))?;
         // SAFETY: the back end gives `tegula_entry` this type, and the image lives as long as the pointer.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
-        Ok(Self { signature, contract: Box::default(), kind, entry, _image: image })
+        Ok(Self { signature, contract: Box::default(), kind, entry, pace: Pace::default(), _image: image })
     }
 
     pub(crate) fn with_contract(self, contract: Contract) -> Self {
@@ -140,17 +148,10 @@ impl Kernel {
     ) -> Result<Vec<Scalar>> {
         self.signature.check(arguments)?;
         self.contract.check(arguments)?;
-        self.run(&self.slots(arguments), launch, output)
-    }
-
-    fn run(&self, arguments: &[u64], launch: &Launch, output: &mut (dyn Write + Send)) -> Result<Vec<Scalar>> {
-        let (count, session) = (launch.programs()?, Session::new(output, launch.threads));
+        let chunks = Chunks::new(launch.programs()?, launch.threads);
+        let (slots, session) = (self.slots(arguments), Session::new(output, launch.threads, false));
         let results = OnceLock::new();
-        pool::share(count, launch.threads, &|chunks| match self.take_part(arguments, launch.grid, chunks, &session) {
-            Ok(returned) if count == 1 => drop(results.set(returned)),
-            Ok(_) => {}
-            Err(cause) => session.fail(cause),
-        });
+        pool::run(chunks.threads(), &|_| _ = self.take_part(&slots, launch.grid, &chunks, &session, &results));
         session.finish().map(|()| results.into_inner().unwrap_or_default())
     }
 
@@ -170,29 +171,44 @@ impl Kernel {
         slots
     }
 
-    /// One thread's part of a launch. It gives the results of the last program that it ran.
-    fn take_part(&self, arguments: &[u64], grid: [u32; 3], chunks: &Chunks, session: &Session) -> Result<Vec<Scalar>> {
-        let [width, height, depth] = grid.map(u64::from);
+    /// One thread's part of a launch. It gives the number of programs that it ran, and sets the `results` of an only one.
+    fn take_part(
+        &self,
+        arguments: &[u64],
+        grid: [u32; 3],
+        chunks: &Chunks,
+        session: &Session,
+        results: &OnceLock<Vec<Scalar>>,
+    ) -> u64 {
+        let ([width, height, depth], mut programs) = (grid.map(u64::from), 0);
         // A plain function reads none of the grid's slots, and writes its results over them.
         let (scratch_bytes, first_result) = match self.kind {
             Kind::Function => (0, arguments.len()),
             Kind::Grid { scratch_bytes } => (scratch_bytes, arguments.len() + 7),
         };
-        with_scratch(scratch_bytes, |scratch| {
-            let mut slots = [arguments, &[0, 0, 0, width, height, depth, scratch]].concat();
-            slots.resize(slots.len() + self.signature.results.len(), 0);
-            session.enter(|| self.run_programs(&mut slots, arguments.len(), chunks, session));
-            let returned = self.signature.results.iter().zip(&slots[first_result..]);
-            returned.map(|(&dtype, &bits)| Scalar::from_bits(dtype, bits)).collect()
-        })
+        let ran = with_scratch(scratch_bytes, |scratch| {
+            let mut slots = SmallVec::<[u64; USUAL_SLOTS]>::from_slice(arguments);
+            slots.extend_from_slice(&[0, 0, 0, width, height, depth, scratch]);
+            slots.extend(self.signature.results.iter().map(|_| 0));
+            let mut run = || self.run_programs(&mut slots, arguments.len(), chunks, session, &mut programs);
+            // SAFETY: between the programs there is only counting.
+            session.enter(|| unsafe { session.run_code(&mut run) });
+            if grid == [1; 3] {
+                let returned = self.signature.results.iter().zip(&slots[first_result..]);
+                results.get_or_init(|| returned.map(|(&dtype, &bits)| Scalar::from_bits(dtype, bits)).collect());
+            }
+        });
+        ran.unwrap_or_else(|cause| session.fail(cause));
+        programs
     }
 
     /// Runs programs until none is left. The program's id starts at `slots[id]`, and the grid's size follows it.
-    fn run_programs(&self, slots: &mut [u64], id: usize, chunks: &Chunks, session: &Session) {
+    fn run_programs(&self, slots: &mut [u64], id: usize, chunks: &Chunks, session: &Session, count: &mut u64) {
         let (width, height) = (slots[id + 3], slots[id + 4]);
         while let Some(chunk) = chunks.take() {
             let (mut x, mut y, mut z) =
                 (chunk.start % width, chunk.start / width % height, chunk.start / width / height);
+            *count += chunk.end - chunk.start;
             for _ in chunk {
                 if session.has_failed() {
                     return;

@@ -2,17 +2,19 @@
 //!
 //! A launch posts its job in the mailbox of each worker that it wants, and starts on it itself. When the work has run
 //! out it takes back what was not picked up, so it never waits for a worker that is still asleep or has no core. The
-//! same lets the child of a `fork`, which has no workers, finish alone.
+//! child of a `fork` starts workers of its own.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{hint, ptr};
 
 use super::placement::{self, Placement};
+use super::signals;
 
 /// How long a thread polls before it gives up its core. Waking it again costs about as much.
 const SPIN: Duration = Duration::from_micros(100);
@@ -20,13 +22,47 @@ const SPIN: Duration = Duration::from_micros(100);
 /// A chunk is this fraction of one thread's share of what is left, so even the first leaves room to even things out.
 const CHUNKS_PER_SHARE: u64 = 4;
 
-const STACK_BYTES: usize = 64 << 20;
+pub(super) const STACK_BYTES: usize = 64 << 20;
 
 /// More threads than this cannot help on any machine.
 const MOST_THREADS: usize = 1024;
 
-static CORES: LazyLock<NonZeroUsize> = LazyLock::new(|| thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
-static WORKERS: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
+/// What a process has of its own. Finding it takes no lock, which a `fork` could leave locked.
+#[derive(Default)]
+struct Pool {
+    /// Zero until it is asked for.
+    cores: AtomicUsize,
+    workers: Mutex<Vec<Worker>>,
+}
+
+impl Pool {
+    fn get() -> &'static Self {
+        static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
+        static KNOWS_OF_FORKS: AtomicBool = AtomicBool::new(false);
+        extern "C" fn forget() {
+            POOL.store(ptr::null_mut(), Ordering::Relaxed);
+        }
+
+        // SAFETY: the pointer is null or from a box that is never freed, and the handler is a safe function.
+        unsafe {
+            if let Some(pool) = POOL.load(Ordering::Acquire).as_ref() {
+                return pool;
+            }
+            if !KNOWS_OF_FORKS.swap(true, Ordering::Relaxed) {
+                libc::pthread_atfork(None, None, Some(forget));
+            }
+            let new = Box::into_raw(Box::default());
+            &*POOL.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new)
+        }
+    }
+
+    fn cores(&self) -> usize {
+        if self.cores.load(Ordering::Relaxed) == 0 {
+            self.cores.store(thread::available_parallelism().map_or(1, usize::from), Ordering::Relaxed);
+        }
+        self.cores.load(Ordering::Relaxed)
+    }
+}
 
 /// Hands out `0..count` in contiguous chunks that shrink: few at first, for locality, and single items at the end.
 #[repr(align(128))]
@@ -37,6 +73,15 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
+    /// The chunks for at most `limit` threads.
+    pub(super) fn new(count: u64, limit: Option<NonZeroUsize>) -> Self {
+        Self { next: AtomicU64::new(0), count, threads: useful_threads(count, limit) as u64 }
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads as usize
+    }
+
     pub(super) fn take(&self) -> Option<Range<u64>> {
         let end = |start: u64| start + ((self.count - start) / (self.threads * CHUNKS_PER_SHARE)).max(1);
         let advance = |start| (start < self.count).then(|| end(start));
@@ -45,34 +90,63 @@ impl Chunks {
 }
 
 /// Calls `work` on up to `threads` threads, which between them must take all the chunks of `0..count`.
-pub(super) fn share(count: u64, threads: Option<NonZeroUsize>, work: &(dyn Fn(&Chunks) + Sync)) {
-    let threads = useful_threads(count, threads);
-    let chunks = Chunks { next: AtomicU64::new(0), count, threads: threads as u64 };
-    run(threads, &|_| work(&chunks));
+fn share(count: u64, threads: Option<NonZeroUsize>, work: &(dyn Fn(&Chunks) + Sync)) {
+    let chunks = Chunks::new(count, threads);
+    run(chunks.threads(), &|_| work(&chunks));
 }
 
 /// How many threads to put on `count` items: at least one, and at most `limit` or one for each core.
 pub(super) fn useful_threads(count: u64, limit: Option<NonZeroUsize>) -> usize {
-    (limit.unwrap_or(*CORES).get().min(MOST_THREADS) as u64).min(count).max(1) as usize
+    (limit.map_or_else(|| Pool::get().cores(), usize::from).min(MOST_THREADS) as u64).min(count).max(1) as usize
 }
 
 /// Calls `work(0)` here, and offers `work(1)` to `work(threads - 1)` each to its own worker, which may never come.
 pub(super) fn run(threads: usize, work: &(dyn Fn(usize) + Sync)) {
-    // If another launch has the workers, the cores are busy anyway.
-    let Some(mut workers) = (threads > 1).then(|| WORKERS.try_lock().ok()).flatten() else { return work(0) };
-    let missing = workers.len() + 1..threads;
-    workers.extend(missing.map_while(Worker::start));
-
-    let job = Job { work, core: placement::current_core() };
-    let posted = Posted(&workers[..workers.len().min(threads - 1)]);
-    for worker in posted.0 {
-        worker.mailbox.0.store((&raw const job).cast_mut().cast(), Ordering::Release);
-        worker.thread.unpark();
-    }
-    work(0);
+    with_crew(threads, work, |crew| {
+        crew.call();
+        work(0);
+    });
 }
 
-/// Leaves the workers that [`share`] would use polling for a job, unless they take too long to come.
+/// Calls `lead`, which chooses if and when `work(1)` to `work(threads - 1)` are offered to the workers.
+pub(super) fn with_crew(threads: usize, work: &(dyn Fn(usize) + Sync), lead: impl FnOnce(&Crew)) {
+    let job = Job { work, core: (threads > 1).then(placement::current_core).flatten() };
+    lead(&Crew { job: &job, wanted: Cell::new(threads - 1), posted: Cell::new(None) });
+}
+
+/// The workers that may help with a job.
+pub(super) struct Crew<'a> {
+    job: &'a Job<'a>,
+    /// How many are yet to be offered it.
+    wanted: Cell<usize>,
+    posted: Cell<Option<Posted>>,
+}
+
+impl Crew<'_> {
+    /// Offers them the job, unless that has been done.
+    pub(super) fn call(&self) {
+        // If another launch has the workers, the cores are busy anyway.
+        let Some(mut workers) = (self.wanted.get() > 0).then(|| Pool::get().workers.try_lock().ok()).flatten() else {
+            return;
+        };
+        let wanted = self.wanted.take();
+        let missing = workers.len() + 1..=wanted;
+        workers.extend(missing.map_while(Worker::start));
+        for worker in workers.iter().take(wanted) {
+            worker.mailbox.0.store(ptr::from_ref(self.job).cast_mut().cast(), Ordering::Release);
+            worker.thread.unpark();
+        }
+        self.posted.set(Some(Posted { workers, count: wanted }));
+    }
+
+    /// Ends the offer, and waits for those that took it.
+    pub(super) fn dismiss(&self) {
+        self.wanted.set(0);
+        self.posted.take();
+    }
+}
+
+/// Leaves the workers that `count` items would get polling for a job, unless they take too long to come.
 pub(super) fn wake(count: u64, threads: Option<NonZeroUsize>) {
     const PATIENCE: Duration = Duration::from_millis(2);
     let (start, awake) = (Instant::now(), AtomicU64::new(0));
@@ -131,13 +205,20 @@ impl Worker {
 }
 
 /// The workers that were offered a job. Once this is dropped, none of them can touch it.
-struct Posted<'a>(&'a [Worker]);
+struct Posted {
+    workers: MutexGuard<'static, Vec<Worker>>,
+    count: usize,
+}
 
-impl Drop for Posted<'_> {
+impl Drop for Posted {
     fn drop(&mut self) {
-        for Worker { mailbox, .. } in self.0 {
+        let rest = || {
+            thread::yield_now();
+            signals::catch_up();
+        };
+        for Worker { mailbox, .. } in self.workers.iter().take(self.count) {
             mailbox.take(EMPTY);
-            wait(|| (mailbox.0.load(Ordering::Acquire) == EMPTY).then_some(()), thread::yield_now);
+            wait(|| (mailbox.0.load(Ordering::Acquire) == EMPTY).then_some(()), rest);
         }
     }
 }

@@ -2,23 +2,24 @@
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_void};
+use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use super::signals::{self, JumpBuffer};
 use crate::{Error, Result, error};
 
 /// What the threads of one launch share.
 pub(super) struct Session<'a> {
     output: Mutex<&'a mut (dyn Write + Send)>,
     failure: OnceLock<Error>,
-    threads: Option<NonZeroUsize>,
+    /// The most that the launch may use.
+    pub(super) threads: Option<NonZeroUsize>,
+    /// Whether its threads are to leave their code when it fails.
+    is_watched: bool,
 }
-
-/// Room for the C library's `jmp_buf`, which takes 200 bytes on x86-64 and 312 on AArch64.
-#[repr(align(16))]
-struct JumpBuffer(UnsafeCell<[u8; 512]>);
 
 thread_local! {
     /// The session whose code this thread is running.
@@ -29,8 +30,8 @@ thread_local! {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(output: &'a mut (dyn Write + Send), threads: Option<NonZeroUsize>) -> Self {
-        Self { output: Mutex::new(output), failure: OnceLock::new(), threads }
+    pub(super) fn new(output: &'a mut (dyn Write + Send), threads: Option<NonZeroUsize>, is_watched: bool) -> Self {
+        Self { output: Mutex::new(output), failure: OnceLock::new(), threads, is_watched }
     }
 
     /// Lets the compiled code that `run` calls on this thread find the session.
@@ -39,6 +40,31 @@ impl<'a> Session<'a> {
         run();
         LINE.with_borrow_mut(|line| self.write(line));
         SESSION.set(outer);
+    }
+
+    /// Does `work`, which may launch another kernel, in the middle of a program of this thread's.
+    pub(super) fn aside<T>(work: impl FnOnce() -> T) -> T {
+        let buffer = JUMP_BUFFER.with(|buffer| buffer.0.get());
+        // SAFETY: the buffer is this thread's, whose compiled code is not running.
+        let (line, saved) = (LINE.take(), unsafe { buffer.read() });
+        let result = work();
+        // SAFETY: likewise.
+        unsafe { buffer.write(saved) };
+        LINE.set(line);
+        result
+    }
+
+    /// Does `work` on one of the pool's threads.
+    pub(super) fn as_worker<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.is_watched { signals::watched(&|| !self.has_failed(), work) } else { work() }
+    }
+
+    /// Runs `code`, of which [`signals::interruptibly`] says what it must be. Its fault ends the launch.
+    pub(super) unsafe fn run_code(&self, code: &mut dyn FnMut()) {
+        // SAFETY: the caller vouches for the code.
+        if let Some(cause) = unsafe { signals::interruptibly(code) } {
+            self.fail(error!("the kernel faulted with {cause}"));
+        }
     }
 
     /// Ends the launch with `cause`, unless something else already has.
@@ -63,40 +89,53 @@ impl<'a> Session<'a> {
     }
 }
 
-fn with_session(act: impl FnOnce(&Session)) {
+/// The session of the compiled code that is calling, which must not be kept beyond that call.
+pub(super) unsafe fn session<'a>() -> Option<&'a Session<'a>> {
     // SAFETY: the pointer is set only while `Session::enter` borrows the session.
-    act(unsafe { SESSION.get().cast::<Session>().as_ref() }.expect("compiled code runs within a session"));
+    unsafe { signals::shielded(|| SESSION.get()).cast::<Session>().as_ref() }
 }
 
-/// The most threads that the launch may use. A worker that is running part of a loop may use only itself.
-pub(super) fn threads() -> Option<NonZeroUsize> {
-    // SAFETY: as in `with_session`.
-    unsafe { SESSION.get().cast::<Session>().as_ref() }.map_or(Some(NonZeroUsize::MIN), |session| session.threads)
+/// Does something for compiled code, which must have called the caller directly.
+fn with_session(act: impl FnOnce(&Session) + Copy) {
+    // SAFETY: what is `Copy` needs no dropping, and the callers own nothing else.
+    unsafe { signals::shielded(|| act(session().expect("compiled code runs within a session"))) }
 }
 
-fn print(text: &[u8]) {
-    LINE.with_borrow_mut(|line| {
-        line.extend(text);
-        if text.ends_with(b"\n") {
-            with_session(|session| session.write(line));
-        }
+fn print_with(write: impl FnOnce(&mut Vec<u8>) + Copy) {
+    with_session(|session| {
+        LINE.with_borrow_mut(|line| {
+            write(line);
+            if line.ends_with(b"\n") {
+                session.write(line);
+            }
+        });
     });
 }
 
+fn print(text: &[u8]) {
+    print_with(|line| line.extend(text));
+}
+
+fn print_integer(value: impl Display + Copy) {
+    print_with(|line| line.extend(value.to_string().as_bytes()));
+}
+
 pub(super) extern "C" fn print_signed(value: i64) {
-    print(value.to_string().as_bytes());
+    print_integer(value);
 }
 
 pub(super) extern "C" fn print_unsigned(value: u64) {
-    print(value.to_string().as_bytes());
+    print_integer(value);
 }
 
 /// Prints as upstream's runner does, with C's `%g`.
 pub(super) extern "C" fn print_double(value: f64) {
-    let mut text = [0u8; 32];
-    // SAFETY: the format takes one double, and `snprintf` keeps within the length given.
-    let length = unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), value) };
-    print(&text[..length as usize]);
+    print_with(|line| {
+        let mut text = [0u8; 32];
+        // SAFETY: the format takes one double, and `snprintf` keeps within the length given.
+        let length = unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), value) };
+        line.extend(&text[..length as usize]);
+    });
 }
 
 pub(super) extern "C" fn print_float(value: f32) {
@@ -135,10 +174,11 @@ pub(super) extern "C" fn print_newline() {
 /// Records a failed assertion. The compiled code then jumps back to its entry point, through [`jump_buffer`].
 pub(super) unsafe extern "C" fn fail(message: *const c_char) {
     // SAFETY: compiled code passes a C string.
-    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
-    with_session(|session| session.fail(error!("{}", message.trim_end())));
+    let message = unsafe { CStr::from_ptr(message) };
+    with_session(|session| session.fail(error!("{}", message.to_string_lossy().trim_end())));
 }
 
 pub(super) extern "C" fn jump_buffer() -> *mut c_void {
-    JUMP_BUFFER.with(|buffer| buffer.0.get().cast())
+    // SAFETY: compiled code calls this directly.
+    unsafe { signals::shielded(|| JUMP_BUFFER.with(|buffer| buffer.0.get().cast())) }
 }

@@ -1,6 +1,7 @@
 //! The back end, its client and the CPU device together, on MLIR written by hand.
 
 mod cpu;
+mod foreign;
 mod gpu;
 #[path = "../support/ptxas.rs"]
 mod ptxas;
