@@ -12,6 +12,7 @@ use tegula::ir::{self, Diagnostic, Name, Position};
 pub(crate) enum Failure {
     CompilationError,
     LaunchError,
+    OutOfResources,
 }
 
 impl Failure {

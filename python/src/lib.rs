@@ -32,6 +32,11 @@ mod native {
     #[pymodule_export]
     use crate::tuning::{GpuClock, Memo, Snapshot, race, take_launches, tuning_key};
 
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::device::fork::register(module)
+    }
+
     #[pymodule_export]
     #[allow(non_upper_case_globals, reason = "it is Python's name")]
     const __version__: &str = env!("CARGO_PKG_VERSION");

@@ -82,17 +82,26 @@ pub(crate) fn launch<'m>(
         let launched = gpu::launch(machine, function, data, grid);
         return flush(machine, output).and(launched).map(|()| Vec::new());
     }
-    let ([width, height, depth], grid, mut results) = (grid.map(u64::from), grid.map(|size| size as i32), Vec::new());
-    for position in 0..width * height * depth {
+    let mut results = Vec::new();
+    each_program(grid, |program| {
+        let returned = run_program(machine, function, data, program);
+        flush(machine, output).and(returned).map(|returned| results = returned)
+    })?;
+    Ok(results)
+}
+
+/// Calls `run` at each point of `grid` in turn, x fastest, and adds to its error which program that was.
+#[doc(hidden)]
+pub fn each_program(grid: [u32; 3], mut run: impl FnMut(Program) -> Result) -> Result {
+    let count = Launch::new(grid).programs().map_err(diagnostic)?;
+    let ([width, height, _], grid) = (grid.map(u64::from), grid.map(|size| size as i32));
+    (0..count).try_for_each(|position| {
         let id = [position % width, position / width % height, position / width / height].map(|id| id as i32);
-        let returned = run_program(machine, function, data, Program { id, grid });
-        flush(machine, output)?;
-        results = returned.map_err(|error| match grid {
+        run(Program { id, grid }).map_err(|error| match grid {
             [1, 1, 1] => error,
             _ => error.note(&Location::Unknown, format!("in the program {id:?} of the grid {grid:?}")),
-        })?;
-    }
-    Ok(results)
+        })
+    })
 }
 
 fn flush(machine: &mut Machine, output: &mut dyn Write) -> Result {

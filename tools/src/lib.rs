@@ -71,7 +71,7 @@ pub use self::accesses::Accesses;
 pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
 pub use self::gpu::{GpuOptions, Ptx};
-pub use self::interpret::interpret;
+pub use self::interpret::{each_program, interpret};
 pub use self::library::Library;
 pub use self::target::Target;
 

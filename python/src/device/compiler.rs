@@ -4,16 +4,17 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::{OnceLock, mpsc};
 
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
-use tegula::ir::{self, Diagnostic};
+use tegula::ir::{self, Diagnostic, Severity};
 use tegula::service::{Options, Pool};
 use tegula::{Compiler, GpuOptions, Target};
 
-use super::blocking;
+use super::{fork, in_our_terms, task};
 use crate::REGISTRY;
 use crate::error::{Failure, show};
 
-/// Does `work` as [`blocking`] does, with a compiler. Its warnings become Python's, and its error an exception.
+/// Does `work` as [`blocking`](super::blocking) does, with a compiler. Its warnings become Python's, and its error an exception.
 pub(crate) fn with_compiler<T: Send + 'static>(
     py: Python,
     target: Target,
@@ -21,16 +22,26 @@ pub(crate) fn with_compiler<T: Send + 'static>(
     work: impl FnOnce(&Compiler) -> ir::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let (pool, (reporter, warnings)) = (pool(py)?, mpsc::channel());
-    let result = blocking(py, move || {
-        let compiler = Compiler::new(&REGISTRY, target).with_options(options).with_pool(pool);
+    let result = task::run(py, move |task| {
+        let _hold = fork::hold_off();
+        let compiler = Compiler::new(&REGISTRY, target).with_options(options).with_pool(pool).with_stop(&task.stop);
         work(&compiler.with_reporter(move |warning| _ = reporter.send(warning.clone())))
     })?;
-    warnings.try_iter().try_for_each(|warning| warn(py, &warning))?;
-    result.map_err(|error| Failure::CompilationError.raise(py, &error))
+    let mut warnings = warnings.try_iter().filter(|warning| warning.severity() == Severity::Warning);
+    warnings.try_for_each(|warning| warn(py, &warning))?;
+    result.map_err(|error| failure(&error).raise(py, &in_our_terms(&error)))
 }
 
 fn warn(py: Python, warning: &Diagnostic) -> PyResult<()> {
-    py.import("warnings")?.call_method1("warn", (show(py, warning),)).map(drop)
+    let (text, category) = (show(py, warning), py.get_type::<PyRuntimeWarning>());
+    py.import("warnings")?.call_method1("warn", (text.strip_prefix("warning: ").unwrap_or(&text), category)).map(drop)
+}
+
+/// A diagnostic has no kind, so one that is about resources is known by its words.
+fn failure(error: &Diagnostic) -> Failure {
+    const SHORTAGES: [&str; 4] = ["bytes of shared memory", "scratch memory limit", "registers here", "registers each"];
+    let is_shortage = SHORTAGES.iter().any(|words| error.message().contains(words));
+    if is_shortage { Failure::OutOfResources } else { Failure::CompilationError }
 }
 
 /// The back ends of this process, which are shut down when it exits.

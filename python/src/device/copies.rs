@@ -5,7 +5,8 @@
 //! strided view, which may be another thread's, are thus left alone, and a launch that fails changes nothing.
 
 use std::ops::Range;
-use std::{ptr, slice};
+use std::ptr;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use tegula::ir::{Diagnostic, Result};
@@ -25,8 +26,6 @@ const ALIGNMENT: u64 = 16;
 pub(super) struct Call<'a> {
     pub(super) arguments: &'a [Argument],
     pub(super) names: &'a [String],
-    /// Orders the copies of arrays that are on a GPU.
-    pub(super) stream: u64,
 }
 
 /// All that a device needs for a launch. It holds none of the caller's memory, so it can outlive the call.
@@ -40,6 +39,7 @@ pub(super) struct Region {
     /// What errors call it.
     pub(super) name: String,
     pub(super) bytes: Vec<u8>,
+    pub(super) is_written: bool,
 }
 
 /// What a kernel gets for one parameter.
@@ -68,47 +68,41 @@ impl Call<'_> {
         &self,
         py: Python,
         needs_copy: fn(&Array) -> bool,
-        work: impl FnOnce(&mut Copies, &Task) -> Result + Send + 'static,
+        work: impl FnOnce(&mut Copies, &Arc<Task>) -> Result + Send + 'static,
     ) -> PyResult<()> {
-        let groups = self.groups(needs_copy);
-        let gpu = groups.iter().any(|group| group.is_on_gpu).then(|| gpu::open(py, 0)).transpose()?;
-        let memory = Memory { gpu, stream: self.stream };
+        let groups = self.groups(py, needs_copy)?;
         // SAFETY: a group's span is within those of its arrays, for which the caller vouches.
-        let (mut copies, before) =
-            py.detach(|| unsafe { self.copy(&groups, &memory) }).map_err(|error| refuse(py, &error))?;
+        let (mut copies, before) = py.detach(|| unsafe { self.copy(&groups) }).map_err(|error| refuse(py, &error))?;
         let worked = task::run(py, move |task| work(&mut copies, task).map(|()| copies))?;
-        let regions = worked.map_err(|error| refuse(py, &error))?.regions;
-        let mut changes = groups.iter().zip(before).zip(regions);
+        let after = worked.map_err(|error| refuse(py, &error))?.regions;
         // SAFETY: likewise.
-        let update = |((group, before), after): ((&Group, Vec<u8>), Region)| unsafe {
-            group.write_back(&memory, &before, &after.bytes)
-        };
-        py.detach(|| changes.try_for_each(update)).map_err(|error| refuse(py, &error))
+        let update = |index: usize| unsafe { groups[index].write_back(&before[index], &after[index].bytes) };
+        py.detach(|| (0..groups.len()).try_for_each(update)).map_err(|error| refuse(py, &error))
     }
 
-    fn groups(&self, needs_copy: fn(&Array) -> bool) -> Vec<Group<'_>> {
-        let arrays = self.arguments.iter().enumerate().filter_map(|(position, argument)| match argument {
-            Argument::Array(array) if needs_copy(array) => Some((position, array)),
-            _ => None,
-        });
-        let mut arrays: Vec<_> = arrays.collect();
+    fn groups(&self, py: Python, needs_copy: fn(&Array) -> bool) -> PyResult<Vec<Group<'_>>> {
+        let arrays = self.arguments.iter().enumerate().filter_map(|(at, argument)| Some((at, argument.array()?)));
+        let mut arrays: Vec<_> = arrays.filter(|(_, array)| needs_copy(array)).collect();
         // An empty array overlaps nothing, wherever it is.
-        arrays.sort_by_key(|(_, array)| (array.span.is_empty(), array.is_on_gpu, array.span.start));
+        arrays.sort_by_key(|(_, array)| (array.span.is_empty(), array.gpu, array.span.start));
         let mut groups = Vec::<Group>::new();
-        for (position, array @ Array { span, is_on_gpu, .. }) in arrays {
+        for (position, array @ Array { span, gpu, .. }) in arrays {
             match groups.last_mut() {
-                Some(last) if !span.is_empty() && last.is_on_gpu == *is_on_gpu && span.start < last.span.end => {
+                Some(last) if !span.is_empty() && last.arrays[0].1.gpu == *gpu && span.start < last.span.end => {
                     last.span.end = last.span.end.max(span.end);
                     last.arrays.push((position, array));
                 }
-                _ => groups.push(Group { span: span.clone(), is_on_gpu: *is_on_gpu, arrays: vec![(position, array)] }),
+                _ => {
+                    let gpu = gpu.map(|ordinal| gpu::open(py, ordinal)).transpose()?;
+                    groups.push(Group { arrays: vec![(position, array)], span: span.clone(), gpu });
+                }
             }
         }
-        groups
+        Ok(groups)
     }
 
     /// The copies, and a second one of each region that may be written.
-    unsafe fn copy(&self, groups: &[Group], memory: &Memory) -> Result<(Copies, Vec<Vec<u8>>)> {
+    unsafe fn copy(&self, groups: &[Group]) -> Result<(Copies, Vec<Vec<u8>>)> {
         let passed = |argument: &Argument| match argument {
             Argument::Scalar(number) => (Passed::Scalar(*number), None),
             Argument::Array(array) => (Passed::Address(array.address), None),
@@ -119,15 +113,16 @@ impl Call<'_> {
             let (name, start) = (group.name(self.names), group.start());
             let mut bytes = zeros(group.span.end - start, &name)?;
             // SAFETY: the caller vouches for the span.
-            unsafe { memory.read(group, &mut bytes[(group.span.start - start) as usize..])? };
+            unsafe { group.read(&mut bytes[(group.span.start - start) as usize..])? };
             let is_written = group.arrays.iter().any(|(_, array)| array.is_written);
-            let mut kept = zeros(if is_written { bytes.len() as u64 } else { 0 }, &name)?;
-            kept.iter_mut().zip(&bytes).for_each(|(kept, byte)| *kept = *byte);
+            let original = if is_written { &bytes[..] } else { &[] };
+            let mut kept = zeros(original.len() as u64, &name)?;
+            kept.copy_from_slice(original);
             before.push(kept);
             for &(position, array) in &group.arrays {
                 copies.arguments[position] = (Passed::Address(array.address.wrapping_sub(start)), Some(index));
             }
-            copies.regions.push(Region { name, bytes });
+            copies.regions.push(Region { name, bytes, is_written });
         }
         Ok((copies, before))
     }
@@ -149,7 +144,7 @@ fn zeros(count: u64, name: &str) -> Result<Vec<u8>> {
 struct Group<'a> {
     arrays: Vec<(usize, &'a Array)>,
     span: Range<u64>,
-    is_on_gpu: bool,
+    gpu: Option<Gpu>,
 }
 
 impl Group<'_> {
@@ -168,57 +163,43 @@ impl Group<'_> {
         }
     }
 
-    /// Makes the changes between two copies of its region in the arrays that may be written.
-    unsafe fn write_back(&self, memory: &Memory, before: &[u8], after: &[u8]) -> Result {
-        let written = self.arrays.iter().filter(|(_, array)| array.is_written && !array.span.is_empty());
-        written.map(|(_, array)| array).try_for_each(|array| {
-            let part = (array.span.start - self.start()) as usize..(array.span.end - self.start()) as usize;
-            // SAFETY: the caller vouches for the span.
-            unsafe { memory.update(array, &before[part.clone()], &after[part]) }
-        })
-    }
-}
-
-/// The caller's memory.
-struct Memory {
-    /// Any GPU, if an array is on one. They share an address space.
-    gpu: Option<Gpu>,
-    stream: u64,
-}
-
-impl Memory {
-    unsafe fn read(&self, group: &Group, bytes: &mut [u8]) -> Result {
-        let (start, count) = (group.span.start, bytes.len());
-        // SAFETY: the caller vouches for the span and the stream.
+    /// Fills `bytes` from its span. On a GPU it first waits for all work, since any stream may be making the arrays.
+    unsafe fn read(&self, bytes: &mut [u8]) -> Result {
+        let (start, count) = (self.span.start, bytes.len());
+        // SAFETY: the caller vouches for the span.
         unsafe {
-            match self.gpu.as_ref().filter(|_| group.is_on_gpu) {
+            match &self.gpu {
                 _ if count == 0 => {}
-                None => {
-                    bytes.copy_from_slice(slice::from_raw_parts(ptr::with_exposed_provenance(start as usize), count))
-                }
+                None => bytes.as_mut_ptr().copy_from(ptr::with_exposed_provenance(start as usize), count),
                 Some(gpu) => {
-                    gpu.borrow_stream(self.stream)
-                        .download(&gpu.borrow_memory(start, count), 0, bytes)
-                        .map_err(diagnostic)?;
+                    let download = |()| gpu.borrow_stream(0).download(&gpu.borrow_memory(start, count), 0, bytes);
+                    gpu.synchronize().and_then(download).map_err(diagnostic)?;
                 }
             }
         }
         Ok(())
     }
 
-    unsafe fn update(&self, array: &Array, before: &[u8], after: &[u8]) -> Result {
-        let mut changed = (0..after.len()).filter(|&offset| before[offset] != after[offset]);
-        // SAFETY: the caller vouches for the span and the stream.
-        unsafe {
-            let Some(gpu) = self.gpu.as_ref().filter(|_| array.is_on_gpu) else {
-                let start = ptr::with_exposed_provenance_mut::<u8>(array.span.start as usize);
-                changed.for_each(|offset| start.add(offset).write(after[offset]));
-                return Ok(());
-            };
-            // A copy for each run of changes would take too long, so there the gaps between them are written too.
-            let Some(first) = changed.next() else { return Ok(()) };
-            let (last, to) = (changed.next_back().unwrap_or(first), gpu.borrow_memory(array.span.start, after.len()));
-            gpu.borrow_stream(self.stream).upload(&to, first, &after[first..=last]).map_err(diagnostic)
+    /// Makes the changes between two copies of its region in the arrays that may be written.
+    unsafe fn write_back(&self, before: &[u8], after: &[u8]) -> Result {
+        let start = self.start();
+        for (_, Array { span, .. }) in self.arrays.iter().filter(|(_, array)| array.is_written) {
+            let offsets = span.clone().map(|address| (address - start) as usize);
+            let mut changed = offsets.filter(|&offset| before[offset] != after[offset]);
+            // SAFETY: the caller vouches for the span, and only bytes within it are written.
+            unsafe {
+                let Some(gpu) = &self.gpu else {
+                    let region = ptr::with_exposed_provenance_mut::<u8>(start as usize);
+                    changed.for_each(|offset| region.wrapping_add(offset).write(after[offset]));
+                    continue;
+                };
+                // A copy for each run of changes would take too long, so there the gaps between them are written too.
+                let Some(first) = changed.next() else { continue };
+                let bytes = &after[first..=changed.next_back().unwrap_or(first)];
+                let to = gpu.borrow_memory(start + first as u64, bytes.len());
+                gpu.borrow_stream(0).upload(&to, 0, bytes).map_err(diagnostic)?;
+            }
         }
+        Ok(())
     }
 }

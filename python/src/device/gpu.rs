@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use tegula::ir::{Ir, Result};
-pub(super) use tegula::runtime::gpu::Device as Gpu;
-use tegula::runtime::gpu::{self, Allocation, Kernel, Launch, Value};
+use tegula::ir::{Diagnostic, Ir, Result};
+use tegula::runtime::gpu::{self, Allocation, Kernel, Value};
+pub(super) use tegula::runtime::gpu::{Device as Gpu, Launch};
 use tegula::{Compiler, Entry, Ptx, Stage};
 
 use super::copies::{Copies, Passed, Region};
 use super::task::Task;
-use super::{Argument, diagnostic, refuse};
+use super::{Argument, fork, refuse};
 
 /// The GPU that the driver numbers `ordinal`. It stays open, so that its context lasts.
 pub(crate) fn open(py: Python, ordinal: u32) -> PyResult<Gpu> {
@@ -22,27 +23,39 @@ pub(crate) fn open(py: Python, ordinal: u32) -> PyResult<Gpu> {
     if let Some(gpu) = opened().get(&ordinal) {
         return Ok(gpu.clone());
     }
-    let gpu = py.detach(|| Gpu::cuda(ordinal)).map_err(|error| refuse(py, &diagnostic(error)))?;
+    let gpu = py.detach(|| Gpu::cuda(ordinal)).map_err(|error| {
+        refuse(py, &error.help().into_iter().fold(Diagnostic::new(&error.cause().message), Diagnostic::help))
+    })?;
     Ok(opened().entry(ordinal).or_insert(gpu).clone())
 }
 
-/// A kernel's PTX.
-pub(super) struct Code(Arc<Ptx>);
+pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry) -> Result<Arc<Ptx>> {
+    let text = compiler.emit(module, Stage::Assembly, Some(entry))?;
+    Ok(Ptx::compiled(&entry.signature().name, text).into())
+}
 
-impl Code {
-    pub(super) fn new(compiler: &Compiler, module: Ir, entry: &Entry) -> Result<Self> {
-        let text = compiler.emit(module, Stage::Assembly, Some(entry))?;
-        Ok(Self(Ptx::compiled(&entry.signature().name, text).into()))
+/// A kernel for the simulator. Each launch has a simulator of its own, so that it waits for no other and can be stopped.
+pub(super) struct Simulated {
+    ptx: Arc<Ptx>,
+    capability: u32,
+}
+
+impl Simulated {
+    pub(super) fn new(ptx: Arc<Ptx>, capability: u32) -> Result<Self> {
+        Loaded::new(ptx, Gpu::simulator(capability)).map(|Loaded { ptx, .. }| Self { ptx, capability })
     }
 
-    pub(super) fn load(&self, gpu: &Gpu) -> Result<Loaded> {
-        Ok(Loaded { kernel: self.0.load(gpu, None)?, gpu: gpu.clone(), ptx: self.0.clone() })
-    }
-
-    /// Runs on a simulator of its own, so that no launch waits for another's.
-    pub(super) fn simulate(&self, capability: u32, copies: &mut Copies, grid: [u32; 3], task: &Task) -> Result {
+    pub(super) fn run(
+        &self,
+        copies: &mut Copies,
+        grid: [u32; 3],
+        threads: Option<NonZeroUsize>,
+        task: &Task,
+    ) -> Result {
+        let (simulator, mut launch) = (Gpu::simulator_until(self.capability, task.stop.clone()), Launch::new(grid));
+        launch.host_threads = threads;
         // SAFETY: the simulator checks each address, and ignores the stream.
-        unsafe { self.load(&Gpu::simulator(capability))?.run(copies, grid, 0, task) }
+        unsafe { fork::held_off(|| Loaded::new(self.ptx.clone(), simulator))?.run(copies, &launch, 0, task) }
     }
 }
 
@@ -54,6 +67,12 @@ pub(super) struct Loaded {
 }
 
 impl Loaded {
+    pub(super) fn new(ptx: Arc<Ptx>, gpu: Gpu) -> Result<Self> {
+        let kernel = ptx.load(&gpu, None)?;
+        kernel.check_resources().map_err(|error| ptx.explain(&error))?;
+        Ok(Self { kernel, gpu, ptx })
+    }
+
     /// Queues a launch on arrays that the GPU has. `stream` must be the GPU's.
     pub(super) unsafe fn queue(&self, py: Python, arguments: &[Argument], grid: [u32; 3], stream: u64) -> PyResult<()> {
         let value = |argument: &Argument| match argument {
@@ -68,7 +87,7 @@ impl Loaded {
     }
 
     /// Takes `copies` to the device, launches, and brings them back. `stream` must be the GPU's.
-    pub(super) unsafe fn run(&self, copies: &mut Copies, grid: [u32; 3], stream: u64, mut task: &Task) -> Result {
+    pub(super) unsafe fn run(&self, copies: &mut Copies, launch: &Launch, stream: u64, task: &Task) -> Result {
         // SAFETY: the caller vouches for the stream.
         let stream = unsafe { self.gpu.borrow_stream(stream) };
         let upload = |region: &Region| {
@@ -83,11 +102,11 @@ impl Loaded {
                 Passed::Address(address) => Value::Address(address),
             };
             let values: Vec<_> = copies.arguments(&starts).map(value).collect();
-            stream.launch(&self.kernel, &Launch::new(grid), &values, &mut task)?;
+            stream.launch(&self.kernel, launch, &values, &mut &task.output)?;
             stream.synchronize()?;
-            let mut pairs = copies.regions.iter_mut().zip(&allocations);
-            pairs.try_for_each(|(region, allocation)| stream.download(allocation, 0, &mut region.bytes))
+            let mut written = copies.regions.iter_mut().zip(&allocations).filter(|(region, _)| region.is_written);
+            written.try_for_each(|(region, allocation)| stream.download(allocation, 0, &mut region.bytes))
         };
-        round_trip().map_err(|error| self.ptx.explain(&error))
+        round_trip().map_err(|error| fork::held_off(|| self.ptx.explain(&error)))
     }
 }

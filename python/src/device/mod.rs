@@ -8,10 +8,14 @@
 mod compiler;
 mod copies;
 mod cpu;
+pub(crate) mod fork;
 pub(crate) mod gpu;
 mod interp;
+mod output;
 mod task;
 
+use std::env;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,13 +43,24 @@ pub(crate) enum Device {
 impl Device {
     /// The machine that its kernels are compiled for.
     pub(crate) fn target(self) -> PyResult<Target> {
-        let best_for = |device| Python::attach(|py| Target::best_for(&device).map_err(|error| refuse(py, &error)));
-        match self {
-            Self::Cpu | Self::Interp => Ok(Target::Cpu),
-            Self::Sim(capability) => best_for(gpu::Gpu::simulator(capability)),
-            Self::Cuda(ordinal) => best_for(Python::attach(|py| gpu::open(py, ordinal))?),
-        }
+        Python::attach(|py| {
+            let gpu = match self {
+                Self::Cpu | Self::Interp => return Ok(Target::Cpu),
+                Self::Sim(capability) => gpu::Gpu::simulator(capability),
+                Self::Cuda(ordinal) => gpu::open(py, ordinal)?,
+            };
+            Target::best_for(&gpu).map_err(|error| refuse(py, &error))
+        })
     }
+}
+
+/// The most threads that a launch may use, if `TEGULA_THREADS` says.
+pub(crate) fn threads(py: Python) -> PyResult<Option<NonZeroUsize>> {
+    let Some(value) = env::var_os("TEGULA_THREADS").filter(|value| !value.is_empty()) else { return Ok(None) };
+    let value = value.to_string_lossy();
+    let refusal =
+        |_| refuse(py, &diagnostic(format!("TEGULA_THREADS is `{value}`, but must be a whole number above 0")));
+    value.trim().parse().map(Some).map_err(refusal)
 }
 
 /// Memory that a kernel is given a pointer into.
@@ -57,7 +72,8 @@ pub(crate) struct Array {
     pub(crate) span: Range<u64>,
     /// Whether the kernel may write to it.
     pub(crate) is_written: bool,
-    pub(crate) is_on_gpu: bool,
+    /// The number of the GPU that it is on, if any.
+    pub(crate) gpu: Option<u32>,
 }
 
 /// What is passed for one parameter of a kernel.
@@ -65,6 +81,12 @@ pub(crate) struct Array {
 pub(crate) enum Argument {
     Scalar(Scalar),
     Array(Array),
+}
+
+impl Argument {
+    fn array(&self) -> Option<&Array> {
+        if let Self::Array(array) = self { Some(array) } else { None }
+    }
 }
 
 /// A kernel that is ready to run on its device.
@@ -77,7 +99,7 @@ pub(crate) struct Executable {
 enum Code {
     Cpu(cpu::Code),
     Interp(Arc<interp::Code>),
-    Sim(u32, Arc<gpu::Code>),
+    Sim(Arc<gpu::Simulated>),
     Cuda(Arc<gpu::Loaded>),
 }
 
@@ -94,9 +116,11 @@ impl Executable {
         let code = with_compiler(py, device.target()?, options, move |compiler| {
             let entry = Entry::select(&REGISTRY, &mut module, None)?;
             Ok(match (device, cuda) {
-                (_, Some(cuda)) => Code::Cuda(gpu::Code::new(compiler, module, &entry)?.load(&cuda)?.into()),
-                (Device::Sim(capability), _) => Code::Sim(capability, gpu::Code::new(compiler, module, &entry)?.into()),
-                (Device::Interp, _) => Code::Interp(interp::Code::new(module).into()),
+                (_, Some(cuda)) => Code::Cuda(gpu::Loaded::new(gpu::compile(compiler, module, &entry)?, cuda)?.into()),
+                (Device::Sim(capability), _) => {
+                    Code::Sim(gpu::Simulated::new(gpu::compile(compiler, module, &entry)?, capability)?.into())
+                }
+                (Device::Interp, _) => Code::Interp(interp::Code::new(module)?.into()),
                 _ => Code::Cpu(cpu::Code::new(compiler, module, &entry)?),
             })
         })?;
@@ -107,7 +131,7 @@ impl Executable {
     ///
     /// # Safety
     /// Each array's span must be memory of the kind that it says, which lasts for the launch and can be written if the
-    /// kernel may. If an array is on a GPU, or the device is one, `stream` must be zero or a stream of that GPU.
+    /// kernel may. On `cuda`, `stream` must be zero or a stream of that GPU.
     pub(crate) unsafe fn launch(
         &self,
         py: Python,
@@ -115,27 +139,27 @@ impl Executable {
         grid: [u32; 3],
         stream: u64,
     ) -> PyResult<()> {
-        let is_on_host = |argument: &Argument| matches!(argument, Argument::Array(array) if !array.is_on_gpu);
-        let call = copies::Call { arguments, names: &self.names, stream };
+        let places = || arguments.iter().filter_map(Argument::array).map(|array| array.gpu);
+        let call = copies::Call { arguments, names: &self.names };
         // SAFETY: the caller vouches for the arrays and the stream.
         unsafe {
             match &self.code {
+                Code::Cpu(_) if places().any(|gpu| gpu.is_some()) => {
+                    Err(refuse(py, &diagnostic("the `cpu` device cannot reach arrays on a GPU")))
+                }
                 Code::Cpu(code) => code.launch(py, arguments, grid),
                 Code::Interp(code) => {
                     let code = code.clone();
                     call.on_copies(py, |_| true, move |copies, task| code.run(copies, grid, task))
                 }
-                Code::Sim(capability, code) => {
-                    let (capability, code) = (*capability, code.clone());
-                    call.on_copies(py, |_| true, move |copies, task| code.simulate(capability, copies, grid, task))
+                Code::Sim(code) => {
+                    let (code, threads) = (code.clone(), threads(py)?);
+                    call.on_copies(py, |_| true, move |copies, task| code.run(copies, grid, threads, task))
                 }
-                Code::Cuda(code) if arguments.iter().any(is_on_host) => {
-                    let code = code.clone();
-                    call.on_copies(
-                        py,
-                        |array| !array.is_on_gpu,
-                        move |copies, task| code.run(copies, grid, stream, task),
-                    )
+                Code::Cuda(code) if places().any(|gpu| gpu.is_none()) => {
+                    let (code, launch) = (code.clone(), gpu::Launch::new(grid));
+                    let run = move |copies: &mut _, task: &Arc<task::Task>| code.run(copies, &launch, stream, task);
+                    call.on_copies(py, |array| array.gpu.is_none(), run)
                 }
                 Code::Cuda(code) => code.queue(py, arguments, grid, stream),
             }
@@ -143,8 +167,23 @@ impl Executable {
     }
 }
 
+fn kernel(module: &Ir) -> &Ir {
+    module.children().next().expect("a builder's module holds its kernel")
+}
+
 fn refuse(py: Python, error: &Diagnostic) -> PyErr {
-    Failure::LaunchError.raise(py, error)
+    Failure::LaunchError.raise(py, &in_our_terms(error))
+}
+
+/// Makes advice that was meant for the command line fit Python.
+fn in_our_terms(error: &Diagnostic) -> Diagnostic {
+    const TERMS: [(&str, &str); 3] = [
+        ("`--device sim`", "TEGULA_DEVICE=sim"),
+        ("--num-stages", "num_stages"),
+        ("compile it with `--no-bulk-copies`", "check the shape and the strides of its descriptor"),
+    ];
+    let translate = |help: &str| TERMS.iter().fold(help.to_owned(), |help, (theirs, ours)| help.replace(theirs, ours));
+    error.advice().map(translate).into_iter().fold(error.clone(), Diagnostic::help)
 }
 
 /// An error of the runtime, which knows nothing of locations.

@@ -148,7 +148,7 @@ impl Variant {
                 address: array.address,
                 span: array.span.clone(),
                 is_written: self.accesses.write(position).is_some(),
-                is_on_gpu: matches!(array.place, Place::Gpu(_)),
+                gpu: if let Place::Gpu(gpu) = array.place { gpu.or(Some(0)) } else { None },
             }),
         });
         let arguments: SmallVec<[_; 16]> = arguments.collect();

@@ -1,15 +1,20 @@
 //! The work itself: a target's pipeline, and a request to the back end.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tegula_ir::{
-    Diagnostic, Ir, Location, Name, Observer, PassManager, Pipeline, Position, PrintOptions, Result, limits,
+    Diagnostic, Ir, Location, Name, Observer, Pass, PassManager, Pipeline, Position, PrintOptions, Result, ensure,
+    limits,
 };
 use tegula_service::{Emit, LogEntry, Request, Severity};
 
 use super::{Compiler, Stage};
 use crate::console::diagnostic;
 use crate::{Entry, gpu};
+
+/// How often a wait for the back end looks whether it is to stop.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 impl Compiler<'_> {
     /// The passes that take a module to `stage`.
@@ -38,7 +43,7 @@ impl Compiler<'_> {
 
     pub(super) fn run(&self, pipeline: &Pipeline, module: &mut Ir) -> Result {
         self.activity.has_run_passes.store(true, Relaxed);
-        PassManager::new(self.registry).observe(&mut Reporter(&*self.reporter)).run(pipeline, module)
+        PassManager::new(self.registry).observe(&mut Reporter(self)).run(pipeline, module)
     }
 
     pub(crate) fn lower(&self, module: &mut Ir, stage: Stage) -> Result {
@@ -59,18 +64,33 @@ impl Compiler<'_> {
         let mlir = kernels.as_ref().unwrap_or(module).print(&PrintOptions { generic: false, locations: true });
         let mut request = Request::new(mlir, self.target.for_backend(), emit);
         request.entry = entry.map(|entry| entry.signature().name.clone());
-        let reply = self.pool().compile(request);
+        let mut ticket = self.pool().submit(request);
+        let reply = loop {
+            match ticket.wait_for(PATIENCE) {
+                Some(reply) => break reply,
+                None => self.check_stop()?,
+            }
+        };
         let reply =
             reply.inspect_err(|error| _ = self.activity.service_error.set(error.clone())).map_err(diagnostic)?;
         reply.code.ok_or_else(|| first_error(&reply.log))
     }
+
+    fn check_stop(&self) -> Result {
+        ensure!(!self.stop.is_some_and(|stop| stop.load(Relaxed)), "compiling was stopped");
+        Ok(())
+    }
 }
 
-struct Reporter<'a>(&'a dyn Fn(&Diagnostic));
+struct Reporter<'a>(&'a Compiler<'a>);
 
 impl Observer for Reporter<'_> {
+    fn before(&mut self, _: &'static Pass, _: &Ir) -> Result {
+        self.0.check_stop()
+    }
+
     fn report(&mut self, diagnostic: &Diagnostic) {
-        self.0(diagnostic);
+        self.0.report(diagnostic);
     }
 }
 

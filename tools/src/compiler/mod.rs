@@ -12,6 +12,7 @@ mod recall;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use tegula_ir::{Diagnostic, Ir, Registry, Result, ensure};
 use tegula_runtime::bundle::GpuCode;
@@ -63,6 +64,7 @@ pub struct Compiler<'r> {
     pool: Option<Pool>,
     store: Store,
     reporter: Arc<dyn Fn(&Diagnostic) + Send + Sync + 'r>,
+    stop: Option<&'r AtomicBool>,
     activity: Arc<Activity>,
 }
 
@@ -79,6 +81,7 @@ impl<'r> Compiler<'r> {
             pool: None,
             store: Store::of_user(),
             reporter: Arc::new(|warning| console::report(warning, None)),
+            stop: None,
             activity: Arc::default(),
         }
     }
@@ -117,6 +120,12 @@ impl<'r> Compiler<'r> {
     /// passes for a result from the cache too.
     pub fn with_reporter(self, reporter: impl Fn(&Diagnostic) + Send + Sync + 'r) -> Self {
         Self { reporter: Arc::new(reporter), ..self }
+    }
+
+    /// The same compiler, whose work fails once another thread has raised `stop`: before its next pass, or at once in
+    /// the back end.
+    pub fn with_stop(self, stop: &'r AtomicBool) -> Self {
+        Self { stop: Some(stop), ..self }
     }
 
     pub(crate) fn report(&self, warning: &Diagnostic) {
