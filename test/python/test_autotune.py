@@ -11,6 +11,7 @@ import torch
 import tegula
 import tegula.language as tl
 from tegula import Config
+from tegula._runtime.autotune import Autotuner
 from tegula.errors import AutotunerError, CompilationError, CompileTimeAssertionFailure, LaunchError
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
@@ -297,9 +298,44 @@ def test_the_outcome_is_printed_on_request(variable, monkeypatch, capsys):
     assert "Tuned accumulate" in last and "BLOCK: 32" in last
 
 
+def test_a_key_that_names_no_parameter_is_passed_over():
+    kernel, (x, total) = tuned(blocks(16, 32), key=["m", "n"], do_bench=Referee(2, 1)), arrays()
+    kernel[grid](x, total, SIZE)
+    assert [key[0] for key in kernel.cache] == [SIZE] and kernel.best_config.kwargs == {"BLOCK": 32}
+
+
+def test_a_subclass_may_have_a_search_of_its_own(device):
+    class Search(Autotuner):
+        def run(self, *args, **kwargs):
+            self.nargs = dict(zip(self.arg_names, args, strict=False))
+            self.times = {each: self._bench(*args, config=each, **kwargs) for each in self.prune_configs(kwargs)}
+            self.pre_hook(self.nargs, reset_only=True)
+            return self.fn.run(*args, **kwargs, **min(self.times, key=self.times.get).all_kwargs())
+
+    pruners = {"early_config_prune": lambda configs, named, **_: configs[: named["n"] // 50]}
+    kernel = Search(accumulate, accumulate.arg_names, blocks(128, 16, 32), ["n"], None, None, prune_configs_by=pruners)
+    x, total = arrays()
+    kernel[grid](x, total, SIZE)
+    np.testing.assert_array_equal(total, x + 7)
+    assert [np.isfinite(times).tolist() for times in kernel.times.values()] == [[False] * 3, [True] * 3]
+    assert not kernel.user_defined_pre_hook and not kernel.user_defined_post_hook
+
+
+def test_a_cache_key_follows_the_text_and_what_it_names():
+    def scaling(factor):
+        @tegula.jit
+        def scale(x):
+            return x * factor
+
+        return scale
+
+    assert scaling(2).cache_key == scaling(2).cache_key != scaling(3).cache_key
+    assert f"_{accumulate.cache_key}".isidentifier() and accumulate.cache_key != scaling(2).cache_key
+
+
 def test_mistakes_are_named():
-    with pytest.raises(ValueError, match="`key` names 'm', but the parameters of `accumulate` are x, total, n, BLOCK"):
-        tuned(blocks(16), key=["m"])
+    with pytest.raises(ValueError, match="`restore_value` names 'm', but the parameters of `accumulate` are x, total"):
+        tuned(blocks(16), restore_value=["m"])
     with pytest.raises(TypeError, match="above `@jit`"):
         tuned(blocks(16), accumulate.fn)
     with pytest.raises(TypeError, match="no option `BLOCK`"):

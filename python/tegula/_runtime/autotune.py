@@ -83,10 +83,12 @@ class Autotuner(_Layer):
     ) -> None:
         super().__init__(fn, arg_names)
         self.configs = list(configs or ()) or [Config({})]
-        self.keys = self._parameters("key", key)
+        self.keys = _names(key)
         self.reset_to_zero = self._parameters("reset_to_zero", reset_to_zero)
         self.restore_value = self._parameters("restore_value", restore_value)
-        self.pre_hook, self.post_hook, self.do_bench, self.cache_results = pre_hook, post_hook, do_bench, cache_results
+        self.user_defined_pre_hook, self.user_defined_post_hook = pre_hook is not None, post_hook is not None
+        self.pre_hook, self.post_hook = pre_hook or self._zero_arrays, post_hook or (lambda arguments, exception: None)
+        self.do_bench, self.cache_results = do_bench, cache_results
         pruners = prune_configs_by or {}
         self.early_config_prune, self.perf_model = pruners.get("early_config_prune"), pruners.get("perf_model")
         self.configs_top_k = pruners.get("top_k", 1.0)
@@ -95,7 +97,10 @@ class Autotuner(_Layer):
         #: Of the latest search: the milliseconds of each configuration, first in a list, and the seconds of it all.
         self.configs_timings: dict[Config, list[float]] = {}
         self.bench_time = 0.0
-        self._keyed = tuple((arg_names.index(name), name) for name in self.keys)
+        #: The positional arguments, by name, which a subclass with its own `run` sets for `prune_configs`.
+        self.nargs: dict[str, Any] | None = None
+        # Published kernels have keys that name no parameter, since Triton passes over those.
+        self._keyed = tuple((arg_names.index(name), name) for name in self.keys if name in arg_names)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         if len(self.configs) == 1:
@@ -117,6 +122,16 @@ class Autotuner(_Layer):
         from tegula._runtime.contest import Contest
 
         return Contest(self, args, {**kwargs, "grid": grid, "warmup": True}).compile_only()
+
+    def prune_configs(self, kwargs: Mapping[str, Any]) -> list[Config]:
+        """The configurations that pruning leaves, for a subclass that has a search of its own."""
+        return self._pruned(tuple((self.nargs or {}).values()), kwargs)
+
+    def _bench(self, *args: Any, config: Config, **kwargs: Any) -> list[float]:
+        """For such a subclass, the milliseconds of `config`: the median, and the 20th and 80th percentiles."""
+        from tegula._runtime.contest import Contest
+
+        return Contest(self, args, kwargs).time_alone(config)
 
     def _choose(self, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
         from tegula._runtime.contest import Contest
@@ -148,8 +163,14 @@ class Autotuner(_Layer):
             configs.sort(key=lambda config: model(**self._named(args, self._keywords(config, args, kwargs))))
         return configs[: max(count, 1)]
 
+    def _zero_arrays(self, arguments: Mapping[str, Any], reset_only: bool = False) -> None:
+        from tegula._runtime.contest import zero
+
+        for name in self.reset_to_zero:
+            zero(arguments.get(name))
+
     def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
-        listed = [names] if isinstance(names, str) else list(names or ())
+        listed = _names(names)
         for name in listed:
             if name not in self.arg_names:
                 known = ", ".join(self.arg_names)
@@ -189,6 +210,10 @@ def autotune(
 def heuristics(values: Mapping[str, Heuristic]) -> Callable[[Any], Heuristics]:
     """Has each parameter in `values` worked out at each launch, by a function of a dict of the arguments so far."""
     return lambda fn: Heuristics(fn, _arg_names(fn, "heuristics"), values)
+
+
+def _names(names: Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _arg_names(fn: Any, decorator: str) -> list[str]:

@@ -24,6 +24,7 @@ from tegula._runtime.arguments import MockTensor
 from tegula._runtime.clocks import clock_for, repeat
 from tegula._runtime.fingerprint import fingerprint
 from tegula.errors import CompilationError
+from tegula.testing import do_bench
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
 if TYPE_CHECKING:
@@ -33,6 +34,11 @@ if TYPE_CHECKING:
 
 #: The most causes that an error lists when nothing compiles.
 _CAUSES = 3
+
+#: The devices on which nothing is timed.
+_CHECKERS = ("interp", "sim")
+
+_QUANTILES = (0.5, 0.2, 0.8)
 
 #: Contests take turns, so that none compiles while another is timed.
 _turn = threading.RLock()
@@ -75,15 +81,14 @@ class Contest:
     def decide(self, key: tuple[Any, ...]) -> Config:
         """The configuration for `key`, which the tuner then keeps unless the launch only compiles."""
         tuner, start = self._tuner, perf_counter()
-        device, _, ordinal = key[-1].partition(":")
-        self._gpu = int(ordinal) if device == "cuda" else None
+        device = self._settle_on(key[-1])
         with _turn:
             if key in tuner.cache:
                 return tuner.cache[key]
             pruned = self._entrants()
             entrants = pruned if device in ("cuda", "sim") else self._distinct_off_gpu(pruned)
             with self._undo:
-                if device in ("interp", "sim") or self._kwargs.get("warmup") or len(entrants) == 1:
+                if device in _CHECKERS or self._kwargs.get("warmup") or len(entrants) == 1:
                     winner, reason = self._first_to_compile(entrants), "the first that compiles"
                 else:
                     winner, reason = self._fastest(entrants, key)
@@ -95,6 +100,26 @@ class Contest:
             tuner.cache[key], tuner.bench_time = winner.config, perf_counter() - start
         _say(f"Tuned {tuner.__name__} for {key} in {tuner.bench_time:.2f} s: {winner.config} is {reason}")
         return winner.config
+
+    def time_alone(self, config: Config) -> list[float]:
+        """The quantiles of one configuration's milliseconds, for a search that is not ours.
+
+        They are infinite if it does not compile. Where nothing is timed they are zero, so the first that does wins.
+        """
+        device = self._settle_on(_native.tuning_key((), self._args, self._kwargs)[-1])
+        entrant = _Entrant(config, self._tuner._keywords(config, self._args, self._kwargs))
+        with _turn, self._undo:
+            self._job(entrant)()
+            if entrant.error is not None or device in _CHECKERS:
+                return [0.0 if entrant.error is None else math.inf] * len(_QUANTILES)
+            run = partial(self._run, self._save_for([entrant]), entrant, _untimed)
+            return list((self._tuner.do_bench or do_bench)(run, quantiles=_QUANTILES))
+
+    def _settle_on(self, place: str) -> str:
+        """Notes which GPU a place such as `cuda:1` is, and gives the kind of device."""
+        device, _, ordinal = place.partition(":")
+        self._gpu = int(ordinal) if device == "cuda" else None
+        return device
 
     def _entrants(self) -> list[_Entrant]:
         configs = self._tuner._pruned(self._args, self._kwargs)
@@ -178,10 +203,7 @@ class Contest:
         if memo is not None and (remembered := self._recall(memo, entrants)) is not None:
             return remembered, "remembered"
         tuner, fit = self._tuner, self._compile(entrants)
-        written = {name for entrant in fit for kernel in entrant.kernels for name in kernel._written}
-        restored = self._save(written.union(tuner.restore_value, tuner.reset_to_zero))
-        if tuner.pre_hook or tuner.post_hook:
-            self._save(self._named)
+        restored = self._save_for(fit)
         for entrant in entrants:
             if entrant.error is not None:
                 self._report_failure(entrant)
@@ -199,9 +221,8 @@ class Contest:
 
     def _time(self, fit: list[_Entrant], run: Callable[..., float]) -> tuple[int, list[float]]:
         """The position of the winner, and the seconds of each."""
-        do_bench = self._tuner.do_bench
-        if do_bench is not None:
-            results = [do_bench(partial(run, entrant, _untimed), quantiles=(0.5, 0.2, 0.8)) for entrant in fit]
+        if (bench := self._tuner.do_bench) is not None:
+            results = [bench(partial(run, entrant, _untimed), quantiles=_QUANTILES) for entrant in fit]
             seconds = [float(next(iter(each)) if isinstance(each, Iterable) else each) / 1e3 for each in results]
             return seconds.index(min(seconds)), seconds
         clock = clock_for(self._gpu, self._kwargs.get("stream"))
@@ -230,16 +251,18 @@ class Contest:
         self._after(entrant, entrant.error)
 
     def _reset(self, entrant: _Entrant, **options: bool) -> None:
-        named = self._tuner._named(self._args, entrant.keywords)
-        if self._tuner.pre_hook is not None:
-            self._tuner.pre_hook(named, **options)
-        else:
-            for name in self._tuner.reset_to_zero:
-                _zero(named.get(name))
+        self._tuner.pre_hook(self._tuner._named(self._args, entrant.keywords), **options)
 
     def _after(self, entrant: _Entrant, error: BaseException | None) -> None:
-        if self._tuner.post_hook is not None:
-            self._tuner.post_hook(self._tuner._named(self._args, entrant.keywords), exception=error)
+        self._tuner.post_hook(self._tuner._named(self._args, entrant.keywords), exception=error)
+
+    def _save_for(self, fit: list[_Entrant]) -> list[_native.Snapshot]:
+        """Saves what timing them may change, and gives the snapshots from which each run starts."""
+        tuner = self._tuner
+        if tuner.user_defined_pre_hook or tuner.user_defined_post_hook:
+            self._save(self._named)
+        written = {name for entrant in fit for kernel in entrant.kernels for name in kernel._written}
+        return self._save(written.union(tuner.restore_value, tuner.reset_to_zero))
 
     def _save(self, names: Iterable[str]) -> list[_native.Snapshot]:
         """Saves the arrays of these parameters, unless that has been done, and gives their snapshots."""
@@ -306,12 +329,13 @@ def _unshared(value: Any) -> Any:
     return value
 
 
-def _zero(value: Any) -> None:
+def zero(value: Any) -> None:
+    """Zeroes every array in an argument."""
     if isinstance(value, tuple | list):
         for item in value:
-            _zero(item)
+            zero(item)
     elif isinstance(value, TensorDescriptor):
-        _zero(value.base)
+        zero(value.base)
     elif hasattr(value, "zero_"):
         value.detach().zero_()
     elif hasattr(value, "fill"):

@@ -73,6 +73,15 @@ class JITFunction(Callee, KernelInterface[T]):
         """Its source text."""
         return self.source.text
 
+    @cached_property
+    def cache_key(self) -> str:
+        """A digest of its text and of the functions and constants that it names, which is the same in every run."""
+        from hashlib import sha256
+
+        from tegula._runtime.fingerprint import fingerprint
+
+        return sha256((fingerprint(self) or self.src).encode()).hexdigest()
+
     def repr(self, specialization: object) -> str:
         """A name for one specialisation of it, from `jit`'s `repr`."""
         return self.source.name if self._repr is None else self._repr(specialization)
