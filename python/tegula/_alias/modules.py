@@ -14,6 +14,7 @@ from tegula._runtime.config import Config
 from tegula._runtime.jit import JITFunction, KernelInterface, jit
 
 from .driver import Driver, GPUTarget
+from .internals import Knobs, refused
 
 # The release of Triton whose language this is.
 _VERSION = "3.9.0"
@@ -52,14 +53,16 @@ def _make(name: str, *members: Callable[..., object], **named: object) -> Module
 _compile_errors = (errors.CompilationError, errors.CompileTimeAssertionFailure, errors.UnsupportedLanguageConstruct)
 _run_errors = {"OutOfResources": errors.OutOfResources, "InterpreterError": errors.LaunchError}
 _functions = (JITFunction, KernelInterface, MockTensor, TensorWrapper, reinterpret)
+_compiler = (refused("triton.compile"), refused("triton.compiler.ASTSource"), CompiledKernel)
 _tuning = (Autotuner, Config, Heuristics, autotune, heuristics)
 
 _make("triton.backends.compiler", GPUTarget)
 _make("triton.backends", backends={})
-_make("triton.compiler.compiler", CompiledKernel)
+_make("triton.compiler.compiler", *_compiler)
 _make("triton.compiler.errors", *_compile_errors)
-_make("triton.compiler", errors.CompilationError, CompiledKernel)
+_make("triton.compiler", errors.CompilationError, *_compiler)
 _make("triton.errors", TritonError=errors.Error)
+_make("triton.knobs", runtime=Knobs("runtime", interpret=False, launch_enter_hook=None, launch_exit_hook=None))
 _make("triton.runtime.autotuner", *_tuning, errors.OutOfResources)
 _driver = _make("triton.runtime.driver", active=Driver())
 vars(_driver)["driver"] = _driver
@@ -68,4 +71,4 @@ _make("triton.runtime.jit", *_functions, jit, tegula.constexpr_function)
 _make("triton.runtime", *_functions, *_tuning, **_run_errors)
 _public = {name: getattr(tegula, name) for name in tegula.__all__}
 _public |= {"language": language, "testing": testing, "tools": tools, "TritonError": errors.Error}
-_make("triton", errors.CompilationError, **_public, **_run_errors, __version__=_VERSION)
+_make("triton", errors.CompilationError, _compiler[0], **_public, **_run_errors, __version__=_VERSION)

@@ -18,6 +18,7 @@ class Callee:
         self.fn = fn
         self.__name__, self.__qualname__ = self.source.name, self.source.fn.__qualname__
         self.__module__, self.__doc__ = fn.__module__, fn.__doc__
+        self.__globals__ = self.source.fn.__globals__
 
     def __call__(self, *args: object, **keywords: object) -> Any:
         caller = innermost()

@@ -2,7 +2,7 @@
 
 from builtins import slice, tuple
 
-from tegula.language import _constexpr
+from tegula.language import _constexpr, _extensions
 from tegula.language._aggregate import aggregate, aggregate_replace
 from tegula.language._arithmetic import PropagateNan, abs, add, clamp, maximum, minimum, mul, sub, where
 from tegula.language._atomics import (
@@ -100,6 +100,8 @@ from tegula.language._types import (
 # What existing code takes from the inside of Triton.
 _aggregate = aggregate
 _unwrap_if_constexpr = _constexpr.unwrap
+builtin = extern = _extensions.builtin
+extern_elementwise = _extensions.extern_elementwise
 CONSTEXPR_0 = constexpr(0)
 
 __all__ = [
