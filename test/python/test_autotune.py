@@ -151,6 +151,25 @@ def test_ctrl_c_restores_the_arrays_and_keeps_no_winner():
     assert (total == 7).all() and not kernel.cache
 
 
+def test_ctrl_c_does_not_wait_for_what_is_compiling():
+    is_raised, waited = threading.Event(), []
+
+    @tegula.constexpr_function
+    def stall(is_first):
+        if is_first:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            waited.append(is_raised.wait(60))
+
+    @tegula.jit
+    def fill(x, n, BLOCK: tl.constexpr):
+        stall(BLOCK == 1)
+
+    with pytest.raises(KeyboardInterrupt):
+        tuned(blocks(1, 2), fill)[(1,)](arrays()[0], SIZE)
+    assert not waited
+    is_raised.set()
+
+
 def test_a_launch_that_fails_stops_the_tuning():
     x, total = arrays()
     total.flags.writeable = False
@@ -300,7 +319,8 @@ def test_the_outcome_is_printed_on_request(variable, monkeypatch, capsys):
 
 def test_a_key_that_names_no_parameter_is_passed_over():
     kernel, (x, total) = tuned(blocks(16, 32), key=["m", "n"], do_bench=Referee(2, 1)), arrays()
-    kernel[grid](x, total, SIZE)
+    with pytest.warns(UserWarning, match="`key` names 'm', which is no parameter of `accumulate`"):
+        kernel[grid](x, total, SIZE)
     assert [key[0] for key in kernel.cache] == [SIZE] and kernel.best_config.kwargs == {"BLOCK": 32}
 
 

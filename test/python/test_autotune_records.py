@@ -93,6 +93,9 @@ def test_a_record_holds_only_for_what_was_timed(records, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(globals(), "SCALE", tl.constexpr(3))
         assert is_timed()
+    with monkeypatch.context() as patch:
+        patch.setenv("TEGULA_THREADS", "977")
+        assert is_timed()
     assert not is_timed()
 
 

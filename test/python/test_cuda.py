@@ -126,3 +126,24 @@ def test_without_a_gpu_the_error_points_to_the_simulator(run_script, driver):
     """
     failed = run_script(source, check=False, TEGULA_DEVICE="cuda", LD_LIBRARY_PATH=driver, MOCK_CUDA_DEVICES=0)
     assert "LaunchError" in failed.stderr and "TEGULA_DEVICE=sim runs the same PTX" in failed.stderr
+
+
+def test_a_tuner_times_each_set_of_options_by_events_and_restores_the_gpu_s_arrays(run_mocked):
+    source = """
+    data, configs = OnGpu(numbers), [tegula.Config({"N": 8}, num_warps=warps) for warps in (1, 2)]
+    for is_timed in (True, False):
+        kernel = tegula.autotune(configs, [])(scale)
+        kernel[(1,)](data, data, 2.0)
+        assert list(kernel.cache) == [("float32", "float32", "cuda:0")]
+        assert list(kernel.configs_timings) == (configs if is_timed else [])
+    assert data.tolist() == (4 * numbers).tolist()
+
+    def count_events(array):
+        earlier = open("calls").read().count("cuEventRecord")
+        times = tegula.testing.do_bench(lambda: scale[(1,)](array, array, 1.0, 8), 0, 0, return_mode="all")
+        assert len(times) == 1 and times[0] > 0
+        return open("calls").read().count("cuEventRecord") - earlier
+
+    assert (count_events(data), count_events(numbers)) == (4, 0)
+    """
+    run_mocked(source, MOCK_CUDA_TRACE="calls")

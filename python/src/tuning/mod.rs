@@ -144,7 +144,7 @@ impl Memo {
     ) -> PyResult<Self> {
         let machine = match gpu {
             Some(ordinal) => device::gpu::open(py, ordinal)?.properties().name.clone(),
-            None => embedding::Memo::processor(None),
+            None => embedding::Memo::processor(device::threads(py)?),
         };
         Ok(Self((!Cache::is_turned_off()).then(|| embedding::Memo::new(machine, kernel, description, key, count))))
     }

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tegula._native import tuning_key
 from tegula._runtime.config import Config
 from tegula._runtime.jit import JITFunction, KernelInterface
+from tegula._runtime.saved import zero
 from tegula.errors import AutotunerError
 
 if TYPE_CHECKING:
     from tegula._runtime.compiled import CompiledKernel
+    from tegula._runtime.contest import Contest
 
 Heuristic: TypeAlias = Callable[[dict[str, Any]], Any]
 
@@ -99,29 +101,22 @@ class Autotuner(_Layer):
         self.bench_time = 0.0
         #: The positional arguments, by name, which a subclass with its own `run` sets for `prune_configs`.
         self.nargs: dict[str, Any] | None = None
-        # Published kernels have keys that name no parameter, since Triton passes over those.
+        # Published kernels have keys that name no parameter, since Triton long passed over those.
         self._keyed = tuple((arg_names.index(name), name) for name in self.keys if name in arg_names)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         if len(self.configs) == 1:
             config = self.configs[0]
         else:
-            key = tuning_key(self._keyed, args, kwargs)
-            config = self.cache.get(key) or self._choose(key, args, kwargs)
-        self.best_config, keywords = config, config.all_kwargs()
-        if not kwargs.keys().isdisjoint(keywords):
-            keywords = self._keywords(config, args, kwargs)
-        else:
-            keywords.update(kwargs)
+            config = self.cache.get(tuning_key(self._keyed, args, kwargs)) or self._contest(args, kwargs).decide()
+        self.best_config, keywords = config, self._keywords(config, kwargs)
         if config.pre_hook is not None:
             config.pre_hook(self._named(args, keywords))
         return self.fn.run(*args, **keywords)
 
     def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> list[CompiledKernel]:
         """Compiles each configuration that pruning leaves, all at once, and gives those that can be compiled."""
-        from tegula._runtime.contest import Contest
-
-        return Contest(self, args, {**kwargs, "grid": grid, "warmup": True}).compile_only()
+        return self._contest(args, {**kwargs, "grid": grid, "warmup": True}).compile_only()
 
     def prune_configs(self, kwargs: Mapping[str, Any]) -> list[Config]:
         """The configurations that pruning leaves, for a subclass that has a search of its own."""
@@ -129,19 +124,18 @@ class Autotuner(_Layer):
 
     def _bench(self, *args: Any, config: Config, **kwargs: Any) -> list[float]:
         """For such a subclass, the milliseconds of `config`: the median, and the 20th and 80th percentiles."""
+        return self._contest(args, kwargs).time_alone(config)
+
+    def _contest(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Contest:
+        # It has imports that most programs do not need.
         from tegula._runtime.contest import Contest
 
-        return Contest(self, args, kwargs).time_alone(config)
+        return Contest(self, args, kwargs)
 
-    def _choose(self, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
-        from tegula._runtime.contest import Contest
-
-        return Contest(self, args, kwargs).decide(key)
-
-    def _keywords(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords of a launch with `config`. The caller's options, such as `num_warps`, come before its own."""
+    def _keywords(self, config: Config, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords of a launch with `config`. The caller's options, such as `num_warps`, override its own."""
         for name in config.kwargs:
-            if name in kwargs or name in self.arg_names[: len(args)]:
+            if name in kwargs:
                 raise ValueError(f"`{name}` is chosen by `autotune`, so it cannot be passed to `{self.__name__}` too")
         return {**config.all_kwargs(), **kwargs}
 
@@ -160,14 +154,11 @@ class Autotuner(_Layer):
             raise TypeError(f"`top_k` must be a count, or a fraction up to 1.0, not {count!r}")
         if count < len(configs):
             model = self.perf_model
-            configs.sort(key=lambda config: model(**self._named(args, self._keywords(config, args, kwargs))))
+            configs.sort(key=lambda config: model(**self._named(args, self._keywords(config, kwargs))))
         return configs[: max(count, 1)]
 
     def _zero_arrays(self, arguments: Mapping[str, Any], reset_only: bool = False) -> None:
-        from tegula._runtime.contest import zero
-
-        for name in self.reset_to_zero:
-            zero(arguments.get(name))
+        zero([arguments.get(name) for name in self.reset_to_zero])
 
     def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
         listed = _names(names)

@@ -6,26 +6,24 @@ given, and so does the launch that follows, however the contest ends.
 
 from __future__ import annotations
 
-import copy
 import math
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from tegula import _native
+from tegula._native import Memo, Snapshot, race, tuning_key
 from tegula._runtime.arguments import MockTensor
-from tegula._runtime.clocks import clock_for, repeat
+from tegula._runtime.clocks import Clock, clock_for, repeat, wall_clock
 from tegula._runtime.fingerprint import fingerprint
+from tegula._runtime.saved import SavedArrays, unshared
 from tegula.errors import CompilationError
 from tegula.testing import do_bench
-from tegula.tools.tensor_descriptor import TensorDescriptor
 
 if TYPE_CHECKING:
     from tegula._runtime.autotune import Autotuner
@@ -60,6 +58,11 @@ class _Entrant:
     #: More than one if the kernel has another tuner inside.
     kernels: tuple[CompiledKernel, ...] = ()
     error: CompilationError | None = None
+    seconds: float = math.inf
+
+    def __str__(self) -> str:
+        outcome = f"{self.seconds * 1e3:.4g} ms" if self.error is None else str(self.error).partition("\n")[0]
+        return f"{self.config}: {outcome}"
 
 
 class Contest:
@@ -67,33 +70,35 @@ class Contest:
 
     def __init__(self, tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._tuner, self._args, self._kwargs = tuner, tuple(map(MockTensor.wrap_dtype, args)), kwargs
-        self._named = tuner._named(self._args, kwargs)
-        #: The number of the GPU that runs the kernel, if one does.
-        self._gpu: int | None = None
-        self._saved: dict[str, _native.Snapshot] = {}
-        #: Restores all that is saved.
-        self._undo = ExitStack()
+        self._key = tuning_key(tuner._keyed, args, kwargs)
+        self._device, _, detail = self._key[-1].partition(":")
+        self._gpu = int(detail) if self._device == "cuda" else None
+        parameters = tuner._jitted.params
+        self._named = {each.name: each.default for each in parameters if each.has_default} | tuner._named(args, kwargs)
+        self._named |= {each.name: args[each.num :] for each in parameters if each._is_variadic}
+        self._arrays = SavedArrays(self._named, self._gpu)
 
     def compile_only(self) -> list[CompiledKernel]:
-        with self._undo:
-            return [kernel for entrant in self._compile(self._entrants()) for kernel in entrant.kernels]
+        with self._arrays:
+            return [kernel for entrant in self._compile(self._distinct(self._entrants())) for kernel in entrant.kernels]
 
-    def decide(self, key: tuple[Any, ...]) -> Config:
-        """The configuration for `key`, which the tuner then keeps unless the launch only compiles."""
-        tuner, start = self._tuner, perf_counter()
-        device = self._settle_on(key[-1])
+    def decide(self) -> Config:
+        """The configuration to use, which the tuner then keeps unless the launch only compiles."""
+        tuner, key = self._tuner, self._key
         with _turn:
             if key in tuner.cache:
                 return tuner.cache[key]
-            pruned = self._entrants()
-            entrants = pruned if device in ("cuda", "sim") else self._distinct_off_gpu(pruned)
-            with self._undo:
-                if device in _CHECKERS or self._kwargs.get("warmup") or len(entrants) == 1:
+            for name in sorted({*tuner.keys} - {*tuner.arg_names}) if not tuner.cache else ():
+                warnings.warn(f"`key` names {name!r}, which is no parameter of `{tuner.__name__}`", stacklevel=1)
+            start, pruned = perf_counter(), self._entrants()
+            entrants = self._distinct(pruned)
+            with self._arrays:
+                if self._kwargs.get("warmup"):
+                    return self._first_to_compile(entrants).config
+                if self._device in _CHECKERS or len(entrants) == 1:
                     winner, reason = self._first_to_compile(entrants), "the first that compiles"
                 else:
-                    winner, reason = self._fastest(entrants, key)
-            if self._kwargs.get("warmup"):
-                return winner.config
+                    winner, reason = self._fastest(entrants)
             # This is done however the winner was found, so that a result depends on no record and no device.
             if len(pruned) > 1:
                 self._reset(winner, reset_only=True)
@@ -106,34 +111,26 @@ class Contest:
 
         They are infinite if it does not compile. Where nothing is timed they are zero, so the first that does wins.
         """
-        device = self._settle_on(_native.tuning_key((), self._args, self._kwargs)[-1])
-        entrant = _Entrant(config, self._tuner._keywords(config, self._args, self._kwargs))
-        with _turn, self._undo:
-            self._job(entrant)()
-            if entrant.error is not None or device in _CHECKERS:
+        entrant = _Entrant(config, self._tuner._keywords(config, self._kwargs))
+        with _turn, self._arrays:
+            if not self._job(entrant)() or self._device in _CHECKERS:
                 return [0.0 if entrant.error is None else math.inf] * len(_QUANTILES)
-            run = partial(self._run, self._save_for([entrant]), entrant, _untimed)
+            run = partial(self._run, self._save_for([entrant]), entrant, wall_clock)
             return list((self._tuner.do_bench or do_bench)(run, quantiles=_QUANTILES))
-
-    def _settle_on(self, place: str) -> str:
-        """Notes which GPU a place such as `cuda:1` is, and gives the kind of device."""
-        device, _, ordinal = place.partition(":")
-        self._gpu = int(ordinal) if device == "cuda" else None
-        return device
 
     def _entrants(self) -> list[_Entrant]:
         configs = self._tuner._pruned(self._args, self._kwargs)
-        return [_Entrant(config, self._tuner._keywords(config, self._args, self._kwargs)) for config in configs]
+        return [_Entrant(config, self._tuner._keywords(config, self._kwargs)) for config in configs]
 
-    def _distinct_off_gpu(self, entrants: list[_Entrant]) -> list[_Entrant]:
-        """The first of each set that differ only in a GPU's options. One that is also a parameter does count."""
-        distinct: list[_Entrant] = []
-        seen: list[object] = []
+    def _distinct(self, entrants: list[_Entrant]) -> list[_Entrant]:
+        """The first of each set that do the same. Off a GPU an option does nothing, unless it is a parameter too."""
+        heeds_options = self._device in ("cuda", "sim")
+        distinct, effects = [], []
         for entrant in entrants:
-            values = {name: entrant.keywords.get(name) for name in entrant.config.all_kwargs()}
-            effect = {name: values[name] for name in values if name in self._tuner.arg_names}, entrant.config.pre_hook
-            if effect not in seen:
-                seen.append(effect)
+            names = [name for name in entrant.config.all_kwargs() if heeds_options or name in self._tuner.arg_names]
+            effect = {name: entrant.keywords[name] for name in names}, entrant.config.pre_hook
+            if effect not in effects:
+                effects.append(effect)
                 distinct.append(entrant)
         return distinct
 
@@ -148,87 +145,81 @@ class Contest:
                 future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        fit = [entrant for entrant in entrants if entrant.error is None]
-        if not fit:
-            raise self._defeat(entrants)
-        return fit
+        if fit := [entrant for entrant in entrants if entrant.error is None]:
+            return fit
+        raise _defeat(self._tuner.__name__, entrants)
 
     def _first_to_compile(self, entrants: list[_Entrant]) -> _Entrant:
         for entrant in entrants:
-            self._job(entrant)()
-            if entrant.error is None:
+            if self._job(entrant)():
                 return entrant
-        raise self._defeat(entrants)
+        raise _defeat(self._tuner.__name__, entrants)
 
-    def _job(self, entrant: _Entrant) -> Callable[[], None]:
-        """The compiling of `entrant`, for any thread.
+    def _job(self, entrant: _Entrant) -> Callable[[], bool]:
+        """What compiles `entrant`, on any thread, and says whether it could.
 
         Its hook runs now, since it may set the block shape of a descriptor. So each job has descriptors of its own.
         """
         args, keywords = self._args, entrant.keywords
         if entrant.config.pre_hook is not None:
-            self._save(self._named)
-            args, keywords = _unshared(args), {name: _unshared(value) for name, value in keywords.items()}
+            self._arrays.save_all()
+            args, keywords = unshared(args), {name: unshared(value) for name, value in keywords.items()}
             entrant.config.pre_hook(self._tuner._named(args, keywords))
         keywords = {name: value for name, value in keywords.items() if name != "warmup"}
 
-        def job() -> None:
+        def job() -> bool:
             try:
                 compiled = self._tuner.fn.warmup(*args, **keywords)
-                entrant.kernels = tuple(compiled) if isinstance(compiled, list) else (compiled,)
+                entrant.kernels, entrant.error = tuple(compiled) if isinstance(compiled, list) else (compiled,), None
             except CompilationError as error:
                 entrant.error = error
+            return entrant.error is None
 
         return job
 
-    def _defeat(self, entrants: list[_Entrant]) -> CompilationError:
-        """The error when none compiles. If all fail alike, it is theirs."""
-        causes: dict[str, list[_Entrant]] = {}
-        for entrant in entrants:
-            causes.setdefault(str(entrant.error), []).append(entrant)
-        if len(entrants) == 1 and entrants[0].error is not None:
-            return entrants[0].error
-        parts = [f"none of the {len(entrants)} configurations of `{self._tuner.__name__}` can be compiled"]
-        for cause, (first, *others) in list(causes.items())[:_CAUSES]:
-            parts.append(f"With {first.config}{f' (and {len(others)} more)' if others else ''}: {cause}")
-        if len(causes) > _CAUSES:
-            parts.append(f"The rest have {len(causes) - _CAUSES} other causes.")
-        kinds = {type(entrant.error) for entrant in entrants if entrant.error is not None}
-        return (kinds.pop() if len(kinds) == 1 else CompilationError)("\n\n".join(parts))
-
     # Timing
 
-    def _fastest(self, entrants: list[_Entrant], key: tuple[Any, ...]) -> tuple[_Entrant, str]:
-        memo = self._memo(entrants, key)
-        if memo is not None and (remembered := self._recall(memo, entrants)) is not None:
+    def _fastest(self, entrants: list[_Entrant]) -> tuple[_Entrant, str]:
+        """The winner, and why it is."""
+        tuner, memo = self._tuner, self._memo(entrants)
+        if (remembered := self._recall(memo, entrants)) is not None:
             return remembered, "remembered"
-        tuner, fit = self._tuner, self._compile(entrants)
+        fit = self._compile(entrants)
         restored = self._save_for(fit)
+        # To the tuner's hooks, a configuration that does not compile is a run that fails.
         for entrant in entrants:
             if entrant.error is not None:
-                self._report_failure(entrant)
-        position, seconds = self._time(fit, partial(self._run, restored)) if len(fit) > 1 else (0, [math.nan])
-        times = dict(zip(fit, seconds, strict=True))
-        tuner.configs_timings = {entrant.config: [times.get(entrant, math.inf) * 1e3] for entrant in entrants}
-        for entrant in entrants:
-            _say(f"  {entrant.config}: {str(entrant.error or f'{times[entrant] * 1e3:.4g} ms').splitlines()[0]}")
-        if memo is not None and math.isfinite(seconds[position]):
-            try:
-                memo.keep(entrants.index(fit[position]), seconds[position])
-            except OSError as error:
-                warnings.warn(f"the winner of tuning is not remembered: {error}", stacklevel=1)
-        return fit[position], "the fastest" if len(fit) > 1 else "the only one that compiles"
+                self._reset(entrant)
+                self._after(entrant, entrant.error)
+        winner = self._time(fit, restored)
+        tuner.configs_timings = {entrant.config: [entrant.seconds * 1e3] for entrant in entrants}
+        _say("\n".join(f"  {entrant}" for entrant in entrants))
+        self._keep(memo, entrants.index(winner), winner.seconds)
+        return winner, "the fastest"
 
-    def _time(self, fit: list[_Entrant], run: Callable[..., float]) -> tuple[int, list[float]]:
-        """The position of the winner, and the seconds of each."""
-        if (bench := self._tuner.do_bench) is not None:
-            results = [bench(partial(run, entrant, _untimed), quantiles=_QUANTILES) for entrant in fit]
+    def _save_for(self, fit: list[_Entrant]) -> list[Snapshot]:
+        """Saves what timing them may change, and gives the snapshots from which each run starts."""
+        tuner = self._tuner
+        if tuner.user_defined_pre_hook or tuner.user_defined_post_hook:
+            self._arrays.save_all()
+        written = {name for entrant in fit for kernel in entrant.kernels for name in kernel._written}
+        return self._arrays.save(written.union(tuner.restore_value, tuner.reset_to_zero))
+
+    def _time(self, fit: list[_Entrant], restored: list[Snapshot]) -> _Entrant:
+        """Gives each its seconds, and returns the winner."""
+        run, bench = partial(self._run, restored), self._tuner.do_bench
+        if bench is None:
+            clock = clock_for(self._gpu, self._kwargs.get("stream"))
+            winner, seconds = race(len(fit), lambda at, span: min(run(fit[at], clock) for _ in repeat(span)))
+        else:
+            results = [bench(partial(run, entrant, wall_clock), quantiles=_QUANTILES) for entrant in fit]
             seconds = [float(next(iter(each)) if isinstance(each, Iterable) else each) / 1e3 for each in results]
-            return seconds.index(min(seconds)), seconds
-        clock = clock_for(self._gpu, self._kwargs.get("stream"))
-        return _native.race(len(fit), lambda at, span: min(run(fit[at], clock) for _ in repeat(span)))
+            winner = seconds.index(min(seconds))
+        for entrant, own in zip(fit, seconds, strict=True):
+            entrant.seconds = own
+        return fit[winner]
 
-    def _run(self, restored: list[_native.Snapshot], entrant: _Entrant, clock: Callable[..., float]) -> float:
+    def _run(self, restored: list[Snapshot], entrant: _Entrant, clock: Clock) -> float:
         """Runs it once from the given arrays. Only the launch is timed."""
         tuner = self._tuner
         for snapshot in restored:
@@ -245,68 +236,60 @@ class Contest:
         self._after(entrant, None)
         return seconds
 
-    def _report_failure(self, entrant: _Entrant) -> None:
-        """To the tuner's hooks, a configuration that does not compile is a run that fails."""
-        self._reset(entrant)
-        self._after(entrant, entrant.error)
-
     def _reset(self, entrant: _Entrant, **options: bool) -> None:
         self._tuner.pre_hook(self._tuner._named(self._args, entrant.keywords), **options)
 
     def _after(self, entrant: _Entrant, error: BaseException | None) -> None:
         self._tuner.post_hook(self._tuner._named(self._args, entrant.keywords), exception=error)
 
-    def _save_for(self, fit: list[_Entrant]) -> list[_native.Snapshot]:
-        """Saves what timing them may change, and gives the snapshots from which each run starts."""
-        tuner = self._tuner
-        if tuner.user_defined_pre_hook or tuner.user_defined_post_hook:
-            self._save(self._named)
-        written = {name for entrant in fit for kernel in entrant.kernels for name in kernel._written}
-        return self._save(written.union(tuner.restore_value, tuner.reset_to_zero))
-
-    def _save(self, names: Iterable[str]) -> list[_native.Snapshot]:
-        """Saves the arrays of these parameters, unless that has been done, and gives their snapshots."""
-        jitted = self._tuner._jitted
-        values = {param.name: param.default for param in jitted.params if param.has_default} | self._named
-        values |= {param.name: self._args[param.num :] for param in jitted.params if param._is_variadic}
-        for name in names:
-            if name not in self._saved:
-                self._saved[name] = _native.Snapshot(values.get(name), self._gpu)
-                self._undo.callback(self._saved[name].restore)
-        return [self._saved[name] for name in names]
-
     # Remembering
 
-    def _memo(self, entrants: list[_Entrant], key: tuple[Any, ...]) -> _native.Memo | None:
-        tuner = self._tuner
+    def _memo(self, entrants: list[_Entrant]) -> Memo | None:
+        """The record of this contest, if it is to have one."""
+        tuner, key = self._tuner, self._key[:-1]
         if not tuner.cache_results:
             return None
-        constants = {param.name for param in tuner._jitted.params if param.is_constexpr}
-        # Besides the constants, the options: `debug`, for one, changes the code.
-        fixed = {
-            name: self._named[name]
-            for name in sorted(self._named)
-            if name in constants or name not in (*tuner.arg_names, "grid", "warmup", "stream")
-        }
+        # What is left is the constants, and options such as `debug`, which change the code too.
+        varying = {"grid", "warmup", "stream", *(each.name for each in tuner._jitted.params if not each.is_constexpr)}
+        fixed = {name: value for name, value in self._named.items() if name not in varying}
         configs = [(entrant.config.all_kwargs(), entrant.config.pre_hook) for entrant in entrants]
-        description = fingerprint([list(_layers(tuner.fn)), configs, fixed, tuner.keys, tuner.do_bench, key[:-1]])
+        description = fingerprint([list(_layers(tuner.fn)), configs, fixed, tuner.keys, tuner.do_bench, key])
         if description is None:
             return None
-        return _native.Memo(
-            self._gpu, tuner.__name__, description, [fingerprint(part) or "" for part in key[:-1]], len(configs)
-        )
+        return Memo(self._gpu, tuner.__name__, description, [str(fingerprint(part)) for part in key], len(configs))
 
-    def _recall(self, memo: _native.Memo, entrants: list[_Entrant]) -> _Entrant | None:
+    def _recall(self, memo: Memo | None, entrants: list[_Entrant]) -> _Entrant | None:
         """The winner of an earlier run, if there is one and it still compiles."""
         try:
-            position = memo.recall()
+            position = None if memo is None else memo.recall()
         except ValueError as error:
             warnings.warn(f"{error}; `{self._tuner.__name__}` is tuned again", stacklevel=1)
             return None
-        if position is None:
-            return None
-        self._job(entrants[position])()
-        return entrants[position] if entrants[position].error is None else None
+        return entrants[position] if position is not None and self._job(entrants[position])() else None
+
+    def _keep(self, memo: Memo | None, position: int, seconds: float) -> None:
+        try:
+            if memo is not None and math.isfinite(seconds):
+                memo.keep(position, seconds)
+        except OSError as error:
+            warnings.warn(f"the winner for `{self._tuner.__name__}` is not remembered: {error}", stacklevel=1)
+
+
+def _defeat(kernel: str, entrants: list[_Entrant]) -> CompilationError:
+    """The error when none compiles. If their errors are of one class, so is it."""
+    errors = [entrant.error for entrant in entrants if entrant.error is not None]
+    if len(errors) == 1:
+        return errors[0]
+    causes: dict[str, list[Config]] = {}
+    for entrant in entrants:
+        causes.setdefault(str(entrant.error), []).append(entrant.config)
+    parts = [f"none of the {len(entrants)} configurations of `{kernel}` can be compiled"]
+    for cause, (first, *others) in list(causes.items())[:_CAUSES]:
+        parts.append(f"With {first}{f' (and {len(others)} more)' if others else ''}: {cause}")
+    if len(causes) > _CAUSES:
+        parts.append("The rest have other causes.")
+    kind, *other_kinds = set(map(type, errors))
+    return (CompilationError if other_kinds else kind)("\n\n".join(parts))
 
 
 def _layers(kernel: Any) -> Iterator[object]:
@@ -317,42 +300,7 @@ def _layers(kernel: Any) -> Iterator[object]:
     yield kernel
 
 
-def _unshared(value: Any) -> Any:
-    """`value`, with a copy of each descriptor in it."""
-    if type(value) in (tuple, list):
-        return type(value)(map(_unshared, value))
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(map(_unshared, value))
-    if isinstance(value, TensorDescriptor):
-        value = copy.copy(value)
-        value.block_shape = list(value.block_shape)
-    return value
-
-
-def zero(value: Any) -> None:
-    """Zeroes every array in an argument."""
-    if isinstance(value, tuple | list):
-        for item in value:
-            zero(item)
-    elif isinstance(value, TensorDescriptor):
-        zero(value.base)
-    elif hasattr(value, "zero_"):
-        value.detach().zero_()
-    elif hasattr(value, "fill"):
-        value.fill(0)
-    elif hasattr(value, "__dlpack__"):
-        import numpy
-
-        numpy.from_dlpack(value).fill(0)
-    elif value is not None:
-        raise TypeError(f"`reset_to_zero` cannot zero a value of type `{type(value).__name__}`")
-
-
-def _untimed(call: Callable[[], object]) -> None:
-    call()
-
-
-def _say(line: str) -> None:
+def _say(text: str) -> None:
     settings = (os.environ.get(f"{prefix}_PRINT_AUTOTUNING", "") for prefix in ("TEGULA", "TRITON"))
     if next(filter(None, settings), "0").lower() not in ("0", "false", "off", "no"):
-        print(line)
+        print(text)

@@ -25,9 +25,9 @@ function show(change) {
   });
 }
 
-// Scrolls a pane, up or down only, to its first lit line.
-function reveal(pane) {
-  const line = pane.querySelector(pane.matches("main") ? "section:not([hidden]) .lit" : ".lit");
+// Scrolls a pane, up or down only, to its first lit line or another.
+function reveal(pane, selector = ".lit") {
+  const line = pane.querySelector(pane.matches("main") ? `section:not([hidden]) ${selector}` : selector);
   if (line) {
     pane.scrollTop += line.getBoundingClientRect().top - pane.getBoundingClientRect().top - pane.clientHeight / 4;
   }
@@ -47,7 +47,9 @@ function showAddress() {
   const address = new URLSearchParams(location.hash.slice(1));
   state.line = address.get("line") ?? "";
   showStep(parseInt(address.get("step")) || 0);
-  reveal(source);
+  // With no line to trace, the source opens at the program's first, which may be far down a Python file.
+  const first = document.querySelector("[data-from]")?.dataset.from.split(" ")[0];
+  reveal(source, state.line ? ".lit" : `[data-line="${first}"]`);
 }
 
 buttons.forEach((button, step) => button.addEventListener("click", () => showStep(step)));
