@@ -172,6 +172,19 @@ def unrolled_exits(a, b, c):
 
 
 @tegula.jit
+def chosen_range(a, b, c):
+    if a:
+        if a == 7:
+            return -1
+        indices = range(b + 1)
+    else:
+        indices = range(c, b)
+    for i in indices:
+        a += i
+    return a
+
+
+@tegula.jit
 def only_returns(a, b, c):
     while True:
         a += 3
@@ -224,7 +237,8 @@ def carried_tuples(a, b, c):
 
 
 @pytest.mark.parametrize(
-    "function", [guards, exits, unrolled_exits, only_returns, index_afterwards, conditions, carried_tuples]
+    "function",
+    [guards, exits, unrolled_exits, chosen_range, only_returns, index_afterwards, conditions, carried_tuples],
 )
 def test_as_python_runs_it(device, function):
     agrees_with_python(function, SMALL)

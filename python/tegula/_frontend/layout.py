@@ -104,6 +104,8 @@ def _is_same(first: object, second: object) -> bool:
         return first is second
     if isinstance(first, tensor) and isinstance(second, tensor):
         return first.handle == second.handle and first.type == second.type
+    if isinstance(first, slice) and isinstance(second, slice):
+        return all(_is_same(getattr(first, part), getattr(second, part)) for part in ("start", "stop", "step"))
     if isinstance(first, float):
         return repr(first) == repr(second)  # Which tells the zeros apart, and not the NaNs.
     return parts_of(first) is None and (first == second) is True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from tegula.errors import CompileTimeAssertionFailure
 
@@ -21,6 +21,12 @@ class _Range:
         self.start: Any = 0 if arg2 is None else arg1
         self.end = arg1 if arg2 is None else arg2
         self.step = 1 if step is None else step
+
+    def _parts(self) -> tuple[object, ...]:
+        return self.start, self.end, self.step
+
+    def _from_parts(self, parts: tuple[Any, ...]) -> Self:
+        return type(self)(*parts)
 
     def _constant(self) -> builtins.range:
         """Its indices, for a loop that is unrolled."""
