@@ -288,7 +288,7 @@ def _defeat(kernel: str, entrants: list[_Entrant]) -> CompilationError:
         parts.append(f"With {first}{f' (and {len(others)} more)' if others else ''}: {cause}")
     if len(causes) > _CAUSES:
         parts.append("The rest have other causes.")
-    kind, *other_kinds = set(map(type, errors))
+    kind, *other_kinds = {type(error) for error in errors}
     return (CompilationError if other_kinds else kind)("\n\n".join(parts))
 
 
