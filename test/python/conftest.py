@@ -15,7 +15,7 @@ def scratch_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("TEGULA_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
-        for name in ("TEGULA_DEVICE", "TEGULA_NO_CACHE"):
+        for name in ("TEGULA_DEVICE", "TEGULA_TARGET", "TEGULA_DEBUG", "TRITON_DEBUG", "TEGULA_NO_CACHE"):
             patch.delenv(name, raising=False)
         yield
 
