@@ -21,7 +21,8 @@ setup:
 wheel:
 	@scripts/setup.sh --wheel
 	rm -rf $(WHEELS) build/unrepaired
-	MATURIN_PEP517_ARGS="--compression-method stored" $(PIP) wheel --no-build-isolation --no-deps --wheel-dir build/unrepaired .
+	MATURIN_PEP517_ARGS="--compression-method stored" \
+		$(PIP) wheel --no-build-isolation --no-deps --wheel-dir build/unrepaired .
 	PATH="$$PWD/.venv/bin:$$PATH" auditwheel repair --wheel-dir $(WHEELS) build/unrepaired/*.whl
 	rm -rf build/unrepaired
 
@@ -37,6 +38,7 @@ test: build lint-python install
 	cargo test $(CARGO_FLAGS) --workspace
 	$(PYTHON) -m pytest --quiet test/python
 	$(PYTHON) -m pytest --quiet test/kernels
+	$(PYTHON) -m pytest --quiet test/kernels --on python:interp
 
 bench: build install
 	@scripts/setup.sh --bench

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
-# --wheel, --test and --bench add what those targets of the Makefile need: the Python packages listed at the end, and for
-# the tests Chromium.
+# --wheel, --test and --bench add what those targets of the Makefile need: the Python packages listed at the end, and
+# for the tests Chromium.
 # --check installs nothing: it fails if the package cannot be built, and says what to do.
 set -euo pipefail
 cd "$(dirname "$0")/.."
