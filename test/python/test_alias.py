@@ -153,3 +153,26 @@ def test_imports_inside_compiled_functions(run_script):
 )
 def test_torch_compile(run_script, order):
     run_script(script(*order))
+
+
+TRITON_OP = """
+import pytest, torch
+from torch.library import triton_op, wrap_triton
+
+@triton_op("test::double", mutates_args=())
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    out = torch.empty_like(x)
+    wrap_triton(double)[(1,)](x, out, x.numel(), BLOCK=64)
+    return out
+
+x = torch.randn(50)
+torch.testing.assert_close(doubled(x), 2 * x)
+# A trace without the launch would give wrong results.
+with pytest.raises(Exception, match="FakeTensor"):
+    torch.compile(doubled, backend="aot_eager", fullgraph=True)(x)
+"""
+
+
+@pytest.mark.parametrize("before", ["import torch", HIDE_TRITON], ids=["after PyTorch", "without Triton"])
+def test_a_triton_op_runs_but_is_not_traced(run_script, before):
+    run_script("\n".join([before, ALIAS, ALIASED_KERNEL, TRITON_OP]))

@@ -39,13 +39,15 @@ class _Importer:
     """Wraps the functions that were in place when it was made."""
 
     def __init__(self) -> None:
-        from . import modules
+        from . import modules, pytorch
 
         self._find = modules.find
         self._import = builtins.__import__
         self._import_module = importlib.import_module
         self._find_spec = importlib.util.find_spec
         self._lent: set[str] = set()
+        self._admit_kernels = pytorch.admit_kernels
+        self._are_admitted = self._admit_kernels()
 
     def import_statement(
         self,
@@ -64,7 +66,10 @@ class _Importer:
             if _package(globals or {}) not in {None, *_INSIDERS}:
                 # PyTorch is tracing a user's function. Refused, it leaves the statement to Python.
                 raise ImportError(f"`{name}` is Tegula's here", name=name)
-        return self._import(name, globals, locals, fromlist, level)
+        module = self._import(name, globals, locals, fromlist, level)
+        if not self._are_admitted and name.startswith("torch"):
+            self._are_admitted = self._admit_kernels()
+        return module
 
     def import_module(self, name: str, package: str | None = None) -> ModuleType:
         __tracebackhide__ = True
