@@ -175,4 +175,4 @@ with pytest.raises(Exception, match="FakeTensor"):
 
 @pytest.mark.parametrize("before", ["import torch", HIDE_TRITON], ids=["after PyTorch", "without Triton"])
 def test_a_triton_op_runs_but_is_not_traced(run_script, before):
-    run_script("\n".join([before, ALIAS, ALIASED_KERNEL, TRITON_OP]))
+    run_script(f"{before}\n{ALIAS}\n{ALIASED_KERNEL}\n{TRITON_OP}")
