@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from buffers import any_integers, cdiv, exactly, integers, normal, updated
+from buffers import any_integers, cdiv, exactly, integers, normal, out, updated
 from tiles import offsets2, store_flat, store_rows
 
 
@@ -287,3 +287,26 @@ def hinted(x, to, start, n):
 def test_hints_change_nothing(check, rng):
     x = normal(rng, 90)
     check(hinted, (3,), x, exactly((x + x[np.arange(90) // 8])[8:]), 8, 90)
+
+
+@triton.jit
+def normalise_rows(x, to, rows, step_by: tl.constexpr):
+    at = tl.arange(0, 1024)
+    for _ in range(rows):
+        row = tl.load(x + at)
+        tl.store(to + at, tl.exp(row) / tl.sum(row))
+        if step_by == "bytes":
+            x = (x.to(tl.pointer_type(tl.int8)) + 4096).to(x.dtype)
+        elif step_by == "tile":
+            x += (tl.arange(0, 1) + rows * 256).item()
+        else:
+            x += 1024
+        to += 1024
+
+
+@pytest.mark.parametrize("step_by", ["elements", "bytes", "tile"])
+def test_a_scalar_pointer_that_steps_after_a_long_row(check, rng, step_by):
+    """The next row is prefetched, so the step is needed before the loop has come to it."""
+    x = rng.random((4, 1024), np.float32)
+    want = np.exp(x.astype(float)) / x.sum(1, keepdims=True, dtype=float)
+    check(normalise_rows, (1,), x, out(want), 4, step_by=step_by)

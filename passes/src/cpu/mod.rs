@@ -57,13 +57,27 @@ fn zero(b: &mut Builder, ty: Type) -> Value {
 /// Works out a value of the loop `holder` at the builder, with the variables that `mapping` gives, if that takes only
 /// arithmetic that cannot trap.
 fn recompute(b: &mut Builder, holder: Op, value: Value, mapping: &mut Mapping) -> Option<Value> {
+    recompute_by(b, holder, value, mapping, &|b, op, mapping| {
+        b.clone_op(op, mapping);
+        Some(())
+    })
+}
+
+/// As [`recompute`], with a function that copies one op and maps its results, or declines to.
+fn recompute_by(
+    b: &mut Builder,
+    holder: Op,
+    value: Value,
+    mapping: &mut Mapping,
+    copy: &dyn Fn(&mut Builder, Op, &mut Mapping) -> Option<()>,
+) -> Option<Value> {
     if mapping.contains(value) || !b.is_defined_inside(value, holder) {
         return Some(mapping.get(value));
     }
     let op = b.defining_op(value).filter(|&op| b.regions(op).is_empty() && b.is_speculatable(op))?;
     for operand in b.operands(op).to_vec() {
-        recurse(|| recompute(b, holder, operand, mapping))?;
+        recurse(|| recompute_by(b, holder, operand, mapping, copy))?;
     }
-    b.clone_op(op, mapping);
+    copy(b, op, mapping)?;
     Some(mapping.get(value))
 }

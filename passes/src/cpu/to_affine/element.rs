@@ -99,7 +99,7 @@ impl Lowering {
         }
     }
 
-    fn elementwise(&self, b: &mut Builder, op: Op, tile: Value, operands: &[Value]) -> Value {
+    pub(super) fn elementwise(&self, b: &mut Builder, op: Op, tile: Value, operands: &[Value]) -> Value {
         let element = b.ty(tile).element();
         if b.is::<tile::Offset>(op) {
             let offset = b.cast_int(operands[1], Type::I64);

@@ -8,10 +8,11 @@ use tegula_dialects::arith::Build as _;
 use tegula_dialects::{llvm, scf, tile};
 use tegula_ir::{Block, Builder, Ir, Mapping, Op, Type, Value};
 
-use super::Lowering;
+use super::element::needs_scalar_lowering;
 use super::nest::{Index, Scope, long_axes};
 use super::scratch::linearize;
-use crate::cpu::{alignment, recompute};
+use super::{Lowering, is_tile};
+use crate::cpu::{alignment, recompute_by};
 
 const CACHE_LINE: i64 = 64;
 
@@ -37,33 +38,6 @@ pub(super) struct Row {
     tile: Type,
 }
 
-/// Where a window will start in the next iteration of the `scf.for` that `op` is directly in or, at the top level, in
-/// the program that this thread most likely runs next.
-fn next_corner(b: &mut Builder, op: Op, corner: Value) -> Option<Value> {
-    let (holder, block) = (b.parent_op(op)?, b.parent_block(op)?);
-    let (arguments, mut next) = (b.arguments(block).to_vec(), Mapping::default());
-    if let Some(repeat) = b.get::<scf::For>(holder) {
-        let mut current = Mapping::default();
-        current.zip(&arguments, &arguments);
-        next.insert(arguments[0], b.addi(arguments[0], repeat.step));
-        for (&carried, yielded) in arguments[1..].iter().zip(b.yielded(repeat.body).to_vec()) {
-            if b.ty(carried).width().is_some()
-                && let Some(value) = recompute(b, holder, yielded, &mut current)
-            {
-                next.insert(carried, value);
-            }
-        }
-    } else if holder == b.root() {
-        let is_id = |&op: &Op| b.get::<tile::ProgramId>(op).is_some_and(|id| id.axis == 0);
-        let id = b.result(b.ops(block).take_while(|&earlier| earlier != op).find(is_id)?);
-        let one = b.int(Type::I32, 1);
-        next.zip(&arguments, &arguments);
-        next.insert(id, b.addi(id, one));
-    }
-    let moves = depends_on(b, holder, corner, |value| next.get(value) != value);
-    moves.then(|| recompute(b, holder, corner, &mut next))?
-}
-
 fn depends_on(ir: &Ir, holder: Op, value: Value, is_changed: impl Fn(Value) -> bool) -> bool {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![value]);
     while let Some(value) = pending.pop() {
@@ -78,6 +52,49 @@ fn depends_on(ir: &Ir, holder: Op, value: Value, is_changed: impl Fn(Value) -> b
 }
 
 impl Lowering {
+    /// Where a window will start in the next iteration of the `scf.for` that `op` is directly in or, at the top level, in
+    /// the program that this thread most likely runs next.
+    fn next_corner(&self, b: &mut Builder, op: Op, corner: Value) -> Option<Value> {
+        let (holder, block) = (b.parent_op(op)?, b.parent_block(op)?);
+        let (arguments, mut next) = (b.arguments(block).to_vec(), Mapping::default());
+        if let Some(repeat) = b.get::<scf::For>(holder) {
+            let mut current = Mapping::default();
+            current.zip(&arguments, &arguments);
+            next.insert(arguments[0], b.addi(arguments[0], repeat.step));
+            for (&carried, yielded) in arguments[1..].iter().zip(b.yielded(repeat.body).to_vec()) {
+                if b.ty(carried).width().is_some()
+                    && let Some(value) = self.recompute(b, holder, yielded, &mut current)
+                {
+                    next.insert(carried, value);
+                }
+            }
+        } else if holder == b.root() {
+            let is_id = |&op: &Op| b.get::<tile::ProgramId>(op).is_some_and(|id| id.axis == 0);
+            let id = b.result(b.ops(block).take_while(|&earlier| earlier != op).find(is_id)?);
+            let one = b.int(Type::I32, 1);
+            next.zip(&arguments, &arguments);
+            next.insert(id, b.addi(id, one));
+        }
+        let moves = depends_on(b, holder, corner, |value| next.get(value) != value);
+        moves.then(|| self.recompute(b, holder, corner, &mut next))?
+    }
+
+    /// Works out a scalar again. An op that comes later in the loop is not lowered yet, and its copy never would be.
+    fn recompute(&self, b: &mut Builder, holder: Op, value: Value, mapping: &mut Mapping) -> Option<Value> {
+        recompute_by(b, holder, value, mapping, &|b, op, mapping| {
+            if b.operands(op).iter().copied().chain(b.results(op)).any(|value| is_tile(b, value)) {
+                return None;
+            }
+            if needs_scalar_lowering(b, op) {
+                let operands: Vec<_> = b.operands(op).iter().map(|&operand| mapping.get(operand)).collect();
+                mapping.insert(b.result(op), self.elementwise(b, op, b.result(op), &operands));
+            } else {
+                b.clone_op(op, mapping);
+            }
+            Some(())
+        })
+    }
+
     /// What the reads under `tiles`, which the dot `op` uses, will cover next time round.
     pub(super) fn upcoming(&self, b: &mut Builder, op: Op, tiles: &[Value]) -> Vec<Upcoming> {
         let reads = self.windows_under(b, tiles);
@@ -85,7 +102,7 @@ impl Lowering {
             let (window, shape) = (&self.windows[&read], b.ty(b.result(read)).shape());
             let along = window.contiguous.unwrap_or(shape.len() - 1);
             let across = (0..shape.len()).rfind(|&axis| axis != along && shape[axis] > 1)?;
-            let (corner, element) = (next_corner(b, op, window.corner)?, window.element);
+            let (corner, element) = (self.next_corner(b, op, window.corner)?, window.element);
             let row_bytes = shape[along] * alignment(element);
             Some(Upcoming { corner, element, rows: shape[across], row_stride: window.strides[across], row_bytes })
         };
@@ -103,7 +120,7 @@ impl Lowering {
             !self.plan.is_stored(result) && self.plan.sites(result).iter().all(|&site| b.is::<tile::Write>(site));
         if is_row
             && !is_streamed
-            && let Some((start, block)) = next_corner(b, read, window.corner).zip(b.parent_block(read))
+            && let Some((start, block)) = self.next_corner(b, read, window.corner).zip(b.parent_block(read))
         {
             self.rows.push(Row { block, start, tile });
         }
