@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import sys
+import types
 
 import ml_dtypes
 import numpy as np
@@ -189,6 +190,17 @@ def test_any_dlpack_object_is_borrowed_and_given_back(lender):
     copy[1,](source, target, 3, -1)
     left = sys.getrefcount(x)
     assert x.tolist() == [5, 4, 3, 3, 4, 5] and left == references
+
+
+def test_an_object_with_a_data_ptr_stands_for_a_tensor():
+    x = torch.arange(6.0)
+    fields = {"data_ptr": x[5:].data_ptr, "dtype": x.dtype, "shape": (3,), "stride": lambda: (-2,), "device": x.device}
+    backwards = types.SimpleNamespace(**fields)
+    assert read(backwards, 3, -2) == [5, 3, 1]
+    with pytest.raises(LaunchError):
+        read(backwards, 4, -2)
+    assert "on the device `meta`" in refusal(types.SimpleNamespace(**fields | {"device": "meta"}))
+    assert "but no `shape`" in refusal(types.SimpleNamespace(data_ptr=x.data_ptr, dtype=x.dtype))
 
 
 def test_dlpacks_fields_are_honoured():

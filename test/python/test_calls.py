@@ -196,6 +196,18 @@ def test_a_class_or_an_ordinary_function_as_a_constant():
     assert results(kernel, Sizes, lambda n: n // 2) == [6]
 
 
+def test_an_ordinary_function_in_a_constexpr():
+    @tl.constexpr
+    def widest(type):
+        return tl.core.get_int_dtype(64, type.is_int_signed())
+
+    @tegula.jit
+    def kernel(out, n):
+        put(out, [n.to(widest(n.dtype)) << 40])
+
+    assert results(kernel, 3) == [3 << 40]
+
+
 def test_a_callee_that_is_replaced_is_compiled_again():
     helper = affine
 
@@ -220,6 +232,14 @@ class Cursor:
     @tegula.jit
     def __add__(self, other):
         return Cursor(self.position + other, self.STEP)
+
+    @tegula.jit
+    def __rsub__(self, other):
+        return other - self.position
+
+    @tegula.jit
+    def __gt__(self, other):
+        return self.position > other
 
     @tegula.constexpr_function
     def width(self):
@@ -249,9 +269,9 @@ def test_aggregates():
             if i % 2:
                 window = Window(window.advanced().position, window.inner.advanced())
         tl.static_assert(cursor.width() == 4 and isinstance(window, Cursor) and window.inner.STEP.value == 3)
-        put(out, (cursor.position, window.position, window.inner.position))
+        put(out, (cursor.position, window.position, window.inner.position, n - cursor, n < cursor))
 
-    assert results(kernel, 5) == [60, 205, 11]
+    assert results(kernel, 5) == [60, 205, 11, -55, 1]
 
 
 def test_a_kernel_in_an_ordinary_class_stays_a_kernel():

@@ -111,7 +111,7 @@ def test_mistakes_with_pointers_are_explained(mistake, message):
         (lambda x: tl.full((2,), 0, tl.float8e5), "tl.float8e5"),
         (lambda x: tl.dot_scaled(x, None, "e4m3", x, None, "e4m3"), "tl.dot_scaled"),
         (lambda x: tl.inline_asm_elementwise("", "", [x], tl.float32, True, 1), "tl.inline_asm_elementwise"),
-        (lambda x: tl.map_elementwise(tl.add, x, pack=2), "`pack`"),
+        (lambda x: tl.map_elementwise(tl.add, x, pack=2), "must return 2 values for each result"),
     ],
 )
 def test_what_is_not_supported_is_named(use, name):

@@ -58,6 +58,8 @@ def test_map_and_histogram(device, rng):
         (lambda x, y: tl.map_elementwise(divide_or_keep, 5, y)[1], y != 0),
         (lambda x, y: tl.map_elementwise(lambda each: each + y[3], x), x + y[3]),
         (lambda x, y: tl.map_elementwise(tl.add, x[0, 0], 1), x[0, 0] + 1),
+        (lambda x, y: tl.map_elementwise(lambda a, b, c, d: (a + c, b + d, a * c, b * d), x, y, pack=2)[1], x * y),
+        (lambda x, _: tl.map_elementwise(lambda a, b, c: (-a, -b, -c), x, pack=3), -x),
         (lambda x, _: tl.histogram(x[0], 9), np.bincount(x[0], minlength=9)[:9]),
         (lambda x, y: x.histogram(12, mask=y > 0), np.bincount(x[:, y > 0].ravel(), minlength=12)),
     )

@@ -14,7 +14,7 @@ def masked(x, flags, out, n):
     store_flat(out, tl.load(x + at, at < n, -1, cache_modifier=".cg", eviction_policy="evict_last", volatile=True))
     # The pointers of a load are broadcast to its mask.
     store_flat(out + 6, tl.load(x + at, mask=(at < n) & (tl.arange(0, 2)[:, None] == 1)))
-    (out + 18 + at).store(2.9, mask=tl.load(flags + at), cache_modifier=".wt")
+    (out + 18 + at).store(2.9, mask=tl.load(flags + at), cache_modifier="wt")
     tl.store(flags + at, tl.load(x + at, at < n) * 128)
 
 
@@ -118,7 +118,7 @@ def hinted(x, out, start, n):
     tl.assume(start >= 0)
     at = tl.max_contiguous(tl.multiple_of(tl.multiple_of(start, 4) + tl.arange(0, 512), 4), 512)
     tl.debug_barrier()
-    tl.store(out + at, tl.load(x + at, tl.max_constancy(at < n, [4])) * tl.multiple_of(2, 2))
+    tl.store(out + at, tl.load(x + at, tl.max_constancy(at < tl.multiple_of(n, 4 // 8), [4])) * tl.multiple_of(2, 2))
 
 
 def test_hints_widen_accesses_and_change_no_result(device):

@@ -29,6 +29,8 @@ def test_rearranging(device):
         (lambda t: t.reshape(15, 2).split()[1], x.ravel()[1::2]),
         (lambda t: tl.full((3, 7), t[1:, :1, 2:3], tl.int32), np.full((3, 7), 17)),
         (lambda t: t[1:, 2:, 4:].item(), x[1, 2, 4]),
+        (lambda t: t[0, 1, 2][None, None, :], x[None, None, 0, 1, 2]),
+        (lambda t: t[0, 1][:, None, :], x[0, 1, :, None]),
     )
 
 

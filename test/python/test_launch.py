@@ -127,6 +127,7 @@ def test_a_kernel_needs_a_grid():
 def test_grids():
     grids = [(3,), [2, 3], (2, np.int64(2), np.array(3)), (tl.constexpr(2),), lambda _: [5], (4, 0), np.arange(2, 4)]
     assert [programs(grid) for grid in grids] == [3, 6, 12, 2, 5, 0, 6]
+    assert programs((2, 1, 3, 1)) == 6
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,7 @@ def test_grids():
         (None, "not None"),
         (lambda _: 4, "a grid is a tuple"),
         ((), "one, two or three axes"),
-        ((1, 1, 1, 1), "has 4"),
+        ((1, 1, 1, 2), "has 4"),
         ((2.0,), "must be of integers: `tegula.cdiv`"),
         ((-1,), "must be from 0 to"),
         ((1 << 31,), "must be from 0 to"),

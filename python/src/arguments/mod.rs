@@ -5,6 +5,7 @@ pub(crate) mod cuda_interface;
 pub(crate) mod dlpack;
 mod number;
 mod numpy;
+mod pointer;
 mod torch;
 
 use std::ops::Range;
@@ -79,7 +80,7 @@ impl<'py> Array<'py> {
         } else if object.hasattr(intern!(py, "__dlpack__"))? {
             dlpack::read(object, stream).map(Some)
         } else {
-            cuda_interface::read(object)
+            cuda_interface::read(object)?.map_or_else(|| pointer::read(object), |array| Ok(Some(array)))
         }
     }
 

@@ -8,7 +8,9 @@ pub(super) fn read(grid: &Bound<PyAny>) -> PyResult<[u32; 3]> {
     let axes = grid.len().map_err(|_| {
         PyTypeError::new_err(format!("a grid is a tuple, such as `(n,)`, or a function that gives one, not {grid:?}"))
     })?;
-    if !(1..=3).contains(&axes) {
+    // Triton does not look beyond the third axis, so some callers have more, of one program each.
+    let is_one = |axis| grid.get_item(axis).is_ok_and(|count| count.extract::<i32>().is_ok_and(|count| count == 1));
+    if axes == 0 || !(3..axes).all(is_one) {
         return Err(PyValueError::new_err(format!("a grid has one, two or three axes, but {grid:?} has {axes}")));
     }
     let mut programs = [1; 3];

@@ -19,7 +19,7 @@ from .values import admit, describe, is_constant, truth
 
 
 def call(walk: Walk, function: Any, args: list[object], keywords: dict[str, object], is_global: bool) -> object:
-    """Calls a function. `is_global` says that the kernel names it directly, and does not get it as a value."""
+    """Calls a function. `is_global` says that the kernel names it directly, and not as a `constexpr`."""
     if vars(builtins).get(getattr(function, "__name__", ""), ABSENT) is function:
         if function not in _BUILTINS:
             raise NotImplementedError(f"Python's `{function.__name__}` is not supported in a kernel")

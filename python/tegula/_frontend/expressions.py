@@ -266,7 +266,7 @@ def call(frame: Frame, node: ast.Call, *, is_used: bool = True) -> object:
         value = visit(frame, keyword.value)
         keywords |= {keyword.arg: value} if keyword.arg else {name: admit(value[name]) for name in value}
     frame.at(node)
-    is_global = isinstance(node.func, ast.Name) and node.func.id not in frame.variables
+    is_global = isinstance(node.func, ast.Name) and not _names_a_constexpr(frame, node.func, function)
     return calls.call(frame.walk, function, args, keywords, is_global)
 
 

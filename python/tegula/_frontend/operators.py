@@ -9,6 +9,7 @@ from typing import Any
 from tegula.language import tensor
 
 from .report import advised
+from .structure import is_structure
 from .values import admit, describe, is_constant, truth
 
 _BINARY: dict[type[ast.AST], Callable[[Any, Any], object]] = {
@@ -37,6 +38,8 @@ _BINARY: dict[type[ast.AST], Callable[[Any, Any], object]] = {
     ast.NotIn: lambda item, items: negation(_contains(items, item)),
 }
 
+_MIRRORED: dict[type[ast.AST], str] = {ast.Lt: "__gt__", ast.LtE: "__ge__", ast.Gt: "__lt__", ast.GtE: "__le__"}
+
 _UNARY: dict[type[ast.AST], Callable[[Any], object]] = {
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
@@ -53,7 +56,15 @@ def binary(op: ast.operator | ast.cmpop, lhs: object, rhs: object) -> object:
         if isinstance(op, ast.Eq | ast.NotEq) and len(lhs) == len(rhs):
             equal = conjunction(binary(ast.Eq(), *pair) for pair in zip(lhs, rhs, strict=True))
             return equal if isinstance(op, ast.Eq) else negation(equal)
+    # The operators of a tensor raise an error for what they do not know, where Python's would give way.
+    if isinstance(lhs, tensor) and is_structure(rhs) and hasattr(rhs, reflected := _reflected(op)):
+        return admit(getattr(rhs, reflected)(lhs))
     return admit(_BINARY[type(op)](lhs, rhs))
+
+
+def _reflected(op: ast.operator | ast.cmpop) -> str:
+    """The name of an operator as a method of its right operand."""
+    return _MIRRORED.get(type(op)) or f"__r{_BINARY[type(op)].__name__.rstrip('_')}__"
 
 
 def unary(op: ast.unaryop, operand: object) -> object:

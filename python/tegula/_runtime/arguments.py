@@ -116,6 +116,18 @@ def fault_of_tensor(tensor: Any) -> str | None:
     return None
 
 
+def memory_of(view: Any) -> tuple[str, int, list[tuple[int, int]], int | None]:
+    """The element type and the address of what has a `data_ptr`, the size and the stride of each axis, and its GPU."""
+    for name in ("shape", "stride", "device"):
+        if not hasattr(view, name):
+            raise TypeError(f"it has a `data_ptr` but no `{name}`, so its memory cannot be checked: pass a tensor")
+    kind, _, index = str(view.device).partition(":")
+    if kind not in ("cpu", "cuda"):
+        raise TypeError(f"it is on the device `{view.device}`, where no kernel runs")
+    axes = list(zip(view.shape, view.stride(), strict=True))
+    return element_name(view.dtype), view.data_ptr(), axes, int(index or 0) if kind == "cuda" else None
+
+
 def scalar(dtype: str, divisor: int) -> Parameter:
     return Parameter(getattr(tl, dtype), divisor)
 

@@ -121,9 +121,12 @@ def associative_scan(input: object, axis: int, combine_fn: _Function, reverse: b
 
 
 def map_elementwise(scalar_fn: _Function, *args: Operand, pack: int = 1) -> tensor | tuple[tensor, ...]:
-    """Applies a function of scalars, which may branch, to each element of the broadcast arguments."""
-    if integer(pack, "`pack`") != 1:
-        raise NotImplementedError("`map_elementwise` with a `pack` other than 1 is not supported")
+    """Applies a function of scalars, which may branch, to each element of the broadcast arguments.
+
+    The function takes `pack` elements of each argument in turn, and returns as many of each result.
+    """
+    if (pack := integer(pack, "`pack`")) != 1:
+        scalar_fn = _unpacked(_function(scalar_fn), pack)
     if not args:
         raise TypeError("`map_elementwise` needs a tensor to map over")
     sources = broadcast_all(*args)
@@ -139,6 +142,20 @@ def map_elementwise(scalar_fn: _Function, *args: Operand, pack: int = 1) -> tens
     handles = builder().map([source.handle for source in sources], region)
     results = tuple(map(tensor, handles, (shaped(scalar.dtype, sources[0].shape) for scalar in scalars)))
     return results if _is_several(returned) else results[0]
+
+
+def _unpacked(function: _Function, pack: int) -> _Function:
+    """A function of packs as one of elements. Which elements share a pack is not defined, so each fills its own."""
+    if pack < 1:
+        raise ValueError(f"`pack` must be positive, not {pack}")
+
+    def single(*elements: tensor) -> object:
+        results = sequence(function(*(element for element in elements for _ in range(pack))))
+        if len(results) % pack:
+            raise TypeError(f"the function must return {pack} values for each result, and it returns {len(results)}")
+        return results[::pack] if len(results) > pack else results[0]
+
+    return single
 
 
 @method

@@ -69,10 +69,18 @@ def _spelled_out(source: tensor, key: object) -> list[object]:
     if len(ellipses) > 1:
         raise IndexError("a subscript can have only one `...`")
     missing = len(source.shape) - sum(item is not None and item is not Ellipsis for item in items)
+    # Earlier releases of Triton pass over a `:` that has no axis, and kernels rely on it when a tile may be a scalar.
+    while missing < 0 and (colons := [place for place, item in enumerate(items) if _is_colon(item)]) and not ellipses:
+        del items[colons[-1]]
+        missing += 1
     if missing < 0:
         raise IndexError(f"too many indices for {describe(source)}")
     place = ellipses[0] if ellipses else len(items)
     return [*items[:place], *[slice(None)] * missing, *items[place + 1 :]]
+
+
+def _is_colon(item: object) -> bool:
+    return isinstance(item, slice) and all(unwrap(bound) is None for bound in (item.start, item.stop, item.step))
 
 
 def _pick(item: object, axis: int, source: tensor) -> range | tensor:

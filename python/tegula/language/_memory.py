@@ -8,8 +8,6 @@ from tegula.language._block_pointers import block_pointer
 from tegula.language._constexpr import choice, sequence, unwrap
 from tegula.language._tensor import Operand, handle_of, method, tensor
 
-_EVICTION_POLICIES = ("evict_first", "evict_last", "evict_normal")
-
 
 def load(
     pointer: tensor | block_pointer,
@@ -26,8 +24,7 @@ def load(
     A block pointer has no mask. Along the axes in `boundary_check`, what is outside its array is `padding_option`:
     `"zero"` or `"nan"`. The hints to a GPU's caches are checked, and then dropped.
     """
-    choice(cache_modifier, "cache_modifier", (".ca", ".cg", ".cs", ".cv"))
-    choice(eviction_policy, "eviction_policy", _EVICTION_POLICIES)
+    _check_cache_hints(cache_modifier, (".ca", ".cg", ".cs", ".cv"), eviction_policy)
     mask, other = unwrap(mask), unwrap(other)
     _check_bounds_options(pointer, (mask, other), (boundary_check, padding_option))
     if isinstance(pointer, block_pointer):
@@ -53,14 +50,20 @@ def store(
 
     A block pointer has no mask. Along the axes in `boundary_check`, what is outside its array is not written.
     """
-    choice(cache_modifier, "cache_modifier", (".wb", ".cg", ".cs", ".wt"))
-    choice(eviction_policy, "eviction_policy", _EVICTION_POLICIES)
+    _check_cache_hints(cache_modifier, (".wb", ".cg", ".cs", ".wt"), eviction_policy)
     _check_bounds_options(pointer, (mask,), (boundary_check,))
     if isinstance(pointer, block_pointer):
         pointer.store(value, boundary_check=boundary_check)
         return
     access = Access(pointer, mask, writes=True)
     builder().store(access.pointer.handle, access.to_memory(value).handle, handle_of(access.mask))
+
+
+def _check_cache_hints(modifier: str, modifiers: Sequence[str], policy: str) -> None:
+    """A modifier's dot may be left out."""
+    if f".{unwrap(modifier)}" not in modifiers and unwrap(modifier) != "none":
+        choice(modifier, "cache_modifier", modifiers)
+    choice(policy, "eviction_policy", ("evict_first", "evict_last", "evict_normal"))
 
 
 def _check_bounds_options(pointer: object, of_pointers: Sequence[object], of_blocks: Sequence[object]) -> None:

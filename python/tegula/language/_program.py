@@ -79,10 +79,11 @@ def _promise(input: _Value, values: object, property: str) -> _Value:
     value, numbers = operand(input), [integer(each, "a hint") for each in sequence(values)]
     if not isinstance(value, tensor):
         return input
-    if len(numbers) != max(len(value.shape), 1) or not all(0 < number < 1 << 63 for number in numbers):
+    if len(numbers) != max(len(value.shape), 1) or not all(0 <= number < 1 << 63 for number in numbers):
         raise ValueError(f"a hint for {describe(value)} needs a positive number for each axis, not {numbers}")
     if not value.dtype.is_floating():
-        builder().hint(value.handle, **{property: numbers})
+        # A quotient of sizes may come to zero, which promises nothing.
+        builder().hint(value.handle, **{property: [max(number, 1) for number in numbers]})
     return input
 
 
