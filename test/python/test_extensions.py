@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_functions import evaluate
+from tiles import evaluate
 
 import tegula.language as tl
 from tegula._alias.modules import find

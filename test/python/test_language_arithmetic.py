@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from language_tiles import check_all, refusal
+from tiles import check, refusal
 
 import tegula
 import tegula.language as tl
@@ -16,8 +16,7 @@ def test_integers(device, rng, dtype):
     limits = np.iinfo(dtype)
     x, y = rng.integers(limits.min + 1, limits.max, (2, 21), dtype)
     y, amounts = y >> 4 | 1, rng.integers(0, limits.bits, 21, dtype)
-    check_all(
-        [x, y, amounts],
+    cases = [
         (lambda x, y, _: (x + y) * x - 3 * y, (x + y) * x - 3 * y),
         (lambda x, y, _: x // y, (x - np.fmod(x, y)) // y),
         (lambda x, y, _: x % y, np.fmod(x, y)),
@@ -27,13 +26,13 @@ def test_integers(device, rng, dtype):
         (lambda x, y, _: tl.clamp(x, 3, 100) + tl.abs(x), np.clip(x, 3, 100) + abs(x)),
         (lambda x, y, _: tl.where(x & 1, tl.minimum(x, y), 0), np.where(x & 1, np.minimum(x, y), 0)),
         (lambda x, *_: x.to(tl.float64), x.astype(float)),
-    )
+    ]
+    check(cases, x, y, amounts, typed=False)
 
 
 def test_floats(device):
     x, y = np.array([[1.5, -7.25, np.nan, 4, -0.0, 60000], [2, 2, 1, np.nan, 8, -0.5]], np.float16)
-    check_all(
-        [x, y],
+    cases = [
         (lambda x, _: x * 0.1, (x * np.float16(0.1)).astype(float)),
         (lambda x, y: x / y, x.astype(np.float32) / y),
         (lambda x, y: x % y, np.fmod(x, y)),
@@ -46,7 +45,8 @@ def test_floats(device):
         (lambda x, _: x.to(tl.uint16, bitcast=True), x.view(np.uint16)),
         (lambda x, _: tl.cast(1.9999, tl.float16, "rtz"), np.nextafter(np.float16(2), 0, dtype=np.float16)),
         (lambda x, _: np.float32(2) * x[:2] + np.int64(1), 2 * x[:2] + 1),
-    )
+    ]
+    check(cases, x, y, typed=False)
 
 
 @tegula.jit
@@ -73,6 +73,7 @@ def test_pointers_move_by_the_value_of_an_integer_of_any_type(device):
         (lambda x: ~x, "`~` applies to integers"),
         (lambda x: x + None, "expected a number or a tensor, not `None`"),
         (lambda x: x.to(tl.int8) + 200, "200 is out of range for int8"),
+        (lambda x: tl.map_elementwise(tl.add, x, pack=2), "must return 2 values for each result"),
         (lambda x: x.to(tl.uint32) > -1, "-1 is out of range for uint32"),
         (lambda x: x.to(tl.uint32) % x.to(tl.int32), "integers of one signedness, not uint32 and int32"),
         (lambda x: x + 2**64, "does not fit in 64 bits"),
@@ -111,7 +112,6 @@ def test_mistakes_with_pointers_are_explained(mistake, message):
         (lambda x: tl.full((2,), 0, tl.float8e5), "tl.float8e5"),
         (lambda x: tl.dot_scaled(x, None, "e4m3", x, None, "e4m3"), "tl.dot_scaled"),
         (lambda x: tl.inline_asm_elementwise("", "", [x], tl.float32, True, 1), "tl.inline_asm_elementwise"),
-        (lambda x: tl.map_elementwise(tl.add, x, pack=2), "must return 2 values for each result"),
     ],
 )
 def test_what_is_not_supported_is_named(use, name):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from language_tiles import flat, refusal, store_flat
+from tiles import flat, refusal, store_flat
 
 import tegula
 import tegula.language as tl

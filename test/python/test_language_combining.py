@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from language_tiles import Plain, check_all, refusal
+from tiles import Plain, check, refusal
 
 import tegula
 import tegula.language as tl
@@ -29,8 +29,7 @@ def recurrence(scales, shifts):
 
 def test_reduce_and_scan(device, rng):
     x, places = rng.integers(-2, 3, (3, 5, 7), np.int32), np.broadcast_to(np.arange(7, dtype=np.int32), (3, 5, 7))
-    check_all(
-        [x, places],
+    cases = [
         (lambda x, _: tl.reduce(x, -2, tl.add), x.sum(1)),
         (lambda x, _: x.reduce(0, tl.maximum, keep_dims=True), x.max(0, keepdims=True)),
         (lambda x, _: tl.reduce(x, None, tl.add), x.sum()),
@@ -39,7 +38,8 @@ def test_reduce_and_scan(device, rng):
         (lambda x, i: tl.reduce((x, i), 2, first_largest)[1], x.argmax(2)),
         (lambda x, _: tl.associative_scan(x, 1, tl.add, reverse=True), x[:, ::-1].cumsum(1)[:, ::-1]),
         (lambda x, i: tl.associative_scan((x[0, 0], i[0, 0]), 0, compose)[1], recurrence(x[0, 0], range(7))),
-    )
+    ]
+    check(cases, x, places, typed=False)
 
 
 @tegula.jit
@@ -52,8 +52,7 @@ def divide_or_keep(x, y):
 
 def test_map_and_histogram(device, rng):
     x, y = rng.integers(0, 12, (3, 10), np.int16), rng.integers(0, 3, 10, np.int16)
-    check_all(
-        [x, y],
+    cases = [
         (lambda x, y: tl.map_elementwise(divide_or_keep, x, y)[0], x // np.maximum(y, 1)),
         (lambda x, y: tl.map_elementwise(divide_or_keep, 5, y)[1], y != 0),
         (lambda x, y: tl.map_elementwise(lambda each: each + y[3], x), x + y[3]),
@@ -62,29 +61,30 @@ def test_map_and_histogram(device, rng):
         (lambda x, _: tl.map_elementwise(lambda a, b, c: (-a, -b, -c), x, pack=3), -x),
         (lambda x, _: tl.histogram(x[0], 9), np.bincount(x[0], minlength=9)[:9]),
         (lambda x, y: x.histogram(12, mask=y > 0), np.bincount(x[:, y > 0].ravel(), minlength=12)),
-    )
+    ]
+    check(cases, x, y, typed=False)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
 def test_dot(device, rng, dtype):
     a, b = rng.integers(-5, 5, (2, 2, 5, 7)).astype(dtype), rng.integers(-5, 5, (2, 2, 7, 3)).astype(dtype)
     product = a.astype(float) @ b
-    check_all(
-        [a, b],
+    cases = [
         (lambda a, b: tl.dot(a, b), product),
         (lambda a, b: tl.dot(a[0], b[0], tl.dot(a[1], b[1], allow_tf32=False)), product.sum(0)),
         (lambda a, b: tl.dot(a[0, 0, :1], b[0, 0], input_precision="ieee"), product[0, 0, :1]),
-    )
+    ]
+    check(cases, a, b, typed=False)
 
 
 def test_the_type_that_dot_sums_in(device):
     x = np.full((16, 16), 3, np.float16)
-    check_all(
-        [x],
+    cases = [
         (lambda x: tl.dot(x, x, out_dtype=tl.float16).to(tl.int16, bitcast=True), (x @ x).view(np.int16)),
         (lambda x: tl.dot(x, x, x).to(tl.int16, bitcast=True), (x @ x + x).view(np.int16)),
         (lambda x: tl.dot(x.to(tl.bfloat16), x.to(tl.bfloat16)) + 0.01, (x @ x).astype(np.float32) + 0.01),
-    )
+    ]
+    check(cases, x, typed=False)
 
 
 @pytest.mark.parametrize(

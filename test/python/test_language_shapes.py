@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from language_tiles import check_all, refusal, store_flat
+from tiles import check, refusal, store_flat
 
 import tegula
 import tegula.language as tl
@@ -12,8 +12,7 @@ s = np.s_
 
 def test_rearranging(device):
     x = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
-    check_all(
-        [x],
+    cases = [
         (lambda t: t[:, None], x[:, None]),
         (lambda t: tl.expand_dims(t, (0, -1)), x[None, ..., None]),
         (lambda t: tl.squeeze(tl.unsqueeze(t, -2), 2), x),
@@ -31,7 +30,8 @@ def test_rearranging(device):
         (lambda t: t[1:, 2:, 4:].item(), x[1, 2, 4]),
         (lambda t: t[0, 1, 2][None, None, :], x[None, None, 0, 1, 2]),
         (lambda t: t[0, 1][:, None, :], x[0, 1, :, None]),
-    )
+    ]
+    check(cases, x, typed=False)
 
 
 SUBSCRIPTS = [
@@ -43,7 +43,7 @@ SUBSCRIPTS = [
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool_])
 def test_subscripts_are_numpy_s(device, rng, dtype):
     x = rng.integers(0, 2 if dtype is np.bool_ else 99, (6, 11)).astype(dtype)
-    check_all([x], *((lambda t, key=key: t[key], x[key]) for key in SUBSCRIPTS))
+    check([(lambda t, key=key: t[key], x[key]) for key in SUBSCRIPTS], x)
 
 
 @tegula.jit
@@ -69,8 +69,7 @@ def test_the_checker_finds_an_index_out_of_range(device):
 def test_cat_and_gather(device, rng):
     x, y = rng.normal(size=(2, 3, 7)).astype(np.float32)
     places = rng.integers(0, 3, (5, 7)).astype(np.uint8)
-    check_all(
-        [x, y, places],
+    cases = [
         (lambda x, y, _: tl.cat(x, y), np.concatenate([x, y])),
         (lambda x, y, _: tl.cat(x, y, dim=-1), np.concatenate([x, y], 1)),
         (lambda x, y, _: tl.cat(x[:1], y), np.concatenate([x[:1], y])),
@@ -78,12 +77,13 @@ def test_cat_and_gather(device, rng):
         (lambda x, y, _: tl.cat(x[0], y[1, :3], can_reorder=True), np.concatenate([x[0], y[1, :3]])),
         (lambda x, _, places: x.gather(places, 0), np.take_along_axis(x, places, 0)),
         (lambda x, _, places: tl.gather(x, places.T[:3], -1), np.take_along_axis(x, places.T[:3], 1)),
-    )
+    ]
+    check(cases, x, y, places, typed=False)
 
 
 def test_unsigned_indices_reach_past_the_sign_bit(device):
     x, places = np.arange(200, dtype=np.int32), np.array([199, 128, 0], np.uint8)
-    check_all([x, places], (lambda x, places: tl.gather(x, places, 0), places))
+    check([(lambda x, places: tl.gather(x, places, 0), places)], x, places, typed=False)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import special
-from tile_functions import check, evaluate
+from tiles import check, evaluate
 
 import tegula
 import tegula.language as tl

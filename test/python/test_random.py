@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.stats
 import triton
-from tile_functions import assert_same, evaluate
+from tiles import assert_same, evaluate
 from triton.backends.compiler import GPUTarget
 
 import tegula

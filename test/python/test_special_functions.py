@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 from scipy import special
-from tile_functions import assert_same, evaluate
+from tiles import assert_same, evaluate
 
 from tegula.language.extra import libdevice
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_functions import assert_same, check, evaluate
+from tiles import assert_same, check, evaluate
 
 import tegula
 import tegula.language as tl

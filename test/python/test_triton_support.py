@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import triton.language
-from tile_functions import evaluate
+from tiles import evaluate
 
 import tegula
 import tegula.language as tl
