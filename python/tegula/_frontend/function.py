@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
+from . import trace
 from .frame import Frame, Variables, innermost
 from .source import Source
 from .structure import is_structure
@@ -21,6 +22,9 @@ class Callee:
         self.__globals__ = self.source.fn.__globals__
 
     def __call__(self, *args: object, **keywords: object) -> Any:
+        if not trace.is_tracing():
+            name = self.source.name
+            raise RuntimeError(f"`{name}` can be called only in a kernel; launch it as `{name}[grid](...)`")
         caller = innermost()
         caller.walk.expand()
         return run(Frame(caller.walk, self.source, _bind(self.source, args, keywords), caller))
