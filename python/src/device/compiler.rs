@@ -14,7 +14,8 @@ use super::{fork, in_our_terms, task};
 use crate::REGISTRY;
 use crate::error::{Failure, show};
 
-/// Does `work` as [`blocking`](super::blocking) does, with a compiler. Its warnings become Python's, and its error an exception.
+/// Does `work` as [`blocking`](super::blocking) does, with a compiler, which an interrupt stops. Its warnings become
+/// Python's, and its error an exception.
 pub(crate) fn with_compiler<T: Send + 'static>(
     py: Python,
     target: Target,

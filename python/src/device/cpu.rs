@@ -39,7 +39,9 @@ impl Code {
         let (launched, raised) = py.detach(|| {
             let raised = Cell::new(None);
             let poll = || {
-                attend(&output).map_or_else(|error| ControlFlow::Break(raised.set(Some(error))), ControlFlow::Continue)
+                let Err(error) = attend(&output) else { return ControlFlow::Continue(()) };
+                raised.set(Some(error));
+                ControlFlow::Break(())
             };
             // SAFETY: the caller vouches for the arrays.
             (unsafe { self.kernel.launch_foreign(&values, &launch, &mut &output, &poll) }, raised.into_inner())

@@ -34,7 +34,7 @@ pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry) -> Result<
     Ok(Ptx::compiled(&entry.signature().name, text).into())
 }
 
-/// A kernel for the simulator. Each launch has a simulator of its own, so that it waits for no other and can be stopped.
+/// A kernel for the simulator. Each launch has one of its own, so that it waits for no other and can be stopped.
 pub(super) struct Simulated {
     ptx: Arc<Ptx>,
     capability: u32,

@@ -25,8 +25,8 @@ type Body = unsafe extern "C" fn(record: usize, begin: u64, end: u64);
 
 /// Runs the iterations `0..count` of a loop on the launch's threads.
 pub(super) unsafe extern "C" fn share_loop(body: Body, record: usize, count: u64) {
-    // SAFETY: compiled code passes a body with its record, and has proved the iterations independent. Nothing here needs
-    // dropping, and the session outlasts its code.
+    // SAFETY: compiled code passes a body with its record, and has proved the iterations independent. Nothing here
+    // needs dropping, and the session outlasts its code.
     unsafe {
         let (run, session) = (|range: Range<u64>| body(record, range.start, range.end), program::session());
         // A worker that is running part of a loop has no session, and may use only itself.

@@ -171,7 +171,7 @@ impl Kernel {
         slots
     }
 
-    /// One thread's part of a launch. It gives the number of programs that it ran, and sets the `results` of an only one.
+    /// One thread's part of a launch. It gives how many programs it ran, and sets the `results` of an only one.
     fn take_part(
         &self,
         arguments: &[u64],

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code, reason = "the kernels are given addresses")]
 
-use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -29,6 +28,10 @@ fn go_on() -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
+fn pointer(number: &AtomicI32) -> Value<'static> {
+    Value::Address(number.as_ptr().expose_provenance() as u64)
+}
+
 fn vector<'a>(first: &AtomicI32, shape: &'a [usize], strides: &'a [isize]) -> Value<'a> {
     Value::Strided { address: first.as_ptr().expose_provenance() as u64, shape, strides }
 }
@@ -53,48 +56,51 @@ fn a_memref_takes_any_strides_and_arguments_are_checked() {
     assert!(launch(&kernel, &[], &go_on).unwrap_err().contains("takes 1 argument"));
 }
 
-/// Each iteration of a loop on all cores counts for as long as `flags[0]` is zero. Then `flags[1]` is asserted.
-const WAITING: &str = r#"func.func @wait(%flags: memref<3xi32>) {
+/// Each of three iterations on the cores counts itself as `%arrived` and waits for `%go`. Then an assertion fails.
+const WAITING: &str = r#"func.func @wait(%arrived: !tile.ptr<i32>, %go: !tile.ptr<i32>) {
     %zero = arith.constant 0 : i32
     %one = arith.constant 1 : i32
-    %go = arith.constant 0 : index
-    %fine = arith.constant 1 : index
-    %count = arith.constant 2 : index
     affine.parallel (%i) = (0) to (3) {
+      %earlier = tile.atomic add %arrived, %one : !tile.ptr<i32>
       scf.while : () -> () {
-        %flag = memref.atomic_rmw addi %zero, %flags[%go] : (i32, memref<3xi32>) -> i32
+        %flag = tile.load %go volatile : !tile.ptr<i32>
         %waits = arith.cmpi eq, %flag, %zero : i32
         scf.condition(%waits)
       } do {
-        %old = memref.atomic_rmw addi %one, %flags[%count] : (i32, memref<3xi32>) -> i32
         scf.yield
       }
     } {schedule.mode = "cores"}
-    %flag = memref.load %flags[%fine] : memref<3xi32>
-    %is_fine = arith.cmpi ne, %flag, %zero : i32
-    cf.assert %is_fine, "not fine"
+    %count = tile.atomic exchange %arrived, %zero : !tile.ptr<i32>
+    %is_none = arith.cmpi eq, %count, %zero : i32
+    cf.assert %is_none, "some arrived"
     return
   }"#;
 
 #[test]
-fn a_parallel_loop_is_left_on_every_thread_when_the_poll_breaks_or_it_faults() {
-    let (kernel, flags, polls) = (load(WAITING), [0; 3].map(AtomicI32::new), Cell::new(0));
-    let third = || if polls.replace(polls.get() + 1) < 2 { go_on() } else { ControlFlow::Break(()) };
-    assert_eq!(launch(&kernel, &[vector(&flags[0], &[3], &[1])], &third), Err("the launch was interrupted".into()));
-    assert_eq!(polls.get(), 3);
+fn every_thread_leaves_a_parallel_loop_when_the_poll_breaks_or_it_faults() {
+    let (kernel, [arrived, go]) = (load(WAITING), [0; 2].map(AtomicI32::new));
+    let until_one = || if arrived.load(Relaxed) == 0 { go_on() } else { ControlFlow::Break(()) };
+    // While another test has the pool, the loop runs on one thread.
+    while arrived.swap(0, Relaxed) < 3 {
+        let interrupted = launch(&kernel, &[pointer(&arrived), pointer(&go)], &until_one);
+        assert_eq!(interrupted, Err("the launch was interrupted".into()));
+        assert!(arrived.load(Relaxed) > 0, "the code after the loop has run");
+    }
 
-    let unmapped = Value::Strided { address: 64, shape: &[3], strides: &[1] };
-    assert!(launch(&kernel, &[unmapped], &go_on).unwrap_err().contains("faulted with an invalid memory access"));
+    let faulted = launch(&kernel, &[pointer(&arrived), Value::Address(64)], &go_on);
+    assert!(faulted.unwrap_err().contains("faulted with an invalid memory access"));
 }
 
 #[test]
 fn a_poll_may_launch_and_the_program_then_goes_on() {
-    let (kernel, outer, inner) = (load(WAITING), [0; 3].map(AtomicI32::new), [1, 1, 0].map(AtomicI32::new));
-    let release = || {
-        assert_eq!(launch(&kernel, &[vector(&inner[0], &[3], &[1])], &go_on), Ok(()));
-        outer[0].store(1, Relaxed);
-        go_on()
+    let (kernel, [outer, inner, go]) = (load(WAITING), [0; 3].map(AtomicI32::new));
+    let fails = |arrived, poll: &dyn Fn() -> _| {
+        let failure = launch(&kernel, &[pointer(arrived), pointer(&go)], poll).unwrap_err();
+        assert!(failure.ends_with("assertion failed: some arrived"), "{failure}");
     };
-    let failure = launch(&kernel, &[vector(&outer[0], &[3], &[1])], &release).unwrap_err();
-    assert!(failure.ends_with("assertion failed: not fine"), "{failure}");
+    fails(&outer, &|| {
+        go.store(1, Relaxed);
+        fails(&inner, &go_on);
+        go_on()
+    });
 }
