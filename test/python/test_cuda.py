@@ -83,6 +83,20 @@ def test_a_launch_is_queued_on_the_caller_s_stream_and_nothing_waits(run_mocked)
     assert run_mocked(source, MOCK_CUDA_TRACE="calls").stdout == "cuLaunchKernel\n"
 
 
+def test_a_compiled_kernel_says_what_it_takes_of_the_gpu(run_mocked):
+    source = """
+    @tegula.jit
+    def total(x):
+        tl.store(x, tl.sum(tl.load(x + tl.arange(0, 4096))))
+
+    kernel = total.warmup(OnGpu(np.ones(4096, np.float32)))
+    assert kernel.n_regs == 77
+    assert f".reqntid {32 * kernel.metadata.num_warps}" in kernel.asm["ptx"]
+    assert f'"shared_bytes":{kernel.metadata.shared},' in kernel.asm["ptx"] and kernel.metadata.shared > 1
+    """
+    run_mocked(source, MOCK_CUDA_REGISTERS="77")
+
+
 def test_the_host_s_arrays_go_to_the_gpu_and_back(run_mocked):
     source = """
     assert scale[(1,)](numbers[:4], numbers[4:], 3.0, 4).target == "sm_80"

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
+use tegula::dialects::gpu::WARP_SIZE;
 use tegula::ir::{Diagnostic, Ir, Result};
 use tegula::runtime::gpu::{self, Allocation, Kernel, Value};
 pub(super) use tegula::runtime::gpu::{Device as Gpu, Launch};
@@ -38,11 +39,26 @@ pub(super) fn compile(compiler: &Compiler, module: Ir, entry: &Entry) -> Result<
 pub(super) struct Simulated {
     ptx: Arc<Ptx>,
     capability: u32,
+    pub(super) needs: Needs,
+}
+
+/// What a kernel takes of its GPU: a block's shared bytes and warps, and what only a driver knows.
+#[derive(Clone, Copy, IntoPyObject)]
+pub(crate) struct Needs {
+    shared: u32,
+    num_warps: Option<u32>,
+    n_regs: Option<u32>,
+    /// In words of local memory, as Triton counts them.
+    n_spills: Option<u32>,
 }
 
 impl Simulated {
     pub(super) fn new(ptx: Arc<Ptx>, capability: u32) -> Result<Self> {
-        Loaded::new(ptx, Gpu::simulator(capability)).map(|Loaded { ptx, .. }| Self { ptx, capability })
+        Loaded::new(ptx, Gpu::simulator(capability)).map(|loaded| Self {
+            needs: loaded.needs(),
+            ptx: loaded.ptx,
+            capability,
+        })
     }
 
     pub(super) fn run(
@@ -71,6 +87,16 @@ impl Loaded {
         let kernel = ptx.load(&gpu, None)?;
         kernel.check_resources().map_err(|error| ptx.explain(&error))?;
         Ok(Self { kernel, gpu, ptx })
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        let (record, usage) = (self.kernel.record(), self.kernel.usage());
+        Needs {
+            shared: record.shared_bytes,
+            num_warps: record.block.map(|[threads, ..]| threads / WARP_SIZE),
+            n_regs: usage.map(|usage| usage.registers),
+            n_spills: usage.map(|usage| usage.local_bytes / 4),
+        }
     }
 
     /// Queues a launch on arrays that the GPU has. `stream` must be the GPU's.

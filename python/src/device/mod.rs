@@ -127,6 +127,15 @@ impl Executable {
         Ok(Self { code, names })
     }
 
+    /// What it takes of its GPU, if it is for one.
+    pub(crate) fn needs(&self) -> Option<gpu::Needs> {
+        match &self.code {
+            Code::Cpu(_) | Code::Interp(_) => None,
+            Code::Sim(code) => Some(code.needs),
+            Code::Cuda(code) => Some(code.needs()),
+        }
+    }
+
     /// Runs it at each point of `grid`. On a GPU that has all its arrays, it is only queued on `stream`.
     ///
     /// # Safety

@@ -132,6 +132,9 @@ impl Variant {
             allow_aliasing(&mut module);
         }
         let made = Executable::compile(py, module, self.names.clone(), self.settings.device, self.settings.gpu)?;
+        if let Some(needs) = made.needs() {
+            self.compiled.call_method(py, "_note_needs", (), Some(&needs.into_pyobject(py)?))?;
+        }
         Ok(slot.get_or_init(|| made))
     }
 

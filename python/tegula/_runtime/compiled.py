@@ -27,15 +27,15 @@ class Metadata(NamedTuple):
     num_stages: int | None
     debug: bool
     enable_fp_fusion: bool
-    #: Not a measurement: see `CompiledKernel.n_regs`.
+    #: The bytes of shared memory in a block. Off a GPU it is 1: see `CompiledKernel.n_regs`.
     shared: int = 1
 
 
 class CompiledKernel:
     """A kernel as it was compiled for some types, constants and options, and for one device."""
 
-    # These are not measurements. Code for Triton divides by them to choose how many programs to launch, and these
-    # values put no limit on that.
+    # Only a GPU's driver knows these. Code for Triton divides by the first to choose how many programs to launch, and
+    # these stand-ins put no limit on that.
     n_regs, n_spills = 1, 0
 
     def __init__(
@@ -64,7 +64,7 @@ class CompiledKernel:
         """Its text at each stage, such as `asm["tile"]` or `asm["ptx"]`, whatever it was launched on."""
         from tegula._inspection import Stages
 
-        return Stages(self, self.target, self.metadata.num_warps, self.metadata.num_stages)
+        return Stages(self, self.target, self._options["num_warps"], self._options["num_stages"])
 
     def explore(self, path: str | PathLike[str] | None = None, *, target: str | None = None) -> Page:
         """The page that shows what each pass does to it, which a notebook displays. It is also written to `path`."""
@@ -93,6 +93,11 @@ class CompiledKernel:
         known = {name: value for name, value in self._options.items() if name not in self._function.arg_names}
         known |= {name: value for name, value in self._constants.items() if name not in names[: len(args)]}
         return self._function[grid](*args, **known | kwargs)
+
+    def _note_needs(self, shared: int, num_warps: int | None, n_regs: int | None, n_spills: int | None) -> None:
+        self.metadata = self.metadata._replace(shared=shared, num_warps=num_warps)
+        if n_regs is not None and n_spills is not None:
+            self.n_regs, self.n_spills = n_regs, n_spills
 
     def _init_handles(self) -> None:
         """Triton's users call this to have a kernel loaded, which it already is."""
