@@ -90,9 +90,10 @@ def test_a_record_holds_only_for_what_was_timed(records, monkeypatch):
     assert is_timed() and not is_timed()
     for change in [{"callee": twice}, {"sizes": (2, 8)}, {"n": 9}, {"dtype": np.int32}, {"offset": 1}]:
         assert is_timed(**change) and not is_timed(**change), change
-    with monkeypatch.context() as patch:
-        patch.setitem(globals(), "SCALE", tl.constexpr(3))
-        assert is_timed()
+    for scale in (tl.constexpr(3), np.int32(4), np.int32(5)):
+        with monkeypatch.context() as patch:
+            patch.setitem(globals(), "SCALE", scale)
+            assert is_timed()
     with monkeypatch.context() as patch:
         patch.setenv("TEGULA_THREADS", "977")
         assert is_timed()

@@ -185,6 +185,26 @@ def test_globals_and_closures_are_read_again_when_they_change(monkeypatch):
     assert scaled(tl.constexpr(4)) == [2, 2]
 
 
+def test_what_a_constexpr_function_reads_from_other_modules_is_read_again(monkeypatch):
+    library = types.ModuleType("library")
+    library.FACTOR, library.settings, library.library = 2, settings, library
+    library.times = tegula.constexpr_function(eval("lambda n: n * FACTOR", vars(library)))
+
+    @tegula.constexpr_function
+    def size():
+        return library.times(library.library.settings.OFFSET)
+
+    @tegula.jit
+    def kernel(out):
+        put(out, [size()])
+
+    assert results(kernel) == [200]
+    monkeypatch.setattr(settings, "OFFSET", 7)
+    assert results(kernel) == [14]
+    library.FACTOR = 3
+    assert results(kernel) == [21]
+
+
 def test_a_class_or_an_ordinary_function_as_a_constant():
     class Sizes:
         BLOCK = 8

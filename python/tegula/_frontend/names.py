@@ -3,7 +3,7 @@
 import builtins
 import inspect
 from enum import Enum
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from tegula.language import to_tensor
@@ -11,6 +11,7 @@ from tegula.language import to_tensor
 from .frame import Frame, Walk
 from .layout import ABSENT
 from .report import advised, is_ours, suggestion
+from .source import names_in
 from .values import Unbound, admit, describe, is_number
 
 
@@ -36,12 +37,15 @@ def look_up(frame: Frame, name: str) -> object:
 
 def read_outer(walk: Walk, function: FunctionType, name: str) -> object:
     """A variable of the scopes round `function`, as it is."""
-    holder: dict[str, Any] | CellType
     if name in function.__code__.co_freevars and function.__closure__:
-        holder = function.__closure__[function.__code__.co_freevars.index(name)]
+        return _read(walk, function.__closure__[function.__code__.co_freevars.index(name)], name)
+    return _read(walk, function.__globals__, name)
+
+
+def _read(walk: Walk, holder: dict[str, Any] | CellType, name: str) -> object:
+    if isinstance(holder, CellType):
         value = ABSENT if holder == CellType() else holder.cell_contents
     else:
-        holder = function.__globals__
         value = holder.get(name, ABSENT)
     if value is not ABSENT:
         walk.globals[id(holder), name] = holder, name, value
@@ -49,17 +53,27 @@ def read_outer(walk: Walk, function: FunctionType, name: str) -> object:
 
 
 def watch(walk: Walk, root: FunctionType) -> None:
-    """Records the outer variables that an ordinary function may read, itself or through others of its module."""
+    """Records what an ordinary function may read, itself or through `constexpr_function`s and others of its module."""
     functions = [root]
     for function in functions:
-        codes = [function.__code__]
-        for code in codes:
-            codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
-        for name in {*function.__code__.co_freevars, *(name for code in codes for name in code.co_names)}:
-            value = read_outer(walk, function, name)
-            value = inspect.unwrap(value) if isinstance(value, FunctionType) else value
-            if isinstance(value, FunctionType) and value.__globals__ is root.__globals__ and value not in functions:
-                functions.append(value)
+        for value in _read_all(walk, function):
+            inner = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+            if not isinstance(inner, FunctionType) or inner in functions:
+                continue
+            if inner.__globals__ is function.__globals__ or hasattr(value, "_runs_while_compiling"):
+                functions.append(inner)
+
+
+def _read_all(walk: Walk, function: FunctionType) -> list[object]:
+    """The outer variables that `function` names, and those that it may read from a module among them."""
+    names = {*function.__code__.co_freevars, *names_in(function.__code__)}
+    values = [read_outer(walk, function, name) for name in names]
+    modules = set()
+    for value in values:
+        if isinstance(value, ModuleType) and not is_ours(value.__name__) and value not in modules:
+            modules.add(value)
+            values.extend(_read(walk, vars(value), name) for name in names)
+    return values
 
 
 def _admit_outer(name: str, value: object) -> object:
@@ -95,6 +109,6 @@ def attribute(walk: Walk, owner: object, name: str) -> object:
             raise
         message = f"{describe(owner)} has no attribute `{name}`" if error.obj is owner else str(error)
         raise advised(AttributeError(message), suggestion(name, dir(owner))) from None
-    if isinstance(owner, ModuleType) and not is_ours(owner.__name__) and name in vars(owner):
-        walk.globals[id(vars(owner)), name] = vars(owner), name, value
+    if isinstance(owner, ModuleType) and not is_ours(owner.__name__):
+        _read(walk, vars(owner), name)
     return admit(value)

@@ -66,6 +66,14 @@ def says_constexpr(annotation: object, namespace: dict[str, Any]) -> bool:
     return "constexpr" in (annotation.__name__ if isinstance(annotation, type) else str(annotation))
 
 
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that `code` names, with those of its lambdas and comprehensions."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
 def _read(function: FunctionType) -> list[str]:
     file = function.__code__.co_filename
     linecache.checkcache(file)

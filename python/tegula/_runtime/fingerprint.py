@@ -13,6 +13,8 @@ from typing import Any
 
 from tegula import language as tl
 from tegula._frontend.function import Callee
+from tegula._frontend.source import names_in
+from tegula._frontend.values import admit
 
 #: What a global must be to count. Anything else cannot be compiled into a kernel, or is a hook's changing state.
 _CONSTANTS = (Callee, type, tl.constexpr, tl.dtype, enum.Enum, bool, int, float, str, tuple, type(None))
@@ -72,7 +74,7 @@ class _Describer:
 
 def _references(function: FunctionType) -> Iterator[tuple[str, object]]:
     """The constants and functions that it names: in its closure, its module, or a module that it names."""
-    names = list(dict.fromkeys(_names(function.__code__)))
+    names = list(dict.fromkeys(names_in(function.__code__)))
     closure = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
@@ -95,16 +97,9 @@ def _is_constant(value: object, user: FunctionType) -> bool:
         return value.__globals__ is user.__globals__ or _is_compiled(value)
     if isinstance(value, tuple):
         return all(_is_constant(item, user) for item in value)
-    return isinstance(value, _CONSTANTS)
+    return isinstance(value, _CONSTANTS) or isinstance(admit(value), _CONSTANTS)
 
 
 def _is_compiled(value: object) -> bool:
     """Whether it is a jitted function or a `constexpr_function`."""
     return isinstance(value, Callee) or isinstance(value, FunctionType) and "_runs_while_compiling" in vars(value)
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
