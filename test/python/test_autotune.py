@@ -176,6 +176,8 @@ def test_a_launch_that_fails_stops_the_tuning():
     with pytest.raises(LaunchError, match="read-only") as caught:
         tuned(blocks(16, 32))[grid](x, total, SIZE)
     assert "while tuning `accumulate`, with BLOCK: 16" in caught.value.__notes__[0]
+    with pytest.raises(LaunchError, match="`reset_to_zero` cannot zero `total`: .*read-only"):
+        tuned(blocks(16, 32), reset_to_zero=["total"])[grid](x, total, SIZE)
 
 
 @pytest.mark.parametrize("device", ["cpu", "interp"], indirect=True)
@@ -252,6 +254,28 @@ def test_configurations_compile_at_once_and_are_timed_afterwards():
     kernel = tuned(blocks(1, 2, 3, 4), fill, do_bench=lambda call, quantiles: events.append("timed") or 1.0)
     kernel[(1,)](arrays()[0], SIZE)
     assert events == ["built"] * 4 + ["timed"] * 4
+
+
+def test_a_kernel_is_tuned_after_the_main_thread_has_ended(run_script):
+    script = """
+        import atexit, threading
+        import numpy as np
+        import tegula
+        import tegula.language as tl
+
+        @tegula.autotune([tegula.Config({"BLOCK": size}) for size in (1, 2)], ["n"], cache_results=False)
+        @tegula.jit
+        def fill(x, n, BLOCK: tl.constexpr):
+            tl.store(x + tl.arange(0, BLOCK), n)
+
+        def launch(n):
+            fill[(1,)](x := np.zeros(2, np.int32), n)
+            print(x[0])
+
+        atexit.register(launch, 4)
+        threading.Thread(target=lambda: (threading.main_thread().join(), launch(3))).start()
+    """
+    assert run_script(script).stdout.split() == ["3", "4"]
 
 
 def test_threads_that_miss_together_tune_once():

@@ -9,7 +9,7 @@ from tegula._native import tuning_key
 from tegula._runtime.config import Config
 from tegula._runtime.jit import JITFunction, KernelInterface
 from tegula._runtime.saved import zero
-from tegula.errors import AutotunerError
+from tegula.errors import AutotunerError, LaunchError
 
 if TYPE_CHECKING:
     from tegula._runtime.compiled import CompiledKernel
@@ -158,7 +158,11 @@ class Autotuner(_Layer):
         return configs[: max(count, 1)]
 
     def _zero_arrays(self, arguments: Mapping[str, Any], reset_only: bool = False) -> None:
-        zero([arguments.get(name) for name in self.reset_to_zero])
+        for name in self.reset_to_zero:
+            try:
+                zero(arguments.get(name))
+            except ValueError as error:
+                raise LaunchError(f"`reset_to_zero` cannot zero `{name}`: {error}") from None
 
     def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
         listed = _names(names)

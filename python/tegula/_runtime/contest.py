@@ -11,7 +11,6 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -21,6 +20,7 @@ from tegula._native import Memo, Snapshot, race, tuning_key
 from tegula._runtime.arguments import MockTensor
 from tegula._runtime.clocks import Clock, clock_for, repeat, wall_clock
 from tegula._runtime.fingerprint import fingerprint
+from tegula._runtime.jobs import run_at_once
 from tegula._runtime.saved import SavedArrays, unshared
 from tegula.errors import CompilationError
 from tegula.testing import do_bench
@@ -138,13 +138,7 @@ class Contest:
 
     def _compile(self, entrants: list[_Entrant]) -> list[_Entrant]:
         """Compiles them all at once, and gives those that can be."""
-        jobs = [self._job(entrant) for entrant in entrants]
-        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-autotune")
-        try:
-            for future in [pool.submit(job) for job in jobs]:
-                future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        run_at_once([self._job(entrant) for entrant in entrants])
         if fit := [entrant for entrant in entrants if entrant.error is None]:
             return fit
         raise _defeat(self._tuner.__name__, entrants)
