@@ -107,6 +107,7 @@ def underlined(error):
         ("x = 'größe', 1 + BLOCK // 0 + 2", "// 0 + 2", "by zero"),
         ("x = n(1)", "n(1)", "int32 cannot be called"),
         ("x = ordinary(n)", "ordinary(n)", "`ordinary` is an ordinary Python function"),
+        ("half = BLOCK // 2; x = tl.arange(0, half)", "tl.arange(0, half)", "`HALF: tl.constexpr = N // 2`"),
         ("x = ordinary(1)", "ordinary(1)", "@constexpr_function"),
         ("x = math.exp(tile)", "math.exp(tile)", "use `tl.exp`"),
         ("x = np.exp(tile)", "np.exp(tile)", "use `tl.exp`"),

@@ -89,7 +89,7 @@ def test_unsigned_indices_reach_past_the_sign_bit(device):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda x: tl.arange(0, x[0, 0]), "known at compile time, not a run-time fp32; annotate"),
+        (lambda x: tl.arange(0, x[0, 0]), "known at compile time, not a run-time fp32"),
         (lambda x: tl.arange(4, 4), "would be empty"),
         (lambda x: tl.arange(2**31 - 1, 2**31 + 1), "does not fit in int32"),
         (lambda x: tl.arange(0, 2**20 + 1), "over the tile size limit of 1048576"),

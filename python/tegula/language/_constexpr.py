@@ -87,8 +87,10 @@ def integer(value: object, what: str) -> int:
     value = unwrap(value)
     if hasattr(value, "__index__"):
         return operator.index(value)
-    advice = "; annotate the parameter that it comes from with `tl.constexpr`" if hasattr(value, "handle") else ""
-    raise TypeError(f"{what} must be an integer that is known at compile time, not {describe(value)}{advice}")
+    error = TypeError(f"{what} must be an integer that is known at compile time, not {describe(value)}")
+    if hasattr(value, "handle"):
+        error.add_note("annotate each parameter and variable that it comes from, as in `HALF: tl.constexpr = N // 2`")
+    raise error
 
 
 def sequence(values: object) -> tuple[Any, ...]:
