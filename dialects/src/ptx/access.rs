@@ -105,6 +105,7 @@ impl Spell for Store {
     fn spell(&self, b: &mut Builder, _: Op) -> Vec<Value> {
         let (ty, count) = (b.ty(self.values[0]), self.values.len());
         let values: Vec<Value> = self.values.iter().map(|&value| widen(b, value)).collect();
+        let values: Vec<Value> = values.into_iter().map(|value| registers::as_integer(b, value)).collect();
         let mut assembly = Assembly::new(&[]);
         let (guard, place) =
             (guard(&mut assembly, b, self.predicate), place(&mut assembly, b, self.address, self.offset));

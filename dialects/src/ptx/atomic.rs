@@ -107,7 +107,8 @@ impl Spell for Atomic {
             (guard(&mut assembly, b, self.predicate), place(&mut assembly, b, self.address, self.offset));
         let scope = ["cta", "gpu", "sys"][self.scope as usize];
         let modifiers = format!("{}.{scope}.global.{}", self.ordering.keyword(), self.operation(types[0]));
-        let inputs = list(count, assembly.inputs(b, &self.values));
+        let values: Vec<Value> = self.values.iter().map(|&value| registers::as_integer(b, value)).collect();
+        let inputs = list(count, assembly.inputs(b, &values));
         if is_reduction {
             assembly.finish(b, format!("{guard}red.{modifiers} {place}, {inputs};"));
             // Nothing uses the results, so any values of their types can take their place.

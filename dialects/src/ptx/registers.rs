@@ -71,12 +71,21 @@ pub(super) fn store(env: &mut Env, pointer: Value, address: u64, ty: Type, value
 pub(super) fn widen(b: &mut Builder, value: Value) -> Value {
     match b.ty(value) {
         ty if bytes(ty) == 1 => b.value(arith::ExtUI::new(value, Type::I16)),
-        ty if bytes(ty) == 2 && ty.is_vector() => {
-            let source = b.value(vector::BitCast { source: value, result: Type::vector(&[1], Type::I16) });
-            b.value(vector::Extract::at(b, source, &[0]))
-        }
+        ty if bytes(ty) == 2 && ty.is_vector() => as_integer(b, value),
         _ => value,
     }
+}
+
+/// The bits of a value that is to be written to memory. Left to itself LLVM casts them only as it selects instructions,
+/// and a load that gives the value then takes the source line of the write, which a fault would be blamed on.
+pub(super) fn as_integer(b: &mut Builder, value: Value) -> Value {
+    let ty = b.ty(value);
+    let integer = Type::int(8 * bytes(ty) as u32);
+    if ty.is_vector() {
+        let source = b.value(vector::BitCast { source: value, result: Type::vector(&[1], integer) });
+        return b.value(vector::Extract::at(b, source, &[0]));
+    }
+    if ty.is_float() { b.value(arith::Bitcast::new(value, integer)) } else { value }
 }
 
 /// The `ty` that [`widen`] made `value` from.
