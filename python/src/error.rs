@@ -23,8 +23,16 @@ impl Failure {
 
     /// As [`raise`](Self::raise), for a diagnostic that may point into `source`.
     pub(crate) fn raise_in(self, py: Python, diagnostic: &Diagnostic, source: Option<&Source>) -> PyErr {
-        let class = || Ok(py.import("tegula.errors")?.getattr(format!("{self:?}"))?.cast_into::<PyType>()?);
-        class().map_or_else(|error| error, |class| PyErr::from_type(class, show_in(py, diagnostic, source)))
+        self.class(py).map_or_else(|error| error, |class| PyErr::from_type(class, show_in(py, diagnostic, source)))
+    }
+
+    /// Whether `error` is of this class.
+    pub(crate) fn is(self, py: Python, error: &PyErr) -> PyResult<bool> {
+        Ok(error.is_instance(py, self.class(py)?.as_any()))
+    }
+
+    fn class(self, py: Python<'_>) -> PyResult<Bound<'_, PyType>> {
+        Ok(py.import("tegula.errors")?.getattr(format!("{self:?}"))?.cast_into()?)
     }
 }
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 PRELUDE = """
     import ctypes, os
     import numpy as np, pytest, tegula, tegula.language as tl
-    from tegula.errors import LaunchError, OutOfResources
+    from tegula.errors import LaunchError
 
     driver = ctypes.CDLL("libcuda.so")
     u64 = ctypes.c_uint64
@@ -122,10 +122,12 @@ def test_the_checkers_take_a_gpu_s_arrays_and_the_cpu_does_not(run_mocked):
     run_mocked(source)
 
 
-def test_what_this_gpu_lacks_is_out_of_resources(run_mocked):
+def test_warps_that_this_gpu_has_no_registers_for_are_left_to_the_compiler(run_mocked):
     source = """
-    with pytest.raises(OutOfResources, match="at most 512 threads"):
-        scale[(1,)](OnGpu(numbers), OnGpu(numbers), 2.0, 8, num_warps=32)
+    source, target = OnGpu(numbers), OnGpu(numbers)
+    assert scale[(1,)](source, target, 2.0, 8, num_warps=16).metadata.num_warps == 16
+    assert scale[(1,)](source, target, 3.0, 8, num_warps=32).metadata.num_warps < 16
+    assert target.tolist() == (3 * numbers).tolist()
     """
     run_mocked(source, MOCK_CUDA_REGISTERS=128)
 

@@ -95,6 +95,21 @@ def test_a_stray_access_names_its_line_and_its_array_and_changes_nothing(device)
     assert not target.any()
 
 
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(("size", "adds"), [(2, False), (1024, False), (16, True)])
+def test_a_stray_load_is_not_blamed_on_the_write_of_its_value(device, dtype, size, adds):
+    @tegula.jit
+    def copy(source, target, n, N: tl.constexpr, ADDS: tl.constexpr):
+        i = tl.arange(0, N)
+        value = tl.load(source + i)
+        (tl.atomic_add if ADDS else tl.store)(target + i, value, i < n)
+
+    with pytest.raises(LaunchError, match="of `source`") as error:
+        copy[(1,)](np.zeros(size // 2, dtype), np.zeros(size, dtype), size, size, adds)
+    assert points_at(error, "tl.load(")
+
+
 def test_a_failed_assertion_points_at_its_line(device):
     @tegula.jit(debug=True)
     def positive(x):
@@ -170,6 +185,24 @@ def test_what_no_gpu_has_is_out_of_resources(device, size, depth, shortage):
 
     with pytest.raises(OutOfResources, match=shortage):
         product.warmup(np.zeros(1, np.float32), size, depth, grid=(1,))
+
+
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+@pytest.mark.parametrize(("warps", "stages"), [(4, 40), (1, 2)])
+def test_options_that_do_not_fit_are_left_to_the_compiler(device, warps, stages):
+    @tegula.jit
+    def product(x, out, depth):
+        m, k = tl.arange(0, 128), tl.arange(0, 32)
+        total = tl.zeros([128, 128], tl.float32)
+        for at in range(0, depth, 32):
+            total = tl.dot(tl.load(x + m[:, None] * depth + at + k), tl.load(x + (at + k)[:, None] * 128 + m), total)
+        tl.store(out + m[:, None] * 128 + m, total)
+
+    out = np.zeros((128, 128), np.float32)
+    compiled = product[(1,)](np.ones((128, 64), np.float16), out, 64, num_warps=warps, num_stages=stages)
+    assert (out == 64).all()
+    assert compiled.metadata.num_warps >= 4 and compiled.metadata.num_stages is None
+    assert f".reqntid {32 * compiled.metadata.num_warps}" in compiled.asm["ptx"]
 
 
 def test_a_thread_with_a_small_stack_compiles_and_launches(device):

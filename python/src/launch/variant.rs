@@ -131,11 +131,27 @@ impl Variant {
         if may_alias {
             allow_aliasing(&mut module);
         }
-        let made = Executable::compile(py, module, self.names.clone(), self.settings.device, self.settings.gpu)?;
-        if let Some(needs) = made.needs() {
-            self.compiled.call_method(py, "_note_needs", (), Some(&needs.into_pyobject(py)?))?;
-        }
+        let made = self.compile(py, &module)?;
         Ok(slot.get_or_init(|| made))
+    }
+
+    /// Warps and stages that were chosen for Triton's use of a GPU may not fit ours. No result depends on them, so the
+    /// compiler then chooses the stages, and if need be the warps too.
+    fn compile(&self, py: Python, module: &Ir) -> PyResult<Executable> {
+        let mut options = self.settings.gpu;
+        let made = loop {
+            match Executable::compile(py, module.clone(), self.names.clone(), self.settings.device, options) {
+                Err(error) if Failure::OutOfResources.is(py, &error)? => {
+                    options.stages.take().or_else(|| options.warps.take()).ok_or(error)?
+                }
+                made => break made?,
+            };
+        };
+        if let Some(needs) = made.needs() {
+            let options = (options.warps, options.stages);
+            self.compiled.call_method(py, "_note_compiled", options, Some(&needs.into_pyobject(py)?))?;
+        }
+        Ok(made)
     }
 
     pub(super) fn launch(&self, py: Python, call: &Call, grid: [u32; 3]) -> PyResult<()> {

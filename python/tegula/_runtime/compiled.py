@@ -55,6 +55,7 @@ class CompiledKernel:
         self.target = f"sm_{capability}" if capability else "cpu"
         self.metadata = Metadata(self.name, self.target, **options)
         self._function, self._module, self._arguments, self._options = function, module, arguments, options
+        self._fitted = self.metadata.num_warps, self.metadata.num_stages
         self._constants = {param.name: arguments[param.name] for param in function.params if param.is_constexpr}
         #: The parameters that it may write through, or through a part of.
         self._written = frozenset(re.split(r"[.\[]", operand)[0] for operand in written)
@@ -64,7 +65,7 @@ class CompiledKernel:
         """Its text at each stage, such as `asm["tile"]` or `asm["ptx"]`, whatever it was launched on."""
         from tegula._inspection import Stages
 
-        return Stages(self, self.target, self._options["num_warps"], self._options["num_stages"])
+        return Stages(self, self.target, *self._fitted)
 
     def explore(self, path: str | PathLike[str] | None = None, *, target: str | None = None) -> Page:
         """The page that shows what each pass does to it, which a notebook displays. It is also written to `path`."""
@@ -94,9 +95,13 @@ class CompiledKernel:
         known |= {name: value for name, value in self._constants.items() if name not in names[: len(args)]}
         return self._function[grid](*args, **known | kwargs)
 
-    def _note_needs(self, shared: int, num_warps: int | None, n_regs: int | None, n_spills: int | None) -> None:
-        self.metadata = self.metadata._replace(shared=shared, num_warps=num_warps)
-        if n_regs is not None and n_spills is not None:
+    def _note_compiled(
+        self, warps: int | None, stages: int | None, shared: int, num_warps: int, n_regs: int | None, n_spills: int
+    ) -> None:
+        """Takes the options with which it fitted its GPU, and what it needs there."""
+        self._fitted = warps, stages
+        self.metadata = self.metadata._replace(shared=shared, num_warps=num_warps, num_stages=stages)
+        if n_regs is not None:
             self.n_regs, self.n_spills = n_regs, n_spills
 
     def _init_handles(self) -> None:
