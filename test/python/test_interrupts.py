@@ -191,3 +191,16 @@ def test_a_fault_is_an_error_even_through_a_later_faulthandler(run_script):
     check_that_a_fault_is_an_error((1,))
     """
     run_script(PRELUDE + STRAY + source)
+
+
+def test_a_process_that_resets_its_signals_outlives_the_timer(run_script):
+    source = """
+    count[(1,)](np.zeros(1, np.int32), 1)
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    start = time.thread_time()
+    while time.thread_time() < start + 0.1:
+        pass
+    print("alive")
+    """
+    assert run_script(PRELUDE + source).stdout == "alive\n"

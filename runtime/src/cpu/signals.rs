@@ -51,8 +51,9 @@ static HANDLERS: OnceLock<Handlers> = OnceLock::new();
 
 /// Lets each later [`launch_foreign`](super::Kernel::launch_foreign) be interrupted, and survive its kernel's faults.
 ///
-/// This takes the highest real-time signal that has no handler. It also handles `SIGSEGV` and its like, but passes each
-/// one that is not a kernel's to the handler that was there before. Calling it again does nothing.
+/// This takes `SIGURG`, or if that has a handler the highest real-time signal that has none. It also handles `SIGSEGV`
+/// and its like, but passes each one that is not a kernel's to the handler that was there before. Calling it again does
+/// nothing.
 pub fn handle_signals() {
     // SAFETY: each call gets room for its result, and the handlers have the types that their flags say.
     HANDLERS.get_or_init(|| unsafe {
@@ -60,7 +61,8 @@ pub fn handle_signals() {
         assert!(libc::pthread_key_create(&mut key, Some(end_thread)) == 0, "the process has no thread-local key left");
         libc::pthread_atfork(None, None, Some(forget_timer));
         let is_free = |&signal: &c_int| exchange(signal, None).sa_sigaction == libc::SIG_DFL;
-        let tick = (libc::SIGRTMIN()..=libc::SIGRTMAX()).rev().find(is_free);
+        // A tick that outlives its handler, in a process that resets its signals or calls `exec`, is ignored if it is this.
+        let tick = [libc::SIGURG].into_iter().chain((libc::SIGRTMIN()..=libc::SIGRTMAX()).rev()).find(is_free);
         // The handler of a tick may not return, and may launch another kernel.
         tick.inspect(|&signal| _ = exchange(signal, Some((on_tick, libc::SA_RESTART | libc::SA_NODEFER))));
         Handlers { key, tick, previous: FAULTS.map(|(signal, _)| exchange(signal, Some((on_fault, libc::SA_ONSTACK)))) }

@@ -1,6 +1,7 @@
 //! What a function does with the buffers that it is given, as far as its launcher must know.
 
 pub(crate) mod contract;
+mod counters;
 mod offsets;
 mod sources;
 

@@ -10,9 +10,11 @@
 
 use tegula_dialects::arith::{self, Build as _};
 use tegula_dialects::tile;
+use tegula_ir::limits::TILE_ELEMENTS;
 use tegula_ir::{Builder, Counter, Diagnostic, Folded, Ir, Op, Point, Result, Traits, Type, Value};
-use tegula_passes::analysis::{BlockFacts, Lattice, Solution};
+use tegula_passes::analysis::{Lattice, Solution};
 
+use super::counters::{self, range};
 use super::sources::Sources;
 
 /// The most elements that an `i32` reaches.
@@ -27,7 +29,7 @@ pub(super) fn check(kernel: &Ir, position: usize, bytes: u64, scalars: &[Option<
     for op in kernel.all_ops() {
         let Some((buffer, element, offsets)) = addressing(kernel, op) else { continue };
         let elements = bytes / element.bytes().unwrap_or(1) as u64;
-        let cause = offsets.iter().find_map(|&offset| wraps.of(offset)?.0);
+        let cause = offsets.iter().find_map(|&offset| wraps.of(offset)?.cause);
         if let Some(cause) = cause.filter(|_| elements > REACH && sources.may_be(buffer, position)) {
             let message =
                 format!("an array of {elements} elements is too large for this offset, which may overflow 32 bits");
@@ -59,6 +61,7 @@ fn specialise(mut kernel: Ir, scalars: &[Option<i64>], grid: [u32; 3]) -> Ir {
         let known = id.or_else(|| b.get::<tile::NumPrograms>(op).map(|count| axes[count.axis].1));
         b.replace(op, known.as_slice());
     }
+    counters::bound(&mut kernel);
     kernel
 }
 
@@ -73,31 +76,43 @@ fn addressing(ir: &Ir, op: Op) -> Option<(Value, Type, Vec<Value>)> {
     Some((buffer, tile::pointee(ty.element()).or(tile::viewed(ty).map(|(element, _)| element))?, offsets))
 }
 
-/// The first op that may have wrapped on the way to an integer.
+/// What is known of how an integer came about.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Wrap(Option<Op>);
+struct Wrap {
+    /// The first op that may have wrapped on the way.
+    cause: Option<Op>,
+    /// Whether it was read from memory, and has at most been added to. Nothing is known of its range, but an index that
+    /// was chosen to fit in 32 bits is taken to fit with its neighbours. Scaling it is another matter.
+    is_loaded: bool,
+}
 
 impl Lattice for Wrap {
     fn unknown(_: &Ir, _: Value) -> Self {
-        Self(None)
+        Self::default()
     }
 
     fn transfer(ir: &Ir, op: Op, result: Value, operands: &[&Self]) -> Self {
         let element = ir.ty(result).element();
         if !element.is_int() || element == Type::I1 || !ir.has(op, Traits::NoEffects) {
-            return Self(None);
+            return Self { cause: None, is_loaded: element == Type::I32 };
         }
-        let own = || (element == Type::I32 && may_wrap(ir, op)).then_some(op);
-        Self(operands.iter().find_map(|operand| operand.0).or_else(own))
+        let is_small = |&value: &Value| range(ir, value).iter().all(|end| end.abs() <= TILE_ELEMENTS as i128);
+        let is_neighbour =
+            (ir.is::<arith::AddI>(op) || ir.is::<arith::SubI>(op)) && ir.operands(op).iter().any(is_small);
+        let is_loaded = operands.iter().any(|it| it.is_loaded) && (is_neighbour || !ir.has(op, Traits::Elementwise));
+        let own = || (element == Type::I32 && !is_loaded && may_wrap(ir, op)).then_some(op);
+        Self { cause: operands.iter().find_map(|operand| operand.cause).or_else(own), is_loaded }
     }
 
     fn join(&self, other: &Self) -> Self {
-        Self(self.0.into_iter().chain(other.0).min_by_key(|op| op.index()))
+        let cause = self.cause.into_iter().chain(other.cause).min_by_key(|op| op.index());
+        Self { cause, is_loaded: self.is_loaded && other.is_loaded }
     }
 
     fn counter(_: &Ir, counter: &Counter, known: &dyn Fn(Value) -> Self) -> Self {
-        let of = |bound: &Folded| if let &Folded::Value(value) = bound { known(value) } else { Self(None) };
-        of(&counter.lower).join(&of(&counter.upper)).join(&of(&counter.step))
+        let of = |bound: &Folded| if let &Folded::Value(value) = bound { known(value) } else { Self::default() };
+        let (lower, upper) = (of(&counter.lower), of(&counter.upper));
+        Self { is_loaded: lower.is_loaded || upper.is_loaded, ..lower.join(&upper).join(&of(&counter.step)) }
     }
 }
 
@@ -111,9 +126,8 @@ fn may_wrap(ir: &Ir, op: Op) -> bool {
         () if ir.is::<arith::TruncI>(op) => |x, _| x,
         () => return false,
     };
-    let (facts, operands) = (ir.analysis::<BlockFacts>(), ir.operands(op));
-    let ends = |value: Value| <[i64; 2]>::from(facts.of(value).range().into_inner()).map(i128::from);
-    let (first, last) = (ends(operands[0]), ends(operands[operands.len() - 1]));
+    let operands = ir.operands(op);
+    let (first, last) = (range(ir, operands[0]), range(ir, operands[operands.len() - 1]));
     first.iter().any(|&x| last.iter().any(|&y| i32::try_from(exact(x, y)).is_err()))
 }
 
@@ -168,12 +182,33 @@ mod tests {
     }
 
     #[test]
-    fn a_wrap_is_followed_round_a_loop() {
-        let carried = "%end = scf.for %i = %id to %n step %n iter_args(%sum = %id) -> i32 : i32 {
+    fn what_a_loop_carries_is_refused_only_if_it_can_grow_too_far() {
+        let counted = "%zero = arith.constant 0 : i32
+            %one = arith.constant 1 : i32
+            %end = scf.for %i = %zero to %id step %one iter_args(%sum = %zero) -> i32 : i32 {
               %next = arith.addi %sum, %n : i32
               scf.yield %next : i32
             }
             %at = arith.extsi %end : i32 to i64";
-        assert_eq!(blamed(carried, 1 << 33, 1 << 30, 4), Some(3));
+        assert_eq!([8, 9].map(|programs| blamed(counted, 1 << 33, 1 << 28, programs)), [None, Some(5)]);
+        let tested = "%end = scf.while (%i = %id) : (i32) -> i32 {
+              %goes_on = arith.cmpi slt, %i, %n : i32
+              scf.condition(%goes_on) %i : i32
+            } do { ^bb0(%i: i32):
+              %next = arith.addi %i, %n : i32
+              scf.yield %next : i32
+            }
+            %at = arith.extsi %end : i32 to i64";
+        assert_eq!([1 << 29, 3 << 29].map(|n| blamed(tested, 1 << 33, n, 4)), [None, Some(6)]);
+    }
+
+    #[test]
+    fn a_loaded_index_may_be_moved_a_little_but_not_scaled() {
+        let moved = "%table = tile.cast %small : !tile.ptr<i16> to !tile.ptr<i32>
+            %index = tile.load %table : !tile.ptr<i32>
+            %moved = arith.subi %index, %n : i32
+            %at = arith.extsi %moved : i32 to i64";
+        assert_eq!([1, 1 << 30].map(|n| blamed(moved, 1 << 33, n, 4)), [None, Some(4)]);
+        assert_eq!(blamed(&moved.replace("subi", "muli"), 1 << 33, 64, 4), Some(4));
     }
 }
