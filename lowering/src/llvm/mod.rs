@@ -21,11 +21,15 @@ use crate::mlir;
 
 /// The code arrives vectorised and register-blocked, so this only cleans up: LLVM's own vectorisers and partial
 /// unrolling would take longer than all the rest, and undo those choices.
-const PIPELINE: &CStr = c"function(sroa,early-cse,simplifycfg),always-inline,cgscc(inline),globaldce,function(\
+const PIPELINE: &str = "function(sroa,early-cse,simplifycfg),always-inline,cgscc(inline),globaldce,function(\
     sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(loop-rotate,licm,simple-loop-unswitch<trivial>),simplifycfg,\
     loop(indvars,loop-deletion,loop-unroll-full),\
     sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg),globaldce";
+
+/// For each loop, `indvars` looks at all the blocks in front of it. A function with more than this many, as an unrolled
+/// sorting network has, goes without that pass, which would take longer than all the rest.
+const BLOCKS_FOR_INDVARS: u32 = 2000;
 
 /// What the CUDA driver itself supplies to PTX.
 const DRIVER_SYMBOLS: &[&str] = &["vprintf", "__assertfail"];
@@ -62,8 +66,12 @@ impl Module {
     pub(crate) fn optimize(&self, machine: &Machine) {
         // SAFETY: the module, the machine and the options are alive throughout.
         unsafe {
+            let mut functions = list(LLVMGetFirstFunction(self.raw), LLVMGetNextFunction);
+            let is_long = functions.any(|function| LLVMCountBasicBlocks(function) > BLOCKS_FOR_INDVARS);
+            let pipeline = if is_long { PIPELINE.replace("indvars,", "") } else { PIPELINE.to_owned() };
+            let pipeline = CString::new(pipeline).expect("the pipeline has no NUL");
             let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(self.raw, PIPELINE.as_ptr(), machine.raw, options);
+            let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), machine.raw, options);
             LLVMDisposePassBuilderOptions(options);
             assert!(error.is_null(), "the pipeline names passes of LLVM 22");
         }
