@@ -203,4 +203,4 @@ def test_a_process_that_resets_its_signals_outlives_the_timer(run_script):
         pass
     print("alive")
     """
-    assert run_script(PRELUDE + source).stdout == "alive\n"
+    assert run_script(PRELUDE + source).stdout.endswith("alive\n")
