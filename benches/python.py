@@ -38,6 +38,7 @@ import tegula, tegula_kernel, triton_kernel
 
 tx, ty, tout = map(torch.from_numpy, (x, y, out))
 add, interpreted = tegula_kernel.add, triton_kernel.add
+tuned = tegula.autotune([tegula.Config({"BLOCK": size}) for size in (16, 32)], key=["n"])(add)
 grid = lambda meta: (tegula.cdiv(n, meta["BLOCK"]),)
 """
 
@@ -46,6 +47,7 @@ WARM = {
     "NumPy arrays, keywords and a grid function": "add[grid](x, y, out, n, BLOCK=16, num_warps=4)",
     "PyTorch tensors": "add[(1,)](tx, ty, tout, n, 16)",
     "PyTorch tensors, keywords and a grid function": "add[grid](tx, ty, tout, n, BLOCK=16, num_warps=4)",
+    "PyTorch tensors, through `autotune`": "tuned[grid](tx, ty, tout, n)",
     "`numpy.add`": "np.add(x, y, out=out)",
     "`torch.add`": "torch.add(tx, ty, out=tout)",
     "Triton's interpreter": "interpreted[grid](tx, ty, tout, n, BLOCK=16, num_warps=4)",

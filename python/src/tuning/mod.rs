@@ -59,11 +59,13 @@ pub(crate) fn tuning_key<'py>(
     PyTuple::new(py, key)
 }
 
+/// Whether it is quickly seen to hold no array. Asking a grid's function for one would take longer than all the rest.
 fn is_plain(value: &Bound<PyAny>) -> bool {
     value.is_instance_of::<PyInt>()
         || value.is_instance_of::<PyFloat>()
         || value.is_none()
         || value.is_instance_of::<PyString>()
+        || value.is_callable()
 }
 
 /// The items of a tuple or a list, if it is one.
