@@ -4,8 +4,11 @@ use clap::ValueEnum;
 use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
 use crate::Target;
+pub use crate::accesses::Accesses;
 pub use crate::console::Source;
 pub use crate::explore::Exploration;
+pub use crate::gpu::Ptx;
+pub use crate::interpret::each_program;
 use crate::template::Definitions;
 pub use crate::tune::{Memo, Standings, race};
 

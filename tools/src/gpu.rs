@@ -124,7 +124,6 @@ pub(crate) struct Program {
 }
 
 /// PTX, and whether the user has it as a file that errors can point into.
-#[doc(hidden)]
 #[derive(Clone)]
 pub struct Ptx {
     name: String,
@@ -146,6 +145,7 @@ impl Ptx {
         &self.text
     }
 
+    /// Loads the kernel of that name, or else the only one.
     pub fn load(&self, device: &Device, kernel: Option<&str>) -> Result<Kernel> {
         let loaded = device.load(&self.text, &self.name).and_then(|module| module.kernel(kernel));
         loaded.map_err(|error| self.explain(&error))

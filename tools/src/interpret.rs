@@ -91,7 +91,6 @@ pub(crate) fn launch<'m>(
 }
 
 /// Calls `run` at each point of `grid` in turn, x fastest, and adds to its error which program that was.
-#[doc(hidden)]
 pub fn each_program(grid: [u32; 3], mut run: impl FnMut(Program) -> Result) -> Result {
     let count = Launch::new(grid).programs().map_err(diagnostic)?;
     let ([width, height, _], grid) = (grid.map(u64::from), grid.map(|size| size as i32));

@@ -66,12 +66,10 @@ pub use tegula_passes::loops;
 pub use tegula_runtime as runtime;
 pub use tegula_service as service;
 
-#[doc(hidden)]
-pub use self::accesses::Accesses;
 pub use self::compiler::{Compiler, Plan, Stage};
 pub use self::entry::Entry;
-pub use self::gpu::{GpuOptions, Ptx};
-pub use self::interpret::{each_program, interpret};
+pub use self::gpu::GpuOptions;
+pub use self::interpret::interpret;
 pub use self::library::Library;
 pub use self::target::Target;
 

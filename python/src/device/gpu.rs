@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use tegula::dialects::gpu::WARP_SIZE;
+use tegula::embedding::Ptx;
 use tegula::ir::{Diagnostic, Ir, Result};
 use tegula::runtime::gpu::{self, Allocation, Kernel, Value};
 pub(super) use tegula::runtime::gpu::{Device as Gpu, Launch};
-use tegula::{Compiler, Entry, Ptx, Stage};
+use tegula::{Compiler, Entry, Stage};
 
 use super::copies::{Copies, Passed, Region};
 use super::task::Task;

@@ -38,7 +38,7 @@ impl Code {
             Passed::Address(address) => Datum::from(address),
         };
         let data: Vec<_> = copies.arguments(&starts).map(datum).collect();
-        tegula::each_program(grid, |program| {
+        tegula::embedding::each_program(grid, |program| {
             *machine.state() = program;
             let returned = machine.call(super::kernel(&self.0), &data);
             pause(&mut machine).and(returned).map(drop)

@@ -9,9 +9,10 @@ use pyo3::types::{IntoPyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 use tegula::dialects::tile;
+use tegula::embedding::Accesses;
 use tegula::ir::{Attr, Diagnostic, Ir, Location};
 use tegula::runtime::Scalar;
-use tegula::{Accesses, Entry, GpuOptions, Target};
+use tegula::{Entry, GpuOptions, Target};
 
 use super::call::{Call, Operand};
 use super::globals::Global;

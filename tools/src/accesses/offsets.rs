@@ -133,7 +133,8 @@ fn may_wrap(ir: &Ir, op: Op) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::{Accesses, Entry};
+    use crate::Entry;
+    use crate::accesses::Accesses;
 
     /// The line that is blamed if `%x` has so many bytes, and `body` makes `%at` from `%id` and `%n`.
     fn blamed(body: &str, bytes: u64, n: i64, programs: u32) -> Option<u32> {
