@@ -1,6 +1,7 @@
 """Fixtures for the tests of the Python package."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,12 @@ def scratch_cache(tmp_path_factory):
         for name in ("TEGULA_DEVICE", "TEGULA_TARGET", "TEGULA_DEBUG", "TRITON_DEBUG", "TEGULA_NO_CACHE"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job starts with Ctrl-C ignored, and so would the processes that tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["cpu", "interp", "sim"])

@@ -9,7 +9,6 @@ PRELUDE = """
     import numpy as np, tegula, tegula.language as tl
 
     signal.alarm(120)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def when(condition, signum=signal.SIGINT):
         def wait():
