@@ -19,11 +19,13 @@ pub mod triton;
 mod views;
 
 use tegula_ir::Registry;
+pub use tegula_autodiff as autodiff;
 pub use tegula_loops as loops;
 
 /// Adds every pass and pipeline of this crate to `registry`.
 pub fn register(registry: &mut Registry) {
     gpu::register(registry);
+    tegula_autodiff::register(registry);
     tegula_loops::register(registry);
     registry.pass(&contractions::CONTRACTIONS_TO_TILE);
     registry.pass(&affine_to_gpu::AFFINE_TO_GPU);
