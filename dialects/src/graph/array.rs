@@ -28,10 +28,16 @@ impl Array {
         self.datum.lanes()
     }
 
+    /// Where the element at `index` is among the lanes, unless that is out of bounds.
+    pub(super) fn position(&self, index: &[i64]) -> Option<usize> {
+        let axes = || index.iter().zip(&self.shape);
+        let is_inside = axes().all(|(place, &size)| (0..size).contains(place));
+        is_inside.then(|| axes().fold(0, |position, (place, size)| position * size + place) as usize)
+    }
+
     /// The element at an index that is in bounds.
     pub(super) fn at(&self, index: &[i64]) -> Scalar {
-        self.datum
-            .lane(index.iter().zip(&self.shape).fold(0, |position, (place, size)| position * size + place) as usize)
+        self.datum.lane(self.position(index).expect("the index is in bounds"))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What definitions and reductions share: named indices with sizes, as in `(%y < %h, %c < 3)`, and a body over them.
+//! What the ops with a body share: named indices with sizes, as in `(%y < %h, %c < 3)`, and the body over them.
 
 use std::fmt::Write;
 

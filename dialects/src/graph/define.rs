@@ -10,7 +10,7 @@ use tegula_ir::{Printer, Region, Result, Syntax, Type, Value, Verify, bail, cons
 use super::array::count_within_fuel;
 use super::axes::{Axes, Names, print_axes, print_body, verify_purity, verify_region};
 use super::types::{READABLE, element_and_rank, element_read, field};
-use super::{Read, Reduce};
+use super::{Read, Reduce, Scatter};
 use crate::memref::access::unravel;
 use crate::mixed::Mixed;
 
@@ -186,7 +186,7 @@ impl Field {
     }
 }
 
-/// Ends the body of a definition or a reduction, or a combiner.
+/// Ends the body of a definition, a reduction or a scatter, or a combiner.
 ///
 /// ```mlir
 /// graph.yield %value, %index : f32, index
@@ -199,8 +199,9 @@ pub struct Yield {
 
 impl Verify for Yield {
     fn verify(&self, ir: &Ir, op: Op) -> Result {
-        let is_ours = |parent| ir.is::<Define>(parent) || ir.is::<Reduce>(parent);
-        ensure!(ir.parent_op(op).is_some_and(is_ours), "must end a `graph.define` or a `graph.reduce`");
+        let is_ours = |parent| ir.is::<Define>(parent) || ir.is::<Reduce>(parent) || ir.is::<Scatter>(parent);
+        let is_placed = ir.parent_op(op).is_some_and(is_ours);
+        ensure!(is_placed, "must end a `graph.define`, a `graph.reduce` or a `graph.scatter`");
         Ok(())
     }
 }

@@ -25,6 +25,8 @@ mod memory;
 mod product;
 mod read;
 mod reduce;
+mod scan;
+mod scatter;
 mod shape;
 mod types;
 
@@ -36,13 +38,15 @@ pub use self::memory::{Load, Store};
 pub use self::product::{Matmul, Sum};
 pub use self::read::{Boundary, Read};
 pub use self::reduce::Reduce;
+pub use self::scan::Scan;
+pub use self::scatter::Scatter;
 pub use self::shape::{Broadcast, Dim, Reshape, Transpose};
 pub use self::types::{element_and_rank, field};
 
 /// The `graph` dialect.
 #[rustfmt::skip]
 pub static DIALECT: Dialect = Dialect::new("graph", ops![
-    Load, Store, Define, Read, Reduce, Yield,
+    Load, Store, Define, Read, Reduce, Scan, Scatter, Yield,
     Dim, Broadcast, Transpose, Reshape, Matmul, Sum,
 ])
 .types(&[&types::FIELD_TYPE]);
