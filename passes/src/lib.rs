@@ -18,8 +18,8 @@ mod pipelines;
 pub mod triton;
 mod views;
 
-use tegula_ir::Registry;
 pub use tegula_autodiff as autodiff;
+use tegula_ir::Registry;
 pub use tegula_loops as loops;
 
 /// Adds every pass and pipeline of this crate to `registry`.

@@ -98,7 +98,7 @@ pub(crate) fn byte_count(dtype: DType, shape: &[usize]) -> Option<usize> {
 }
 
 /// Asks for no alignment, since only then does the allocator hand out fresh pages without clearing them again.
-fn allocate(bytes: usize) -> Option<Box<[u8]>> {
+pub(crate) fn allocate(bytes: usize) -> Option<Box<[u8]>> {
     let layout = Layout::array::<u8>(bytes).ok().filter(|layout| layout.size() > 0)?;
     // SAFETY: the layout is not empty, and is the one with which a box of that many bytes is freed.
     let mut memory = unsafe {

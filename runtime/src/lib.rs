@@ -27,6 +27,8 @@ mod file;
 pub mod formula;
 pub mod gpu;
 pub mod npy;
+#[doc(hidden)]
+pub mod program;
 mod scalar;
 mod signature;
 
@@ -58,6 +60,12 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<gpu::Error> for Error {
+    fn from(error: gpu::Error) -> Self {
+        Self(error.to_string())
+    }
+}
 
 /// The result of anything in the runtime that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -9,6 +9,7 @@ pub use crate::console::Source;
 pub use crate::explore::Exploration;
 pub use crate::gpu::Ptx;
 pub use crate::interpret::each_program;
+pub use crate::routine::Routine;
 use crate::template::Definitions;
 pub use crate::tune::{Memo, Standings, race};
 

@@ -55,6 +55,7 @@ pub mod lit;
 pub mod opt;
 mod processor;
 pub mod reduce;
+mod routine;
 mod target;
 mod template;
 mod tune;

@@ -20,7 +20,8 @@ pub(super) struct Arguments {
     inputs: Inputs,
     /// Each value of `inputs`, in a fixed order.
     values: Vec<Value>,
-    aligned: Vec<Value>,
+    /// The pointers that are known to be a multiple of something.
+    aligned: FxHashMap<Value, i64>,
     may_alias: bool,
     /// The memrefs that live for just this launch.
     pub(super) scratch: Vec<Value>,
@@ -110,8 +111,8 @@ impl Arguments {
         if offset != 0 {
             let offset = number(b, offset, 1);
             pointer = b.value(tile::Offset { pointer, offset });
-        } else if starts_an_allocation(b, source) {
-            self.aligned.push(pointer);
+        } else if let Some(alignment) = alignment(b, source) {
+            self.aligned.insert(pointer, alignment);
         }
         let pointer = self.pass(pointer);
         let strides = strides.iter().enumerate().map(|(at, &stride)| self.pass(number(b, stride, 2 + ty.rank() + at)));
@@ -147,8 +148,10 @@ impl Arguments {
             }
             func::Func::new(name, Type::function(host.types(&passed), Vec::new()), body)
         });
-        for (position, _) in passed.iter().enumerate().filter(|(_, value)| self.aligned.contains(value)) {
-            kernel.set_parameter_attr(position, tile::DIVISIBILITY, Attr::int(Type::I64, ALIGNMENT));
+        for (position, value) in passed.iter().enumerate() {
+            if let Some(&alignment) = self.aligned.get(value) {
+                kernel.set_parameter_attr(position, tile::DIVISIBILITY, Attr::int(Type::I64, alignment));
+            }
         }
         kernel.set_attr(kernel.root(), tile::MAY_ALIAS, self.may_alias.then_some(Attr::Unit));
         (kernel, passed)
@@ -168,11 +171,14 @@ fn copied(inputs: &Inputs, copies: &FxHashMap<Value, Value>) -> Inputs {
     }
 }
 
-fn starts_an_allocation(ir: &Ir, memref: Value) -> bool {
+/// What the start of `memref` is a multiple of. An entry's is a whole allocation, unless its `tile.divisibility` says.
+fn alignment(ir: &Ir, memref: Value) -> Option<i64> {
     match ir.definition(memref) {
-        Definition::Result(op, _) => ir.is::<memref::Alloc>(op) || ir.is::<memref::Alloca>(op),
-        Definition::Argument(block, _) => {
-            ir.function_body().is_some_and(|body| ir.entry(body) == block) && !ir.is_private(ir.root())
+        Definition::Result(op, _) => (ir.is::<memref::Alloc>(op) || ir.is::<memref::Alloca>(op)).then_some(ALIGNMENT),
+        Definition::Argument(block, position) => {
+            ir.function_body().filter(|&body| ir.entry(body) == block && !ir.is_private(ir.root()))?;
+            let promised = ir.parameter_attr(position as usize, tile::DIVISIBILITY).and_then(Attr::as_int);
+            Some(promised.unwrap_or(ALIGNMENT)).filter(|&alignment| alignment > 1)
         }
     }
 }

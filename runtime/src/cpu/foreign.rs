@@ -72,11 +72,24 @@ impl Kernel {
         output: &mut (dyn Write + Send),
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> Result<Vec<Scalar>> {
-        let (slots, count) = (self.foreign_slots(arguments)?, launch.programs()?);
+        let slots = self.foreign_slots(arguments)?;
         self.contract.check_numbers(arguments)?;
+        // SAFETY: the slots follow the signature, and the caller vouches for the memory.
+        unsafe { self.launch_slots(&slots, launch, output, poll) }
+    }
+
+    /// As [`launch_foreign`](Self::launch_foreign), on `slots` that must follow the signature and keep its promises.
+    pub(crate) unsafe fn launch_slots(
+        &self,
+        slots: &[u64],
+        launch: &Launch,
+        output: &mut (dyn Write + Send),
+        poll: &dyn Fn() -> ControlFlow<()>,
+    ) -> Result<Vec<Scalar>> {
+        let count = launch.programs()?;
         let (session, results) = (Session::new(output, launch.threads, true), OnceLock::new());
         let chunks = Chunks::new(count, launch.threads);
-        let take_part = || self.take_part(&slots, launch.grid, &chunks, &session, &results);
+        let take_part = || self.take_part(slots, launch.grid, &chunks, &session, &results);
         let help = |_| _ = session.as_worker(take_part);
         let lead = |crew: &pool::Crew| {
             if !self.pace.is_brief(count) || !signals::are_handled() {

@@ -95,7 +95,7 @@ impl Drop for Kept {
 }
 
 /// Rounds a size up by at most an eighth, so that buffers of nearly the same size can share a block.
-fn size_class(bytes: usize) -> Option<usize> {
+pub(crate) fn size_class(bytes: usize) -> Option<usize> {
     bytes.max(1).checked_next_multiple_of((1 << bytes.max(1).ilog2() >> 3).max(ALIGNMENT))
 }
 

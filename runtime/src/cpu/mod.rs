@@ -37,6 +37,7 @@ use smallvec::SmallVec;
 pub use self::fault::exit_on_fault;
 use self::foreign::Pace;
 pub use self::foreign::Value;
+pub(crate) use self::heap::size_class;
 use self::loader::Image;
 pub(crate) use self::loader::check_symbols;
 use self::pool::Chunks;
@@ -103,7 +104,7 @@ impl Default for Launch {
 }
 
 /// So many slots need no allocation.
-const USUAL_SLOTS: usize = 64;
+pub(crate) const USUAL_SLOTS: usize = 64;
 
 type Entry = unsafe extern "C" fn(slots: *mut u64);
 

@@ -9,6 +9,7 @@ use super::cuda::Cuda;
 use super::error::ensure;
 use super::simulator::Simulator;
 use super::{Module, Result, Stream, TensorMap};
+use crate::program::Pool;
 
 /// What a device is and has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +29,20 @@ pub struct Properties {
 
 /// A GPU or the simulator. Clones are the same device, which lasts as long as anything that was made on it.
 #[derive(Clone)]
-pub struct Device(Arc<(Box<dyn Backend>, Properties)>);
+pub struct Device(Arc<Open>);
+
+struct Open {
+    backend: Box<dyn Backend>,
+    properties: Properties,
+    /// It has only addresses, since an allocation would keep the device open for ever.
+    pool: Pool,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.pool.close().for_each(|address| self.backend.release(Resource::Memory, address));
+    }
+}
 
 impl Device {
     /// A simulated GPU with the limits of a compute capability, such as 80 or 90.
@@ -38,19 +52,23 @@ impl Device {
 
     /// A [simulator](Self::simulator) whose launches fail, even those that are running, once `stop` is raised.
     pub fn simulator_until(capability: u32, stop: Arc<AtomicBool>) -> Self {
-        Self(Arc::new((Box::new(Simulator::new(stop)), Simulator::properties(capability))))
+        Self::new(Box::new(Simulator::new(stop)), Simulator::properties(capability))
     }
 
     /// The GPU that the CUDA driver numbers `ordinal`, in its primary context, which PyTorch uses too.
     pub fn cuda(ordinal: u32) -> Result<Self> {
         let cuda = Cuda::open(ordinal)?;
         let properties = cuda.properties()?;
-        Ok(Self(Arc::new((Box::new(cuda), properties))))
+        Ok(Self::new(Box::new(cuda), properties))
+    }
+
+    fn new(backend: Box<dyn Backend>, properties: Properties) -> Self {
+        Self(Arc::new(Open { backend, properties, pool: Pool::default() }))
     }
 
     /// What it is and has.
     pub fn properties(&self) -> &Properties {
-        &self.0.1
+        &self.0.properties
     }
 
     /// Loads any compiler's PTX. Errors call the text `file`.
@@ -99,14 +117,36 @@ impl Device {
         self.backend().synchronize(None)
     }
 
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    /// Memory for its pool.
+    pub(crate) fn allocate_block(&self, bytes: usize) -> Result<u64> {
+        self.backend().allocate("a buffer", bytes)
+    }
+
+    pub(crate) fn free_block(&self, address: u64) {
+        self.backend().release(Resource::Memory, address);
+    }
+
     pub(super) fn backend(&self) -> &dyn Backend {
-        &*self.0.0
+        &*self.0.backend
     }
 
     pub(super) fn own(&self, resource: Resource, handle: Handle) -> Held {
         Held { device: self.clone(), handle, owned: Some(resource) }
     }
 }
+
+/// A device is equal only to its clones.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -125,7 +165,7 @@ pub(super) struct Held {
 impl Held {
     /// The handle of `other`, which means nothing to another device.
     pub(super) fn sibling(&self, other: &Self, what: &str) -> Result<Handle> {
-        ensure!(Arc::ptr_eq(&self.device.0, &other.device.0), "the {what} belongs to another device");
+        ensure!(self.device == other.device, "the {what} belongs to another device");
         Ok(other.handle)
     }
 }
