@@ -1,0 +1,7 @@
+//! Gradients beside finite differences, on the interpreter.
+
+mod forms;
+mod graphs;
+mod harness;
+mod random;
+mod scalars;
