@@ -28,7 +28,7 @@ impl Activity {
         let active = reach(&start, |value| targets.remove(&value).unwrap_or_default());
         let is_stuck = |&op: &Op| ir.results(op).any(|result| active.contains(&result)) && !is_known(ir, op);
         if let Some(op) = ir.walk(ir.root()).find(is_stuck) {
-            let error = ir.error(op, "cannot be differentiated, since it has no rule");
+            let error = ir.error(op, format!("`{}` cannot be differentiated, since it has no rule", ir.name(op)));
             let help = "a combiner must give each float with one `addf`, `mulf`, maximum or minimum";
             return Err(if ir.is::<Reduce>(op) { error.help(help) } else { error });
         }

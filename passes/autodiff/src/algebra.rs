@@ -77,7 +77,7 @@ impl Term<'_> {
     // Those that begin with `not` hold if either side is NaN.
     comparisons! {
         equals: Oeq, above: Ogt, below: Olt, at_least: Oge, at_most: Ole, above_or_below: One,
-        not_equal: Une, not_above: Ule, not_below: Uge, not_at_least: Ult, not_at_most: Ugt
+        not_equal: Une, not_above: Ule, not_below: Uge, not_at_least: Ult
     }
 
     pub(crate) fn is_nan(self) -> Self {

@@ -1,7 +1,7 @@
 //! The cotangent of a number, with the conditions under which it has one.
 //!
-//! A zero would not do for the branch that a `select` turns down, since that branch's derivative may be infinite. So the
-//! conditions travel beside the value, and are applied only where it is added or stored.
+//! A zero would not do for the branch that a `select` turns down, since that branch's derivative may be infinite. So
+//! the conditions travel beside the value, and are applied only where it is added or stored.
 
 use tegula_dialects::arith::{Build as _, ExtF, TruncF};
 use tegula_ir::{Builder, Type, Value};
@@ -13,7 +13,7 @@ pub(crate) fn working(ty: Type) -> Type {
     if ty.width() < Type::F32.width() { Type::F32 } else { ty }
 }
 
-/// Converts a float to `ty`, or to a type that is wider or narrower.
+/// Widens or narrows a float to `ty`, unless it has that type.
 pub(crate) fn convert(b: &mut Builder, value: Value, ty: Type) -> Value {
     match b.def::<ExtF>(value) {
         _ if b.ty(value) == ty => value,

@@ -38,7 +38,7 @@ fn inline_fields(ir: &mut Ir) -> Result {
         for (position, result) in ir.results(op).enumerate() {
             for user in ir.users(result).collect::<Vec<_>>() {
                 if ir.op_capacity() > MOST_OPS {
-                    let error = ir.error(op, "cannot be differentiated, since it is too large once it is inlined");
+                    let error = ir.error(op, "this field cannot be differentiated, since it is too large once inlined");
                     return Err(error.help("give it sizes"));
                 }
                 let b = &mut Builder::before(ir, user);

@@ -74,7 +74,9 @@ fn holds_floats(ty: Type) -> bool {
 
 fn check(function: &Ir, parameter: usize) -> Result {
     let root = function.root();
-    let refuse = |reason: String| Err(function.error(root, format!("cannot be differentiated, since {reason}")));
+    let name = function.symbol_name(root).map_or(function.name(root).to_owned(), |name| format!("@{name}"));
+    let refuse =
+        |reason: String| Err(function.error(root, format!("`{name}` cannot be differentiated, since {reason}")));
     let Some(Func { body, .. }) = function.get(root) else { return refuse("it is not a `func.func`".into()) };
     let &[block] = function.blocks(body) else { return refuse("it needs a body of one block".into()) };
     match function.arguments(block).get(parameter).map(|&value| function.ty(value)) {
@@ -86,7 +88,7 @@ fn check(function: &Ir, parameter: usize) -> Result {
     }
     match function.ops(block).find(|&op| !function.is_effect_free(op) && !function.is::<cf::Assert>(op)) {
         Some(op) => Err(function
-            .error(op, "cannot be differentiated, since it may have effects")
+            .error(op, format!("`{}` cannot be differentiated, since it may have effects", function.name(op)))
             .help("the function must take and return numbers or tensors; run `inline` first if it has calls")),
         None => Ok(()),
     }
@@ -94,11 +96,14 @@ fn check(function: &Ir, parameter: usize) -> Result {
 
 /// Adds the gradients of a function to the module, as `@f_gradient_0` and so on. Each takes the parameters, the results
 /// and a cotangent for each float result, and gives the cotangent of one parameter.
-///
-/// With no `function`, it takes each one that has a body and a float result. With no `parameters`, it takes each float
-/// and each tensor of floats.
 #[pass("graph-differentiate", module)]
-pub fn graph_differentiate(module: &mut Ir, function: Option<String>, parameters: Vec<usize>) -> Result {
+pub fn graph_differentiate(
+    module: &mut Ir,
+    /// Its name. Without it, each function that has a body and a float result.
+    function: Option<String>,
+    /// Their positions. Without it, each float and each tensor of floats.
+    parameters: Vec<usize>,
+) -> Result {
     let mut chosen = Vec::new();
     for (name, op) in module.symbols() {
         let Some(source) = module.nested(op) else { continue };

@@ -58,10 +58,13 @@ rules! { g, r:
     arith::RemF(a, b)     => g, -g * (a / b).trunc();
     arith::MaximumF(a, b) => tie(g, a, b).when(a.not_below(b)), tie(g, a, b).when(a.not_above(b));
     arith::MinimumF(a, b) => tie(g, a, b).when(a.not_above(b)), tie(g, a, b).when(a.not_below(b));
-    arith::MaxNumF(a, b)  => g.when(a.at_least(b) | b.is_nan()), g.when(a.not_at_least(b) & b.is_number());
-    arith::MinNumF(a, b)  => g.when(a.at_most(b) | b.is_nan()), g.when(a.not_at_most(b) & b.is_number());
-    math::ClampF(x, l, h) => g.when(x.at_least(l) & x.at_most(h)), g.when(x.below(l) | h.below(l)),
-                             g.when(x.above(h) & h.at_least(l));
+    arith::MaxNumF(a, b)  => tie(g, a, b).when(a.at_least(b) | b.is_nan()),
+                             tie(g, a, b).when(a.not_above(b) & b.is_number());
+    arith::MinNumF(a, b)  => tie(g, a, b).when(a.at_most(b) | b.is_nan()),
+                             tie(g, a, b).when(a.not_below(b) & b.is_number());
+    math::ClampF(x, l, h) => edge(g, x, l, h).when(x.not_below(l) & x.not_above(h)),
+                             edge(g, x, l, h).when(x.below(l) | (x.equals(l) & l.below(h)) | h.below(l)),
+                             edge(g, x, l, h).when((x.above(h) & l.at_most(h)) | (x.equals(h) & l.below(h)));
     math::AbsF(x)         => (g * x.sign()).when(x.above_or_below(0.0));
     math::CopySign(x, y)  => (g * x.sign() * y.sign()).when(x.not_equal(0.0));
     math::Fma(a, b, _)    => g * b, g * a, g;
@@ -98,6 +101,11 @@ rules! { g, r:
 /// Equal operands get half each.
 fn tie<'a>(g: Term<'a>, a: Term<'a>, b: Term<'a>) -> Term<'a> {
     g.but(g * 0.5, a.equals(b))
+}
+
+/// A value shares with a bound that it equals, unless the bounds meet.
+fn edge<'a>(g: Term<'a>, x: Term<'a>, low: Term<'a>, high: Term<'a>) -> Term<'a> {
+    g.but(g * 0.5, (x.equals(low) | x.equals(high)) & low.below(high))
 }
 
 /// Divides by the square of the radius, and gives nothing at the origin.

@@ -37,7 +37,7 @@ pub(crate) fn places(b: &mut Builder, read: &Read) -> Vec<Value> {
     read.map.results().iter().map(|expr| emit(b, expr, dims, symbols)).collect()
 }
 
-/// The same read, with the affine arithmetic of its loops in its map. The map has a dimension for each distinct operand.
+/// The same read, with the affine arithmetic of its loops in its map. Its operands are distinct dimensions.
 pub(crate) fn compose(ir: &Ir, read: &Read) -> Read {
     let mut indices = Vec::new();
     let operands: Vec<AffineExpr> = read.indices.iter().map(|&value| express(ir, value, DEPTH, &mut indices)).collect();

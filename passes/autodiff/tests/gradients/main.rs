@@ -3,5 +3,6 @@
 mod forms;
 mod graphs;
 mod harness;
+mod pass;
 mod random;
 mod scalars;

@@ -48,12 +48,13 @@ fn edges_are_as_in_pytorch() {
     assert_eq!(slopes("%r = math.copysign %x, %y : f64", [0.0, -1.0, 0.0]), [0.0; 3]);
     assert_eq!(slopes("%r = arith.maximumf %x, %y : f64", [1.0; 3]), [0.5, 0.5, 0.0]);
     assert_eq!(slopes("%r = arith.minimumf %x, %y : f64", [f64::NAN, 1.0, 0.0]), [1.0, 1.0, 0.0]);
-    assert_eq!(slopes("%r = arith.maxnumf %x, %y : f64", [1.0; 3]), [1.0, 0.0, 0.0]);
+    assert_eq!(slopes("%r = arith.maxnumf %x, %y : f64", [1.0; 3]), [0.5, 0.5, 0.0]);
     assert_eq!(slopes("%r = arith.minnumf %x, %y : f64", [f64::NAN, 1.0, 0.0]), [0.0, 1.0, 0.0]);
     assert_eq!(slopes("%r = math.powf %x, %y : f64", [0.0; 3]), [0.0; 3]);
     assert_eq!(slopes("%r = math.powf %x, %y : f64", [0.0, 2.0, 0.0]), [0.0; 3]);
     assert_eq!(slopes("%r = math.atan2 %x, %y : f64", [0.0; 3]), [0.0; 3]);
-    assert_eq!(slopes("%r = math.clampf %x to [%y, %z] : f64", [1.0, 1.0, 2.0]), [1.0, 0.0, 0.0]);
+    assert_eq!(slopes("%r = math.clampf %x to [%y, %z] : f64", [1.0, 1.0, 2.0]), [0.5, 0.5, 0.0]);
+    assert_eq!(slopes("%r = math.clampf %x to [%y, %z] : f64", [1.0; 3]), [1.0, 0.0, 0.0]);
     assert_eq!(slopes("%r = math.sqrt %x : f64", [0.0; 3])[0], f64::INFINITY);
 }
 
