@@ -20,7 +20,7 @@ pub mod tree;
 
 pub use tegula_sets as sets;
 
-pub use self::lift::{lift, lift_in, lift_op, reschedule, rewrite};
+pub use self::lift::{is_formula, lift, lift_in, lift_op, reschedule, rewrite};
 
 use tegula_ir::Registry;
 

@@ -9,7 +9,7 @@ use tegula_dialects::arith::{AtomicKind, Build as _};
 use tegula_dialects::scf::{self, Build as _};
 use tegula_dialects::tile::{self, NumPrograms, ProgramId};
 use tegula_ir::limits::recurse;
-use tegula_ir::{Attr, Builder, Type, Value};
+use tegula_ir::{Attr, Builder, Ir, Type, Value};
 use tegula_loops::sets::Index;
 use tegula_loops::tree::{BufferId, Condition, Guard, Loop, Mode, Node};
 
@@ -49,6 +49,8 @@ pub(super) struct Register {
 }
 
 pub(super) struct Writer<'a> {
+    /// The function that the nest was lifted from.
+    pub(super) host: &'a Ir,
     pub(super) plan: &'a Plan,
     pub(super) inputs: &'a Inputs,
     pub(super) frame: Frame,
@@ -58,7 +60,7 @@ pub(super) struct Writer<'a> {
 }
 
 /// Builds what one block does.
-pub(super) fn write(b: &mut Builder, plan: &Plan, inputs: &Inputs) {
+pub(super) fn write(b: &mut Builder, host: &Ir, plan: &Plan, inputs: &Inputs) {
     let mut frame = Frame::default();
     frame.variables.extend(inputs.variables.iter().map(|(&var, &value)| (var, Lanes::from(value))));
     for (axis, spread) in plan.grid.iter().enumerate().filter_map(|(axis, spread)| Some((axis, spread.as_ref()?))) {
@@ -66,7 +68,7 @@ pub(super) fn write(b: &mut Builder, plan: &Plan, inputs: &Inputs) {
         frame.variables.insert(spread.id, b.cast_int(id, Type::I64).into());
     }
     let (masks, registers, pending) = Default::default();
-    Writer { plan, inputs, frame, masks, registers, pending }.nodes(b, &plan.program.body);
+    Writer { host, plan, inputs, frame, masks, registers, pending }.nodes(b, &plan.program.body);
 }
 
 fn at_least(index: Index, bound: Index) -> Condition {
@@ -100,7 +102,7 @@ impl<'a> Writer<'a> {
         (self.frame.fold(b, AtomicKind::AndI, needed), axes)
     }
 
-    fn masked(&mut self, mask: Option<Lanes>, is_bound: bool, body: impl FnOnce(&mut Self)) {
+    pub(super) fn masked(&mut self, mask: Option<Lanes>, is_bound: bool, body: impl FnOnce(&mut Self)) {
         let depth = self.masks.len();
         self.masks.extend(mask.map(|lanes| Mask { lanes, is_bound }));
         body(self);
@@ -256,7 +258,7 @@ impl<'a> Writer<'a> {
     fn changed_by<'n>(&self, nodes: impl IntoIterator<Item = &'n Node>) -> Vec<Slot> {
         let statements: Vec<_> = nodes.into_iter().flat_map(Node::statements).collect();
         let is_changed = |slot: &Slot| match *slot {
-            Slot::Local(local) => statements.iter().any(|each| each.target().is_some_and(|to| to.buffer == local)),
+            Slot::Local(local) => statements.iter().any(|each| each.outputs().any(|to| to.buffer == local)),
             Slot::Partial(at) | Slot::Reached(at) => statements.iter().any(|each| self.pending[at].is_of(each)),
         };
         self.registers.keys().copied().filter(is_changed).collect()

@@ -78,7 +78,7 @@ fn fits_registers(plan: &Plan, owner: &Path, local: BufferId) -> bool {
     };
     let nodes = plan.program.walk();
     let stores = nodes.iter().filter_map(|(path, node)| match node {
-        Node::Statement(statement) => Some((path, statement, statement.target().filter(|to| to.buffer == local)?)),
+        Node::Statement(statement) => Some((path, statement, statement.outputs().find(|to| to.buffer == local)?)),
         _ => None,
     });
     let mut stores = stores.peekable();

@@ -11,6 +11,7 @@
 //! A `threads` loop becomes an axis of tiles and no more. Which thread holds which lane, how wide the accesses are and
 //! where barriers go is left to the passes that any tile kernel goes through.
 
+mod formulas;
 mod group;
 mod kernel;
 mod lanes;
@@ -110,6 +111,7 @@ struct Outliner {
 
 impl Outliner {
     fn function(&mut self, ir: &mut Ir, context: &PassContext) -> Result {
+        formulas::prepare(ir)?;
         let (original, mut warnings) = (ir.clone(), Vec::new());
         tegula_loops::rewrite(ir, context, |program| {
             warnings.extend(group::group(&original, program));
@@ -164,7 +166,7 @@ impl Outliner {
 
 fn launch_nest(b: &mut Builder, name: Name, plan: &Plan) -> Ir {
     let arguments = Arguments::new(b, &plan.program, &plan.scratch);
-    let (kernel, passed) = arguments.kernel(b, name, |b, inputs| kernel::write(b, plan, inputs));
+    let (kernel, passed) = arguments.kernel(b, name, |kernel, inputs| kernel::write(kernel, b, plan, inputs));
     let grid = plan.grid.each_ref().map(|axis| axis.as_ref().map_or(Index::from(1), |axis| axis.blocks.clone()));
     let grid = grid.map(|blocks| arguments.evaluate(b, &blocks));
     launch(b, name, grid, passed);

@@ -9,6 +9,7 @@ use tegula_ir::{Attr, Builder, DYNAMIC, Definition, Ir, Name, Type, Value};
 use tegula_loops::sets::{Index, Var};
 use tegula_loops::tree::{BufferId, Node, Program, Storage, Term, Variable};
 
+use super::formulas::outer_values;
 use super::lanes::{Frame, on_device};
 use crate::contractions::{Inputs, Memory};
 
@@ -45,9 +46,10 @@ impl Arguments {
             let value = this.pass(b.cast_int(value, Type::I64));
             this.inputs.variables.insert(Var(number as u32), value);
         }
-        for term in program.body.iter().flat_map(Node::statements).flat_map(|statement| &statement.terms) {
-            if let Term::Outer(outer, ty) = *term {
-                let value = this.pass(if ty == Type::INDEX { b.cast_int(outer, Type::I64) } else { outer });
+        for statement in program.body.iter().flat_map(Node::statements) {
+            let outer = |term: &Term| if let Term::Outer(value, _) = *term { Some(value) } else { None };
+            for outer in statement.terms.iter().filter_map(outer).chain(outer_values(b, statement)) {
+                let value = this.pass(if b.ty(outer) == Type::INDEX { b.cast_int(outer, Type::I64) } else { outer });
                 this.inputs.values.insert(outer, value);
             }
         }

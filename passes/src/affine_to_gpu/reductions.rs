@@ -14,7 +14,7 @@ use tegula_dialects::tile;
 use tegula_ir::{Builder, Type};
 use tegula_loops::dependence::Reduction;
 use tegula_loops::sets::{Index, Var};
-use tegula_loops::tree::{Access, Action, Loop, Mode, Node, Statement, Term};
+use tegula_loops::tree::{Access, Action, BufferId, Loop, Mode, Node, Statement, Term};
 
 use super::kernel::{Mask, Register, Slot, Writer};
 use super::lanes::{Axes, Axis, Frame, Lanes, on_device};
@@ -116,11 +116,11 @@ impl<'a> Writer<'a> {
     /// Whether nothing else in `inner` touches the accumulator, and keeping partial results would gain something.
     fn can_wait(&self, pending: &Pending, inner: &Loop) -> bool {
         let buffer = pending.target.buffer;
-        let is_it = |access: &&Access| {
-            access.buffer == buffer || self.plan.program.buffer(buffer).overlaps.contains(&access.buffer)
-        };
-        let statements = inner.body.iter().flat_map(Node::statements);
-        let accesses = statements.flat_map(|statement| statement.loads().chain(statement.target()));
+        let is_it = |other: &BufferId| *other == buffer || self.plan.program.buffer(buffer).overlaps.contains(other);
+        let accesses = inner.body.iter().flat_map(Node::statements).flat_map(|statement| {
+            let anywhere = if let Action::Opaque { reads, .. } = &statement.action { &reads[..] } else { &[] };
+            statement.loads().chain(statement.outputs()).map(|access| access.buffer).chain(anywhere.iter().copied())
+        });
         let is_plain_value = |register: &Register| {
             let kept = register.axes.count_ones() as usize + self.dimensions(pending.target).len();
             kept == self.frame.axes.len() + pending.inner.len()

@@ -6,6 +6,7 @@ use tegula_dialects::{llvm, ub};
 use tegula_ir::{Attr, Builder, FloatKind, Ir, Location, OpDef, OpState, Traits, Type, Value, row_major_strides};
 use tegula_loops::tree::{Access, Action, Operation, Program, Statement, Storage, Subscript, Term, TermId};
 
+use super::formulas::buffer_of;
 use super::kernel::{Slot, Writer};
 use super::lanes::{Lanes, on_device};
 use super::locals::{own_elements, tile_dimensions};
@@ -18,8 +19,8 @@ pub(super) fn obstacle(ir: &Ir, program: &Program, statement: &Statement) -> Opt
         None => [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::INDEX].contains(&ty),
     };
     let of_type = |ty: Type| (!is_number(ty)).then(|| format!("values of type {ty}"));
-    let of_access = |access: &Access| {
-        let buffer = program.buffer(access.buffer);
+    let of_buffer = |id| {
+        let buffer = program.buffer(id);
         let memref = if let Storage::Outer(value) = buffer.storage { Some(ir.ty(value)) } else { None };
         memref.filter(|ty| ty.strides().is_none()).map(|ty| ty.to_string()).or_else(|| of_type(buffer.element))
     };
@@ -27,14 +28,24 @@ pub(super) fn obstacle(ir: &Ir, program: &Program, statement: &Statement) -> Opt
         Term::Constant(value) => value.ty().map_or_else(|| Some(value.to_string()), of_type),
         Term::Outer(_, ty) => of_type(*ty),
         Term::Index(_) | Term::Holds(_) => None,
-        Term::Load(access, _) => of_access(access),
+        Term::Load(access, _) => of_buffer(access.buffer),
         Term::Apply(operation, _) if is_arithmetic(operation) || is_undefined(operation) => of_type(operation.result),
         Term::Apply(operation, _) => Some(format!("`{}`", operation.info.name())),
     };
-    match &statement.action {
-        Action::Store(target, _) => of_access(target).or_else(|| statement.terms.iter().find_map(of_term)),
-        Action::Opaque { op, .. } => Some(format!("`{}`", ir.name(*op))),
-    }
+    let of_value = |value| match buffer_of(program, value) {
+        Some(buffer) => of_buffer(buffer),
+        None if ir.ty(value).is_memref() => Some("an `scf` op that reads a view".to_owned()),
+        None => of_type(ir.ty(value)),
+    };
+    let in_action = match statement.action {
+        Action::Store(ref target, _) => of_buffer(target.buffer),
+        Action::Opaque { op, is_formula: true, .. } => {
+            let ops = [op].into_iter().chain(ir.walk(op));
+            ops.flat_map(|op| ir.operands(op).iter().copied().chain(ir.results(op))).find_map(of_value)
+        }
+        Action::Opaque { op, .. } => Some(format!("`{}`", ir.name(op))),
+    };
+    in_action.or_else(|| statement.terms.iter().find_map(of_term))
 }
 
 fn is_arithmetic(operation: &Operation) -> bool {
@@ -47,10 +58,18 @@ fn is_undefined(operation: &Operation) -> bool {
 
 impl<'a> Writer<'a> {
     pub(super) fn statement(&mut self, b: &mut Builder, statement: &'a Statement) {
-        let Action::Store(target, value) = &statement.action else { unreachable!("opaque ops stay on the host") };
-        if !self.accumulate(b, statement) {
-            let terms = self.terms(b, &statement.terms, None);
-            self.store(b, target, &terms, terms[value.0 as usize]);
+        if self.accumulate(b, statement) {
+            return;
+        }
+        let terms = self.terms(b, &statement.terms, None);
+        match &statement.action {
+            Action::Store(target, value) => self.store(b, target, &terms, terms[value.0 as usize]),
+            Action::Opaque { op, inputs, outputs, .. } => {
+                let inputs = inputs.iter().map(|&(value, term)| (value, terms[term.0 as usize])).collect();
+                for (output, result) in outputs.iter().zip(self.formula(b, *op, inputs)) {
+                    output.iter().for_each(|output| self.store(b, output, &terms, result));
+                }
+            }
         }
     }
 
@@ -75,7 +94,7 @@ impl<'a> Writer<'a> {
         values
     }
 
-    fn apply(&self, b: &mut Builder, operation: &Operation, mut operands: Vec<Lanes>) -> Lanes {
+    pub(super) fn apply(&self, b: &mut Builder, operation: &Operation, mut operands: Vec<Lanes>) -> Lanes {
         let result = on_device(operation.result);
         if is_undefined(operation) {
             return b.zero(result).into();

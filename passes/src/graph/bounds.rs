@@ -9,19 +9,20 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tegula_dialects::arith::{Build as _, CmpI, IntPredicate};
 use tegula_dialects::cf;
-use tegula_dialects::graph::{Boundary, Define, Load, Read, Reduce};
+use tegula_dialects::graph::{Boundary, Define, Load, Read, Reduce, Scan, Scatter};
 use tegula_ir::{Builder, Dominance, Ir, Op, Point, Result, Type, Value};
 use tegula_loops::sets::{Index, Set};
 
-use super::expand;
+use super::boxes::Destination;
 use super::intervals::{Domain, End, Range};
 use super::memory::Homes;
 use super::unknowns::{Unknown, Unknowns, is_small};
+use super::{expand, updated};
 
-/// Whether `op` is a definition, a reduction or a read, and is inside none of those.
+/// Whether `op` is a definition, a reduction, a scan, a scatter or a read, and is inside none of those.
 pub(super) fn is_outermost(ir: &Ir, op: Op) -> bool {
-    let has_body = |op| ir.is::<Define>(op) || ir.is::<Reduce>(op);
-    (has_body(op) || ir.is::<Read>(op)) && !ir.ancestors(op).skip(1).any(has_body)
+    let has_body = |op| ir.is::<Define>(op) || ir.is::<Reduce>(op) || ir.is::<Scatter>(op);
+    (has_body(op) || ir.is::<Scan>(op) || ir.is::<Read>(op)) && !ir.ancestors(op).skip(1).any(has_body)
 }
 
 /// One subscript of a read.
@@ -55,11 +56,12 @@ pub(super) struct Bounds {
     pub(super) unknowns: Unknowns,
     /// The sizes of each tensor.
     pub(super) shapes: FxHashMap<Value, Vec<Index>>,
-    /// The indices that each definition and each reduction runs through.
+    /// The indices that each stage and each reduction runs through.
     pub(super) boxes: FxHashMap<Op, Vec<Range>>,
-    /// The sizes of each definition's box, which are not negative.
+    /// The sizes of each stage's buffer, which are not negative.
     pub(super) extents: FxHashMap<Op, Vec<Index>>,
     pub(super) reads: FxHashMap<Op, Vec<Subscript>>,
+    pub(super) destinations: FxHashMap<Op, Destination>,
     /// What each assertion says is not negative.
     facts: Vec<(Op, Index)>,
     demands: FxHashMap<Op, Vec<Demand>>,
@@ -72,21 +74,25 @@ impl Bounds {
     pub(super) fn infer(ir: &mut Ir, stages: &[Op], homes: &Homes) -> Result<Self> {
         let mut bounds = Self::default();
         for op in ir.all_ops() {
-            if ir.is::<Load>(op) || ir.is::<Define>(op) {
+            if ir.is::<Load>(op) || ir.is::<Define>(op) || updated(ir, op).is_some() {
                 bounds.measure(ir, op)?;
             } else if let Some(cf::Assert { condition, .. }) = ir.get(op) {
                 bounds.learn(ir, op, condition);
             }
         }
         for &stage in stages.iter().rev() {
-            if ir.is::<Define>(stage) {
+            if ir.is::<Define>(stage) || updated(ir, stage).is_some() {
                 bounds.settle(ir, stage, homes)?;
+            }
+            if let Some(operand) = updated(ir, stage) {
+                bounds.ask(ir, operand, vec![[None, None]; ir.ty(operand).rank()]);
             }
             let inside: Vec<Op> = std::iter::once(stage).chain(ir.walk(stage)).collect();
             for op in inside {
-                if let Some(Reduce { shape, sizes, .. }) = ir.get(op) {
-                    let sizes = bounds.unknowns.shape(ir, &shape, &sizes);
-                    bounds.boxes.insert(op, sizes.into_iter().map(Range::below).collect());
+                if let Some(reduce) = ir.get(op) {
+                    bounds.reduction(ir, op, &reduce);
+                } else if let Some(scatter) = ir.get(op) {
+                    bounds.scatter(ir, op, &scatter);
                 } else if let Some(read) = ir.get(op) {
                     bounds.read(ir, stage, op, &read)?;
                 }
@@ -167,11 +173,11 @@ impl Bounds {
         })
     }
 
-    /// Fixes the box of a definition, all of whose readers have been visited.
+    /// Fixes the box of a stage, all of whose readers have been visited. Only a definition is ever computed in part.
     fn settle(&mut self, ir: &Ir, stage: Op, homes: &Homes) -> Result {
         let shape = ir.results(stage).find_map(|result| self.shapes.get(&result));
         let is_stored = ir.results(stage).any(|result| homes.contains_key(&result));
-        let demands = self.demands.remove(&stage).filter(|_| !is_stored);
+        let demands = self.demands.remove(&stage).filter(|_| !is_stored && ir.is::<Define>(stage));
         let demands = demands.unwrap_or_else(|| vec![Demand::default(); shape.map_or(0, Vec::len)]);
         let (mut ranges, mut extents) = (Vec::new(), Vec::new());
         for (axis, Demand { lower, upper }) in demands.into_iter().enumerate() {

@@ -1,4 +1,5 @@
-//! Writes every op on whole tensors as a `graph.define`, so that the rest of the lowering knows only that.
+//! Writes the ops on whole tensors as `graph.define`, so that the rest of the lowering knows only that, scans and
+//! scatters.
 //!
 //! ```text
 //! %c = graph.matmul %a, %b        cf.assert dim(%a, 1) == dim(%b, 0)
@@ -15,6 +16,7 @@ use tegula_dialects::{cf, memref};
 use tegula_ir::{Attr, Builder, DYNAMIC, Ir, Mapping, Name, Op, Result, Symbol, Traits, Type, Value};
 
 use super::names::{NAME, Namer};
+use super::updated;
 
 /// The tables of numbers that a module's functions have come to need.
 pub(super) struct Constants {
@@ -50,8 +52,8 @@ impl Constants {
     }
 }
 
-/// Leaves `graph.load` and `graph.define` as the only ops that give tensors, and `graph.read` and `graph.store` as the
-/// only ones that take them. It gives the assertions that it has added.
+/// Apart from scans and scatters, leaves `graph.load` and `graph.define` as the only ops that give tensors, and
+/// `graph.read` and `graph.store` as the only ones that take them. It gives the assertions that it has added.
 pub(super) fn expand(ir: &mut Ir, constants: &mut Constants) -> Result<Vec<Op>> {
     let mut checks = Vec::new();
     for op in ir.all_ops() {
@@ -66,9 +68,10 @@ fn check_operand(ir: &Ir, op: Op, operand: Value) -> Result {
     if element_and_rank(ir.ty(operand)).is_none() {
         return Ok(());
     }
+    let is_expanded = |op| ir.is::<Load>(op) || ir.is::<Define>(op) || updated(ir, op).is_some();
     let problem = if ir.defining_block(operand).and_then(|block| ir.ancestor_in(block, op)).is_none() {
         "from before a jump"
-    } else if ir.def::<Load>(operand).is_none() && ir.def::<Define>(operand).is_none() {
+    } else if !ir.defining_op(operand).is_some_and(is_expanded) {
         "that a function or a block is passed"
     } else {
         return Ok(());
@@ -79,6 +82,8 @@ fn check_operand(ir: &Ir, op: Op, operand: Value) -> Result {
 
 /// The size of each axis of an expanded tensor.
 pub(super) fn sizes(b: &mut Builder, tensor: Value) -> Vec<Value> {
+    let chain = std::iter::successors(Some(tensor), |&tensor| updated(b, b.defining_op(tensor)?));
+    let tensor = chain.last().expect("there is the tensor itself");
     match (b.def::<Load>(tensor), b.def::<Define>(tensor)) {
         (Some(load), _) => memref_sizes(b, load.memref),
         (_, define) => spell(b, b.ty(tensor).shape(), &define.expect("tensors are expanded in order").sizes),
@@ -161,7 +166,7 @@ impl Expander<'_> {
     fn expand(mut self, constants: &mut Constants) -> Result {
         let (op, ir) = (self.op, &*self.b);
         let has_tensor = ir.operands(op).iter().copied().chain(ir.results(op)).any(|value| ir.ty(value).is_tensor());
-        if !has_tensor || ir.is::<Load>(op) || ir.is::<Read>(op) {
+        if !has_tensor || ir.is::<Load>(op) || ir.is::<Read>(op) || updated(ir, op).is_some() {
             return Ok(());
         } else if let Some(define) = ir.get::<Define>(op) {
             self.require_sizes(&define.sizes);

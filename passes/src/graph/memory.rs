@@ -2,12 +2,15 @@
 //!
 //! A loaded tensor is its memref, unless that may be written while the tensor is still needed. A stored tensor is
 //! computed in its memref, unless something could tell. In the other cases a stage is added that makes a copy.
+//!
+//! A scan or a scatter overwrites an operand that nothing else needs, so a chain of them has one buffer.
 
 use rustc_hash::FxHashMap;
-use tegula_dialects::graph::{Define, Load, Read, Store};
+use tegula_dialects::graph::{Define, Load, Read, Scatter, Store};
 use tegula_ir::{Builder, Dominance, Effect, Ir, Op, Value};
 
 use super::expand::{Constants, copy};
+use super::updated;
 use crate::analysis::Origins;
 
 /// The memref of each tensor that needs no buffer of its own.
@@ -31,10 +34,33 @@ pub(super) fn find_homes(ir: &mut Ir, is_entry_point: bool, constants: &Constant
         if !memory.can_compute_in_place(ir, op, tensor, memref) {
             tensor = copy(&mut Builder::before(ir, op), tensor);
         }
-        memory.homes.insert(tensor, memref);
+        let chain = memory.chain(ir, tensor);
+        memory.homes.extend(chain.into_iter().map(|tensor| (tensor, memref)));
     }
     stores.into_iter().for_each(|op| ir.erase(op));
+    ir.all::<Scatter>().into_iter().for_each(|op| start_in_place(ir, op, &mut memory.homes));
     memory.homes
+}
+
+/// The operand of a scan or a scatter, if it has a buffer of its own that nothing else needs.
+pub(super) fn overwritten(ir: &Ir, op: Op, homes: &Homes) -> Option<Value> {
+    updated(ir, op).filter(|operand| {
+        !homes.contains_key(operand) && ir.has_one_use(*operand) && ir.defining_block(*operand) == ir.parent_block(op)
+    })
+}
+
+/// Sees to it that a scatter finds its operand where its result is to be.
+fn start_in_place(ir: &mut Ir, scatter: Op, homes: &mut Homes) {
+    let (operand, home) = (ir.operands(scatter)[0], homes.get(&ir.result(scatter)).copied());
+    let is_there = match home {
+        Some(home) => homes.get(&operand) == Some(&home),
+        None => overwritten(ir, scatter, homes).is_some(),
+    };
+    if !is_there {
+        let start = copy(&mut Builder::before(ir, scatter), operand);
+        ir.set_operand(scatter, 0, start);
+        homes.extend(home.map(|home| (start, home)));
+    }
 }
 
 struct Memory<'a> {
@@ -44,6 +70,11 @@ struct Memory<'a> {
 }
 
 impl Memory<'_> {
+    /// `tensor`, and each earlier one whose buffer it takes over.
+    fn chain(&self, ir: &Ir, tensor: Value) -> Vec<Value> {
+        std::iter::successors(Some(tensor), |&tensor| overwritten(ir, ir.defining_op(tensor)?, &self.homes)).collect()
+    }
+
     fn may_alias(&self, ir: &Ir, first: Value, second: Option<Value>) -> bool {
         let is_table = |memref| self.constants.holds(ir, memref);
         !is_table(first) && second.is_none_or(|second| !is_table(second) && self.origins.may_alias(first, second))
@@ -52,7 +83,8 @@ impl Memory<'_> {
     /// Whether `op`, or one inside it, may write or free `memref`; or read it, if `reads_count`.
     fn touches(&self, ir: &Ir, op: Op, memref: Value, reads_count: bool) -> bool {
         let reads_its_tensor = |inner| {
-            let home = ir.get(inner).and_then(|read: Read| self.homes.get(&read.source));
+            let source = ir.get(inner).map(|read: Read| read.source).or_else(|| updated(ir, inner));
+            let home = source.and_then(|source| self.homes.get(&source));
             home.is_some_and(|&home| self.may_alias(ir, memref, Some(home)))
         };
         let is_harmless = |effect| match effect {
@@ -79,11 +111,17 @@ impl Memory<'_> {
     }
 
     fn can_compute_in_place(&self, ir: &Ir, store: Op, tensor: Value, memref: Value) -> bool {
-        let Some(stage) = ir.defining_op(tensor).filter(|&op| ir.is::<Define>(op)) else { return false };
+        let first = self.chain(ir, tensor).pop().and_then(|first| ir.defining_op(first));
+        let Some(stage) = first.filter(|&op| ir.is::<Define>(op) || updated(ir, op).is_some()) else { return false };
+        let is_in_the_way = |op| match updated(ir, op).and_then(|operand| self.homes.get(&operand)) {
+            // It reads no element of its operand after it has written there.
+            Some(&home) if op == stage && home == memref => ir.walk(op).any(|op| self.touches(ir, op, memref, true)),
+            _ => op != store && self.touches(ir, op, memref, true),
+        };
         !self.homes.contains_key(&tensor)
             && ir.parent_block(stage) == ir.parent_block(store)
             && ir.analysis::<Dominance>().dominates(ir, memref, stage)
-            && !span(ir, stage, store).any(|op| op != store && self.touches(ir, op, memref, true))
+            && !span(ir, stage, store).any(is_in_the_way)
             && !self.may_change(ir, memref, store, tensor)
     }
 }

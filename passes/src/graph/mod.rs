@@ -10,8 +10,11 @@
 //! Every op becomes a definition, or *stage* ([`expand`]). Tensors that can live in the caller's memory are found
 //! ([`memory`]). From the last stage back to the first, each gets the box that its readers need ([`bounds`]). Then
 //! each gets a buffer and a loop nest ([`nests`], [`reads`]). Nothing is fused: that is for a schedule to choose.
+//!
+//! [`scans`] and [`scatters`] are stages of their own kinds, which may work in the buffer of their operand.
 
 mod bounds;
+mod boxes;
 mod expand;
 mod hoist;
 mod intervals;
@@ -19,12 +22,14 @@ mod memory;
 mod names;
 mod nests;
 mod reads;
+mod scans;
+mod scatters;
 #[cfg(test)]
 mod tests;
 mod unknowns;
 
 use tegula_dialects::graph;
-use tegula_ir::{Builder, Ir, Op, Registry, Result, Traits, pass};
+use tegula_ir::{Builder, Ir, Op, Registry, Result, Traits, Value, pass};
 
 use self::bounds::Bounds;
 use self::expand::Constants;
@@ -33,6 +38,11 @@ use crate::{cleanup, egraph};
 
 fn is_graph(ir: &Ir, op: Op) -> bool {
     ir.info(op).dialect() == graph::DIALECT.name()
+}
+
+/// The tensor that `op` starts from, if it is a scan or a scatter.
+fn updated(ir: &Ir, op: Op) -> Option<Value> {
+    (ir.is::<graph::Scan>(op) || ir.is::<graph::Scatter>(op)).then(|| ir.operands(op)[0])
 }
 
 fn has_graph(function: &Ir) -> bool {

@@ -1,7 +1,7 @@
 //! The names by which schedules know stages and their loops.
 
 use rustc_hash::FxHashMap;
-use tegula_dialects::graph::{Define, Names, Reduce};
+use tegula_dialects::graph::{Define, Names, Reduce, Scan, Scatter};
 use tegula_ir::{Ir, Name, Op};
 
 /// The attribute that names a loop, a store or an allocation.
@@ -24,10 +24,13 @@ impl Namer {
     }
 
     fn claim_loops(&mut self, ir: &Ir, op: Op) -> Vec<Name> {
-        let Some((axes, body)): Option<(Names, _)> = (ir.get(op).map(|define: Define| (define.axes, define.body)))
-            .or_else(|| ir.get(op).map(|reduce: Reduce| (reduce.axes, reduce.body)))
-        else {
-            return Vec::new();
+        let rank = |body| ir.arguments(ir.entry(body)).len();
+        let (axes, rank) = match () {
+            () if let Some(Define { axes, body, .. }) = ir.get(op) => (axes, rank(body)),
+            () if let Some(Reduce { axes, body, .. }) = ir.get(op) => (axes, rank(body)),
+            () if let Some(Scatter { axes, body, .. }) = ir.get(op) => (axes, rank(body)),
+            () if let Some(Scan { source, .. }) = ir.get(op) => (Names::default(), ir.ty(source).rank()),
+            () => return Vec::new(),
         };
         let name = |axis| {
             let is_free = |letter: &Name| !self.0.contains_key(letter) && !axes.0.contains(letter);
@@ -35,12 +38,12 @@ impl Namer {
             let wanted = axes.get(axis).or_else(letter);
             self.claim(wanted.map_or("i", Name::as_str))
         };
-        (0..ir.arguments(ir.entry(body)).len()).map(name).collect()
+        (0..rank).map(name).collect()
     }
 }
 
-/// A name for each index of a definition or a reduction, which no index around it has. The default is the first free
-/// letter from `i` on.
+/// A name for each index of a stage or a reduction, which no index around it has. The default is the first free letter
+/// from `i` on.
 pub(super) fn loop_names(ir: &Ir, op: Op) -> Vec<Name> {
     let (mut namer, nest) = (Namer::default(), ir.ancestors(op).collect::<Vec<_>>());
     nest.into_iter().rev().fold(Vec::new(), |_, op| namer.claim_loops(ir, op))

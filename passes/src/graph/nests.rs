@@ -22,9 +22,9 @@ use tegula_loops::sets::Index;
 
 use super::bounds::Bounds;
 use super::intervals::Range;
-use super::memory::Homes;
+use super::memory::{Homes, overwritten};
 use super::names::{NAME, Namer, loop_names};
-use super::{is_graph, reads};
+use super::{is_graph, reads, updated};
 use crate::fast_math::allow;
 
 /// The most bytes that a stage at the top level of a function takes from the stack.
@@ -36,7 +36,7 @@ pub(super) struct Buffer {
     /// The index of the element that is first in it.
     pub(super) origin: Vec<Index>,
     /// What schedules call the statement that writes it, if one does.
-    name: Name,
+    pub(super) name: Name,
 }
 
 /// Replaces every `graph` op. It gives the allocations that it has added.
@@ -50,6 +50,8 @@ pub(super) fn emit(ir: &mut Ir, bounds: &Bounds, homes: &Homes) -> Vec<Op> {
             emitter.buffers.insert(ir.result(op), Buffer { memref, origin, name: Name::new("") });
         } else if let Some(define) = ir.get(op) {
             emitter.allocate(&mut Builder::before(ir, op), op, &define, homes);
+        } else if updated(ir, op).is_some() {
+            emitter.allocate_update(&mut Builder::before(ir, op), op, homes);
         }
     }
     for &op in ops.iter().rev() {
@@ -60,6 +62,10 @@ pub(super) fn emit(ir: &mut Ir, bounds: &Bounds, homes: &Homes) -> Vec<Op> {
             emitter.reduce(b, op, &reduce);
         } else if let Some(define) = b.get(op) {
             emitter.define(b, op, &define);
+        } else if let Some(scan) = b.get(op) {
+            emitter.scan(b, op, &scan);
+        } else if let Some(scatter) = b.get(op) {
+            emitter.scatter(b, op, &scatter);
         } else if b.is::<Load>(op) {
             b.erase(op);
         }
@@ -73,10 +79,10 @@ pub(super) fn outermost(ir: &Ir) -> Vec<Op> {
     ir.all_ops().into_iter().filter(|&op| is_named(op) && !ir.parent_op(op).is_some_and(is_named)).collect()
 }
 
-struct Emitter<'a> {
-    bounds: &'a Bounds,
-    buffers: FxHashMap<Value, Buffer>,
-    names: Namer,
+pub(super) struct Emitter<'a> {
+    pub(super) bounds: &'a Bounds,
+    pub(super) buffers: FxHashMap<Value, Buffer>,
+    pub(super) names: Namer,
     /// The definitions that accumulate in their buffers, each with the loop that does so once it is built.
     updates: FxHashMap<Op, Option<Op>>,
     allocations: Vec<Op>,
@@ -121,6 +127,16 @@ impl Emitter<'_> {
         }
     }
 
+    /// Finds the buffer of a scan or a scatter.
+    fn allocate_update(&mut self, b: &mut Builder, op: Op, homes: &Homes) {
+        let (result, own) = (b.result(op), b.name(op).rsplit('.').next().unwrap_or_default());
+        let (name, ty) = (self.names.claim(b.attr(op, NAME).and_then(Attr::as_str).unwrap_or(own)), b.ty(result));
+        let taken_over = || overwritten(b, op, homes).map(|operand| self.buffers[&operand].memref);
+        let memref = homes.get(&result).copied().or_else(taken_over);
+        let memref = memref.unwrap_or_else(|| self.new_buffer(b, op, ty.element(), name));
+        self.buffers.insert(result, Buffer { memref, origin: vec![0.into(); ty.rank()], name });
+    }
+
     fn new_buffer(&mut self, b: &mut Builder, stage: Op, element: Type, name: Name) -> Value {
         let extents = &self.bounds.extents[&stage];
         let shape: Vec<i64> = extents.iter().map(|extent| extent.as_constant().unwrap_or(DYNAMIC)).collect();
@@ -144,7 +160,7 @@ impl Emitter<'_> {
     }
 
     /// Builds a loop for each range, around `body`.
-    fn nest(
+    pub(super) fn nest(
         &self,
         b: &mut Builder,
         loops: &[(&Range, Name)],
@@ -181,7 +197,12 @@ impl Emitter<'_> {
         Applied { map, operands: [index, &origin.operands].concat() }
     }
 
-    fn store(&self, b: &mut Builder, value: Value, buffer: &Buffer, index: &[Value], name: Name) {
+    pub(super) fn load(&self, b: &mut Builder, buffer: &Buffer, index: &[Value]) -> Value {
+        let Applied { map, operands } = self.subscripts(b, buffer, index);
+        b.value(affine::Load { memref: buffer.memref, indices: operands, map })
+    }
+
+    pub(super) fn store(&self, b: &mut Builder, value: Value, buffer: &Buffer, index: &[Value], name: Name) {
         let Applied { map, operands } = self.subscripts(b, buffer, index);
         let store = b.build(affine::Store { value, memref: buffer.memref, indices: operands, map });
         b.set_attr(store, NAME, Attr::string(&name));
@@ -204,11 +225,7 @@ impl Emitter<'_> {
         let outer = b.arguments(b.entry(define.body)).to_vec();
         self.nest(b, &loops, &[], &[], &mut |b, index, _| {
             let elements = b.inline_body(reduce.body, index);
-            let load = |buffer: &&Buffer| {
-                let Applied { map, operands } = self.subscripts(b, buffer, &outer);
-                b.value(affine::Load { memref: buffer.memref, indices: operands, map })
-            };
-            let totals: Vec<Value> = buffers.iter().map(load).collect();
+            let totals: Vec<Value> = buffers.iter().map(|buffer| self.load(b, buffer, &outer)).collect();
             for (total, buffer) in combine(b, reduce, &totals, &elements).into_iter().zip(&buffers) {
                 self.store(b, total, buffer, &outer, buffer.name);
             }
@@ -244,8 +261,8 @@ impl Emitter<'_> {
     }
 }
 
-/// The ranges and names of the loops of a definition or a reduction.
-fn loops_of<'a>(ir: &Ir, op: Op, bounds: &'a Bounds) -> Vec<(&'a Range, Name)> {
+/// The ranges and names of the loops of a stage or a reduction.
+pub(super) fn loops_of<'a>(ir: &Ir, op: Op, bounds: &'a Bounds) -> Vec<(&'a Range, Name)> {
     bounds.boxes[&op].iter().zip(loop_names(ir, op)).collect()
 }
 

@@ -74,7 +74,10 @@ impl Generator {
     }
 
     fn reduction(&mut self, indices: &[String]) -> String {
-        let (size, is_custom) = (self.pick(&["3", "0", "%w", &indices[0]]).to_owned(), self.random.bool());
+        let found = self.read(indices, false);
+        let found = self.op(&format!("arith.index_cast {found} : i32 to index"));
+        let ragged = self.op(&format!("arith.remsi {found}, %c3 : index"));
+        let (size, is_custom) = (self.pick(&["3", "0", "%w", &indices[0], &ragged]).to_owned(), self.random.bool());
         let (index, kind) = (format!("%r{}", self.values), self.pick(&["addi", "maxs", "xori"]));
         let head =
             if is_custom { format!("({index} < {size}) init(%seven)") } else { format!("{kind} ({index} < {size})") };
@@ -124,6 +127,33 @@ impl Generator {
         Some(())
     }
 
+    fn scan(&mut self) -> Option<()> {
+        let ((x, shape), kind) = (self.tensor(None)?, self.pick(&["addi", "maxs", "xori"]));
+        let (axis, way) = (self.random.u8(..2), self.pick(&["", "reverse"]));
+        let name = self.op(&format!("graph.scan {kind} {x} along {axis} {way} : {TENSOR}"));
+        self.stages.push((name, Some(shape)));
+        Some(())
+    }
+
+    fn scatter(&mut self) -> Option<()> {
+        let ((into, shape), kind) = (self.tensor(None)?, self.pick(&["addi", "mins", "assign"]));
+        let [rows, columns] = [0, 1].map(|_| self.pick(&["%h", "%w", "3"]));
+        let name = self.op(&format!("graph.scatter {kind} {into} (%y < {rows}, %x < {columns}) : {TENSOR} {{"));
+        let indices = ["%y", "%x"].map(str::to_owned);
+        let value = if self.random.u8(..4) == 0 { self.reduction(&indices) } else { self.read(&indices, true) };
+        let [row, column] = [0, 1].map(|_| match self.random.u8(..3) {
+            0 => self.pick(&indices),
+            1 => self.op("affine.apply affine_map<(y, x) -> (y - x + 1)>(%y, %x)"),
+            _ => {
+                let found = self.read(&indices, false);
+                self.op(&format!("arith.index_cast {found} : i32 to index"))
+            }
+        });
+        writeln!(self.text, "graph.yield {value}, {row}, {column} : i32, index, index }}").unwrap();
+        self.stages.push((name, Some(shape)));
+        Some(())
+    }
+
     fn load(&mut self) {
         let memref = self.random.u8(..4);
         let name = self.op(&format!("graph.load %m{memref} : {MEMREF}"));
@@ -137,7 +167,7 @@ impl Generator {
 
     fn steps(&mut self, count: usize) {
         for _ in 0..count {
-            match self.random.u8(..12) {
+            match self.random.u8(..16) {
                 0 => self.load(),
                 1 | 2 => self.store(),
                 3 if count > 3 => {
@@ -149,6 +179,8 @@ impl Generator {
                     self.stages.truncate(outside);
                 }
                 4..7 => _ = self.named(),
+                7 | 8 => _ = self.scan(),
+                9 | 10 => _ = self.scatter(),
                 _ => self.define(),
             }
         }

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tegula_dialects::affine::{self, Applied};
 use tegula_dialects::arith::{self, Build as _};
-use tegula_dialects::graph::{Define, Reduce};
+use tegula_dialects::graph::{Define, Reduce, Scatter};
 use tegula_dialects::memref;
 use tegula_ir::limits::recurse;
 use tegula_ir::{AffineExpr, AffineMap, AffineOperator, Block, Builder, DYNAMIC, Definition, Fold, Folded, Ir, Op};
@@ -24,7 +24,7 @@ pub(super) enum Unknown {
     Size(Value, usize),
     /// Another value at the top level.
     Symbol(Value),
-    /// An index of a definition or a reduction that becomes an affine loop's.
+    /// An index of a definition, a reduction or a scatter that becomes an affine loop's.
     Loop(Value),
     /// Any other value, which may be anything.
     Data(Value),
@@ -106,9 +106,14 @@ impl Unknowns {
 
     fn is_loop(&mut self, ir: &Ir, block: Block, axis: usize) -> bool {
         let Some(owner) = ir.block_owner(block) else { return false };
-        let Some(reduce) = ir.get::<Reduce>(owner) else { return ir.is::<Define>(owner) };
-        ir.entry(reduce.body) == block && {
-            let size = &self.shape(ir, &reduce.shape, &reduce.sizes)[axis];
+        let (body, shape, sizes) = match (ir.get(owner), ir.get(owner)) {
+            (Some(Reduce { body, shape, sizes, .. }), _) | (_, Some(Scatter { body, shape, sizes, .. })) => {
+                (body, shape, sizes)
+            }
+            _ => return ir.is::<Define>(owner),
+        };
+        ir.entry(body) == block && {
+            let size = &self.shape(ir, &shape, &sizes)[axis];
             size.min_choices().iter().all(|choice| self.is_affine(choice))
         }
     }

@@ -10,17 +10,15 @@ use super::bounds::{binds, choices, constraints};
 use super::carried::is_value;
 use super::{Emitter, parallel};
 use crate::marks;
-use crate::tree::{Action, BufferId, Guard, Loop, Mode, Node, Writes};
+use crate::tree::{BufferId, Guard, Loop, Mode, Node, Writes};
 
 /// The largest local buffer that goes on the stack, in bytes.
 const MOST_ON_STACK: i64 = 64 << 10;
 
 /// Every buffer whose elements the node names, with repeats.
 fn buffers_in(node: &Node) -> impl Iterator<Item = BufferId> {
-    node.statements().into_iter().flat_map(|statement| {
-        let outputs = if let Action::Opaque { outputs, .. } = &statement.action { &outputs[..] } else { &[] };
-        statement.loads().chain(statement.target()).chain(outputs.iter().flatten()).map(|access| access.buffer)
-    })
+    let accesses = node.statements().into_iter().flat_map(|statement| statement.loads().chain(statement.outputs()));
+    accesses.map(|access| access.buffer)
 }
 
 impl Emitter<'_> {

@@ -14,6 +14,7 @@
 
 mod aliasing;
 mod buffers;
+mod formula;
 mod indices;
 mod names;
 mod nodes;
@@ -33,6 +34,7 @@ use tegula_sets::{Index, Var};
 
 pub(crate) use self::aliasing::{Aliasing, CallSites};
 use self::buffers::View;
+pub use self::formula::is_formula;
 pub(crate) use self::stretch::{Scope, Stretch, is_harmless};
 use self::stretch::{blocks_of, is_structure, symbolic_values};
 use self::terms::Source;

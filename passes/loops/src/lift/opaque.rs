@@ -3,11 +3,11 @@
 use indexmap::IndexSet;
 use tegula_ir::{Effect, Name, Op, Value};
 
-use super::Lifter;
 use super::aliasing::{Origin, is_buffer, viewed};
 use super::names::UNNAMED;
 use super::nodes::Body;
 use super::terms::{Draft, Source};
+use super::{Lifter, is_formula};
 use crate::tree::{Access, Action, BufferId, Statement};
 
 /// What an op and its regions may do to memory.
@@ -42,7 +42,7 @@ impl Lifter<'_> {
         });
         let Footprint { reads, writes, is_barrier } = footprint;
         let (outputs, reads, writes) = (outputs.collect(), Vec::from_iter(reads), Vec::from_iter(writes));
-        let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier };
+        let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula: is_formula(ir, op) };
         draft.finish(Name::new(UNNAMED), action, ir.location(op))
     }
 
@@ -56,7 +56,8 @@ impl Lifter<'_> {
         let inputs: Vec<_> = exported.map(|value| (value, self.term(&mut draft, value))).collect();
         (!inputs.is_empty()).then(|| {
             let (outputs, reads, writes) = Default::default();
-            let action = Action::Opaque { op: stretch.end, inputs, outputs, reads, writes, is_barrier: true };
+            let (op, is_barrier, is_formula) = (stretch.end, true, false);
+            let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula };
             draft.finish(Name::new(UNNAMED), action, ir.location(stretch.end))
         })
     }

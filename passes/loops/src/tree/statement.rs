@@ -92,6 +92,8 @@ pub enum Action {
         writes: Vec<BufferId>,
         /// Whether it has effects besides, so that it keeps its order with everything.
         is_barrier: bool,
+        /// Whether it is a [formula](crate::is_formula), which vectors and a GPU's threads can run.
+        is_formula: bool,
     },
 }
 
@@ -115,6 +117,12 @@ impl Statement {
     /// The element that it writes, unless it is opaque.
     pub fn target(&self) -> Option<&Access> {
         if let Action::Store(access, _) = &self.action { Some(access) } else { None }
+    }
+
+    /// Its target, or the elements that the results of its op go to.
+    pub fn outputs(&self) -> impl Iterator<Item = &Access> {
+        let outputs = if let Action::Opaque { outputs, .. } = &self.action { &outputs[..] } else { &[] };
+        self.target().into_iter().chain(outputs.iter().flatten())
     }
 
     /// Every element that it names, to change.

@@ -38,6 +38,10 @@ const READS_AHEAD: f64 = 4.0;
 const PROLOGUE: f64 = 30.0;
 const BLOCK_CYCLES: f64 = 100.0;
 
+/// A guess at a formula, whose loops depend on data: its instructions, and the reads that it waits for in turn.
+const FORMULA_INSTRUCTIONS: f64 = 200.0;
+const FORMULA_READS: f64 = 16.0;
+
 /// The side of the result that one block of a contraction computes, and the instructions that each term costs it.
 const PRODUCT_SIDE: f64 = 64.0;
 const PRODUCT_INSTRUCTIONS: f64 = 1.1;
@@ -229,7 +233,10 @@ impl<'a> Block<'a> {
 
     fn statement(&mut self, statement: &Statement, runs: f64) {
         self.work.instructions += runs * arithmetic(statement) * self.instructions_per_op();
-        let Some(target) = statement.target() else { return };
+        let Some(target) = statement.target() else {
+            self.work.instructions += runs * FORMULA_INSTRUCTIONS * self.instructions_per_op();
+            return self.work.stalls += runs * FORMULA_READS * MEMORY_LATENCY;
+        };
         let may_reorder = statement.reduction().is_some_and(|sum| sum.may_reorder);
         let stores = runs / self.steady_runs(target, may_reorder).max(1.0);
 

@@ -31,6 +31,9 @@ const LANE_REDUCTION: f64 = 12.0;
 /// The cycles of an op that the tree cannot see into.
 const OPAQUE: f64 = 50.0;
 
+/// How much longer it takes for each lane of a vector, with masks and gathers, than it does by itself.
+const RAGGED: f64 = 1.5;
+
 /// The loops that a value depends on: a bit for each depth.
 pub(super) type Depths = u64;
 
@@ -101,13 +104,27 @@ impl Walk<'_> {
         }
         let computing = computing.max(multiplying);
         let Action::Store(target, _) = &statement.action else {
-            return Issue { throughput: computing + moving + OPAQUE, ..Issue::default() };
+            return Issue { throughput: computing + moving + self.opaque(statement, &depths), ..Issue::default() };
         };
         moving += self.transfer(target, &depths, STORE);
         moving += self.spills(statement, &depths);
         let throughput = computing.max(moving) + 0.2 * computing.min(moving);
         let issue = Issue { throughput, latency: self.recurring(statement).unwrap_or(0.0), ..Issue::default() };
         if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
+    }
+
+    /// The cycles of an op that the tree cannot see into. Lanes share the loops of a formula unless they give it
+    /// different data, from which its bounds and its addresses are likely to come.
+    fn opaque(&self, statement: &Statement, depths: &[Depths]) -> f64 {
+        let is_ragged = |(term, &own): (&Term, &Depths)| matches!(term, Term::Load(..)) && self.is_vector(own);
+        let lanes = match (&statement.action, self.vector()) {
+            (_, None) => 1.0,
+            (Action::Opaque { is_formula: true, .. }, _) if !statement.terms.iter().zip(depths).any(is_ragged) => {
+                (1.0 + self.vector_work(Depths::MAX, Type::I32)) / 2.0
+            }
+            (_, Some((_, frame))) => frame.group * RAGGED,
+        };
+        OPAQUE * lanes * self.copies(Depths::MAX)
     }
 
     /// The cycles from one store of `statement` to the next, if that needs the value of the one before.

@@ -101,7 +101,11 @@ fn mapping(gpu: Gpu, nest: Nest, may_cut: bool) -> Decision {
             _ => vec![Nest { depth: nest.depth + 1, ..nest }],
         };
         let on_host = Choice::steps([]).then(inner.iter().map(|&inner| decision(gpu, inner)));
-        if band.statements().iter().any(|statement| matches!(statement.action, Action::Opaque { .. })) {
+        if band
+            .statements()
+            .iter()
+            .any(|statement| matches!(statement.action, Action::Opaque { is_formula: false, .. }))
+        {
             return vec![on_host];
         }
         let one_block = Choice::steps([]).then([threads::decision(nest)]);
