@@ -2,7 +2,8 @@
 //!
 //! A [`Bundle`] is a file of compiled kernels. Loading one gives a [`cpu::Kernel`], which is object code mapped into
 //! this process, or a kernel for [`gpu`], which runs PTX on a GPU or on the simulator. A [`Signature`] says what a
-//! kernel takes, and turns command-line words into [`Argument`]s for any device.
+//! kernel takes, and turns command-line words into [`Argument`]s for any device. A [`Model`] is a bundle
+//! of a whole function of arrays, with its weights.
 //!
 //! ```no_run
 //! use tegula_runtime::{Bundle, cpu, npy};
@@ -36,7 +37,7 @@ use std::fmt;
 
 pub use buffer::Buffer;
 #[doc(inline)]
-pub use bundle::Bundle;
+pub use bundle::{ArrayType, Bundle, Model};
 pub use cache::Cache;
 pub use contract::Contract;
 pub use dtype::DType;

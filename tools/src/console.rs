@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::{env, fs, panic, thread};
 
 use tegula_ir::{Diagnostic, Location, Name, Position, Result};
-use tegula_runtime::Bundle;
+use tegula_runtime::{Bundle, Model};
 
 /// The exit status for wrong usage, as clap has it.
 pub(crate) const USAGE: u8 = 2;
@@ -55,6 +55,14 @@ impl Input {
             let error = Diagnostic::new(format!("cannot read `{}`: {cause}", self.name));
             if Bundle::is_bundle(&self.bytes) { error } else { error.help("`tegula compile --emit bundle` makes one") }
         })
+    }
+
+    pub(crate) fn is_model(&self) -> bool {
+        Model::is_model(&self.bytes)
+    }
+
+    pub(crate) fn to_model(&self) -> Result<Model> {
+        Model::from_bytes(&self.bytes).map_err(|cause| Diagnostic::new(format!("cannot read `{}`: {cause}", self.name)))
     }
 
     pub(crate) fn name(&self) -> &str {

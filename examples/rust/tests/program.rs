@@ -1,8 +1,10 @@
-//! The program runs a bundle with no compiler beside it, or linked into it.
+//! The programs run bundles with no compiler beside them, or linked into them.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+
+use tegula_runtime::{Buffer, npy};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_add-vectors");
 
@@ -28,6 +30,22 @@ fn it_adds_with_no_back_end_to_be_found() {
     for device in ["cpu", "sim"] {
         let printed = output(Command::new(&program).arg(&bundle).arg(device).env_clear().env("PATH", &folder));
         assert_eq!(printed, "3000 sums, from 0.5 to 2999.5, with a total of 4500000\n");
+    }
+}
+
+#[test]
+fn the_other_runs_a_model() {
+    let input = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run-model.npy");
+    npy::write(&input, &Buffer::from_slice(&[2, 3], &[1f32, -2.0, 3.0, 0.0, 5.0, -1.0]).unwrap()).unwrap();
+    for device in ["cpu", "sim"] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_run-model"));
+        let printed =
+            output(command.args(["../../tools/tests/programs/version_2.bundle", device]).arg(&input).env_clear());
+        assert_eq!(
+            printed,
+            "f32[2, 5], starting [-28.0, -15.0, -14.0, -35.0, -5.0, 11.0, 24.0, 22.0]\n\
+             f32[6], starting [1.0, -2.0, 3.0, 0.0, 5.0, -1.0]\n"
+        );
     }
 }
 

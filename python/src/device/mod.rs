@@ -14,14 +14,13 @@ mod interp;
 mod output;
 mod task;
 
-use std::env;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use tegula::ir::{Diagnostic, Ir};
-use tegula::runtime::Scalar;
+use tegula::runtime::{Scalar, program};
 use tegula::{Entry, GpuOptions, Target};
 
 pub(crate) use self::compiler::with_compiler;
@@ -56,11 +55,7 @@ impl Device {
 
 /// The most threads that a launch may use, if `TEGULA_THREADS` says.
 pub(crate) fn threads(py: Python) -> PyResult<Option<NonZeroUsize>> {
-    let Some(value) = env::var_os("TEGULA_THREADS").filter(|value| !value.is_empty()) else { return Ok(None) };
-    let value = value.to_string_lossy();
-    let refusal =
-        |_| refuse(py, &diagnostic(format!("TEGULA_THREADS is `{value}`, but must be a whole number above 0")));
-    value.trim().parse().map(Some).map_err(refusal)
+    program::threads().map_err(|error| refuse(py, &diagnostic(error)))
 }
 
 /// Memory that a kernel is given a pointer into.

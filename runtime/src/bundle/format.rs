@@ -8,12 +8,17 @@
 //! The version also stands for what an object may expect of the runtime: the slots of [`cpu`](crate::cpu), the
 //! relocations that the loader applies, and the closed list of symbols that it supplies.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Code;
 use crate::{Error, Result, error};
 
+/// That of a bundle of kernels, which so stays readable by every runtime.
 pub(super) const VERSION: u32 = 1;
+
+/// That of a bundle that holds a [model](super::model).
+pub(super) const MODEL_VERSION: u32 = 2;
 
 /// As in PNG, a transfer in text mode cannot leave it as it is: it has a byte above 127, and both kinds of line end.
 const MAGIC: &[u8; 12] = b"\x89TEGULA\r\n\x1a\n\0";
@@ -21,15 +26,34 @@ const MAGIC: &[u8; 12] = b"\x89TEGULA\r\n\x1a\n\0";
 /// The bytes that are enough for [`is_recognised`], even if they have become UTF-16.
 pub(super) const RECOGNISED_BY: usize = 32;
 
-const HEADER_BYTES: usize = MAGIC.len() + 4 + 8 + 8;
-const CHECKSUM_BYTES: usize = 4;
+pub(super) const HEADER_BYTES: usize = MAGIC.len() + 4 + 8 + 8;
+pub(super) const CHECKSUM_BYTES: usize = 4;
 
 /// What the manifest says of one section.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Section<C> {
+pub(super) struct Section<C> {
     bytes: usize,
     code: C,
+}
+
+impl<'a> Section<&'a Code> {
+    pub(super) fn of(code: &'a Code) -> Self {
+        Self { bytes: code.bytes().len(), code }
+    }
+}
+
+impl Section<Code> {
+    /// Its code, with the bytes that it takes from the start of `rest`.
+    pub(super) fn fill(self, rest: &mut &[u8]) -> Result<Code> {
+        let Self { bytes, mut code } = self;
+        let section = rest.split_off(..bytes).ok_or_else(|| damaged("a section runs past its end"))?;
+        match &mut code {
+            Code::Cpu(code) => code.object = section.to_vec(),
+            Code::Gpu(code) => code.ptx = str::from_utf8(section).map_err(|_| damaged("its PTX is not text"))?.into(),
+        }
+        Ok(code)
+    }
 }
 
 /// Whether `bytes` start with the magic, with what a transfer as text leaves of it, or are what a cut leaves of it.
@@ -40,46 +64,51 @@ pub(super) fn is_recognised(bytes: &[u8]) -> bool {
     lasting(bytes).starts_with(&lasting(MAGIC)) || !bytes.is_empty() && MAGIC.starts_with(bytes)
 }
 
+/// The version that `bytes` say they are of.
+pub(super) fn version(bytes: &[u8]) -> Option<u32> {
+    bytes.strip_prefix(MAGIC)?.first_chunk().copied().map(u32::from_le_bytes)
+}
+
 pub(super) fn encode(codes: &[Code]) -> Vec<u8> {
-    let line = |code: &Code| {
-        serde_json::to_string(&Section { bytes: code.bytes().len(), code }).expect("JSON can hold a manifest")
-    };
+    let line = |code| serde_json::to_string(&Section::of(code)).expect("JSON can hold a manifest");
     let manifest = format!("\n[\n{}\n]\n", codes.iter().map(line).collect::<Vec<_>>().join(",\n"));
     assemble(&manifest, &codes.iter().map(Code::bytes).collect::<Vec<_>>())
 }
 
 fn assemble(manifest: &str, sections: &[&[u8]]) -> Vec<u8> {
-    let code_bytes: usize = sections.iter().map(|section| section.len()).sum();
-    let size = HEADER_BYTES + manifest.len() + code_bytes + CHECKSUM_BYTES;
-    let mut bytes = Vec::with_capacity(size);
-    bytes.extend(MAGIC);
-    bytes.extend(VERSION.to_le_bytes());
-    bytes.extend((size as u64).to_le_bytes());
-    bytes.extend((manifest.len() as u64).to_le_bytes());
-    bytes.extend(manifest.as_bytes());
-    sections.iter().for_each(|section| bytes.extend_from_slice(section));
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    frame(VERSION, manifest, sections, |parts| parts.concat())
+}
+
+/// Gives `write` the parts of a whole file, with no copy of the sections.
+pub(super) fn frame<T>(version: u32, manifest: &str, sections: &[&[u8]], write: impl FnOnce(&[&[u8]]) -> T) -> T {
+    let section_bytes: usize = sections.iter().map(|section| section.len()).sum();
+    let size = HEADER_BYTES + manifest.len() + section_bytes + CHECKSUM_BYTES;
+    let (version, sizes) = (version.to_le_bytes(), [size, manifest.len()].map(|size| (size as u64).to_le_bytes()));
+    let mut parts = [&[MAGIC, &version[..], sizes.as_flattened(), manifest.as_bytes()], sections].concat();
+    let mut checksum = crc32fast::Hasher::new();
+    parts.iter().for_each(|part| checksum.update(part));
+    let checksum = checksum.finalize().to_le_bytes();
+    parts.push(&checksum);
+    write(&parts)
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Code>> {
-    let (manifest, mut rest) = open(bytes)?;
-    let sections: Vec<Section<Code>> =
-        serde_json::from_slice(manifest).map_err(|cause| error!("the bundle's manifest is invalid: {cause}"))?;
-    let fill = |Section { bytes, mut code }| {
-        let section = rest.split_off(..bytes).ok_or_else(|| damaged("a section runs past its end"))?;
-        match &mut code {
-            Code::Cpu(code) => code.object = section.to_vec(),
-            Code::Gpu(code) => code.ptx = str::from_utf8(section).map_err(|_| damaged("its PTX is not text"))?.into(),
-        }
-        Ok(code)
-    };
-    let codes = sections.into_iter().map(fill).collect::<Result<_>>()?;
-    if rest.is_empty() { Ok(codes) } else { Err(damaged("it has more sections than its manifest lists")) }
+    let (manifest, mut rest) = open(bytes, VERSION)?;
+    let sections: Vec<Section<Code>> = parse(manifest)?;
+    let codes = sections.into_iter().map(|section| section.fill(&mut rest)).collect::<Result<_>>()?;
+    check_end(rest).map(|()| codes)
 }
 
-/// Checks the header and the checksum, and gives the manifest and the sections.
-fn open(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
+pub(super) fn parse<T: DeserializeOwned>(manifest: &[u8]) -> Result<T> {
+    serde_json::from_slice(manifest).map_err(|cause| error!("the bundle's manifest is invalid: {cause}"))
+}
+
+pub(super) fn check_end(rest: &[u8]) -> Result<()> {
+    if rest.is_empty() { Ok(()) } else { Err(damaged("it has more sections than its manifest lists")) }
+}
+
+/// Checks the header and the checksum of a file of the `wanted` version, and gives the manifest and the sections.
+pub(super) fn open(bytes: &[u8], wanted: u32) -> Result<(&[u8], &[u8])> {
     let cut = || error!("the bundle is cut short: it ends within its header");
     let rest = match bytes.strip_prefix(MAGIC) {
         Some(rest) => rest,
@@ -91,7 +120,7 @@ fn open(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
         None => return Err(error!("it is not a bundle")),
     };
     let (version, rest) = rest.split_first_chunk().ok_or_else(cut)?;
-    check_version(u32::from_le_bytes(*version))?;
+    check_version(u32::from_le_bytes(*version), wanted)?;
     let (size, rest) = rest.split_first_chunk().ok_or_else(cut)?;
     let (manifest_bytes, rest) = rest.split_first_chunk().ok_or_else(cut)?;
     check_size(bytes.len() as u64, u64::from_le_bytes(*size))?;
@@ -103,12 +132,14 @@ fn open(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
     rest.split_at_checked(manifest_bytes).ok_or_else(|| damaged("its manifest runs past its end"))
 }
 
-fn check_version(version: u32) -> Result<()> {
+fn check_version(version: u32, wanted: u32) -> Result<()> {
     match version {
         0 => Err(damaged("its version is 0")),
-        VERSION => Ok(()),
+        _ if version == wanted => Ok(()),
+        VERSION => Err(error!("the bundle holds kernels, not a model")),
+        MODEL_VERSION => Err(error!("the bundle holds a model, not kernels")),
         _ => Err(error!(
-            "the bundle is of version {version}, but this Tegula reads version {VERSION}; \
+            "the bundle is of version {version}, but this Tegula reads up to version {MODEL_VERSION}; \
              use a later Tegula, or compile the bundle again"
         )),
     }
@@ -122,7 +153,7 @@ fn check_size(size: u64, declared: u64) -> Result<()> {
     }
 }
 
-fn damaged(cause: &str) -> Error {
+pub(super) fn damaged(cause: &str) -> Error {
     error!("the bundle is damaged: {cause}")
 }
 
@@ -237,8 +268,8 @@ mod tests {
 
     #[test]
     fn a_later_version_is_refused_whatever_follows() {
-        let later = [&MAGIC[..], &2u32.to_le_bytes()].concat();
-        assert!(refusal(&later).starts_with("the bundle is of version 2, but this Tegula reads version 1"));
+        let later = [&MAGIC[..], &3u32.to_le_bytes()].concat();
+        assert!(refusal(&later).starts_with("the bundle is of version 3, but this Tegula reads up to version 2"));
     }
 
     /// A function that goes breaks old bundles, and one that comes makes bundles that old runtimes cannot load.

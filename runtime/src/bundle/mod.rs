@@ -6,6 +6,7 @@
 mod choice;
 mod code;
 mod format;
+mod model;
 #[cfg(test)]
 mod samples;
 
@@ -16,8 +17,9 @@ use std::path::Path;
 
 use self::choice::Processor;
 pub use self::code::{Code, CpuCode, GpuCode};
+pub use self::model::{ArrayType, Model};
 use crate::gpu::{self, Device};
-use crate::{Contract, Result, cpu, error};
+use crate::{Contract, Error, Result, cpu, error};
 
 /// The code of some entries for some targets, with all that is needed to launch it. Loading an entry
 /// picks the best of its codes that the processor or the GPU can run.
@@ -41,22 +43,13 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// The version of the format that is written, and the latest that is read.
+    /// The version of the format that holds kernels.
     pub const VERSION: u32 = format::VERSION;
 
     /// Reads the file at `path`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let read = |path| {
-            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-            file.by_ref().take(format::RECOGNISED_BY as u64).read_to_end(&mut bytes)?;
-            // Anything else may be large, or endless.
-            if Self::is_bundle(&bytes) {
-                file.read_to_end(&mut bytes)?;
-            }
-            std::io::Result::Ok(bytes)
-        };
-        let blame = |cause: &dyn std::fmt::Display| error!("cannot read `{}`: {cause}", path.as_ref().display());
-        Self::from_bytes(&read(path.as_ref()).map_err(|cause| blame(&cause))?).map_err(|cause| blame(&cause))
+        let path = path.as_ref();
+        read_file(path).and_then(|bytes| Self::from_bytes(&bytes)).map_err(|cause| unreadable(path, &cause))
     }
 
     /// Reads the contents of a file, such as `include_bytes!` gives.
@@ -170,4 +163,21 @@ impl From<GpuCode> for Bundle {
     fn from(code: GpuCode) -> Self {
         Self { codes: vec![Code::Gpu(code)] }
     }
+}
+
+/// The contents of a file, or just its start if it is not a bundle: anything else may be large, or endless.
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        file.by_ref().take(format::RECOGNISED_BY as u64).read_to_end(&mut bytes)?;
+        if Bundle::is_bundle(&bytes) {
+            file.read_to_end(&mut bytes)?;
+        }
+        std::io::Result::Ok(bytes)
+    };
+    read().map_err(|cause| error!("{cause}"))
+}
+
+fn unreadable(path: &Path, cause: &Error) -> Error {
+    error!("cannot read `{}`: {cause}", path.display())
 }

@@ -36,7 +36,8 @@ impl Executable {
         &self.kernels
     }
 
-    pub(crate) fn code(&self) -> &Code {
+    /// What it is loaded from.
+    pub fn code(&self) -> &Code {
         &self.code
     }
 

@@ -99,7 +99,7 @@ impl Program {
         Ok(())
     }
 
-    /// Checks that a function can take `operands`; and if its `contract` is known, that it may write those that it does.
+    /// Checks that a function can take `operands`; and given its `contract`, that it may write those that it does.
     pub fn admit(&self, signature: &Signature, contract: Option<&Contract>, operands: &[Operand]) -> Result<()> {
         check_count(signature, signature.parameters.len(), operands.len())?;
         for (position, (parameter, operand)) in signature.parameters.iter().zip(operands).enumerate() {

@@ -125,8 +125,8 @@ impl Memory {
     /// Memory that lasts as long as `owner`. A program copies it first if a kernel needs more alignment than it has.
     ///
     /// # Safety
-    /// The bytes must be at `place` until `owner` is dropped, and on a GPU until the work that was queued on its default
-    /// stream by then is done. Nothing may change them while they are read.
+    /// The bytes must be at `place` until `owner` is dropped, and on a GPU until the work that was queued on its
+    /// default stream by then is done. Nothing may change them while they are read.
     pub unsafe fn borrow(place: &Place, address: u64, bytes: usize, owner: Box<dyn Send + Sync>) -> Self {
         Self(Held { place: place.clone(), address, bytes, block: None, _owner: Some(owner) }.into())
     }

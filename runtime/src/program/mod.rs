@@ -133,7 +133,7 @@ impl Program {
     }
 
     /// The code of each launch.
-    pub(crate) fn executables(&self) -> impl Iterator<Item = &Arc<Executable>> {
+    pub fn executables(&self) -> impl Iterator<Item = &Arc<Executable>> {
         self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(&launch.code) } else { None })
     }
 

@@ -22,8 +22,8 @@ impl Program {
     /// Runs the steps at `place`, where the inputs and the weights must be, and gives the outputs.
     ///
     /// On a GPU the steps are queued on the default stream, and only a check waits. `TEGULA_THREADS` bounds the threads
-    /// of the host. `poll` is called after about each 20 ms, and if it breaks the run ends with an error. That is between
-    /// steps, and after [`cpu::handle_signals`] within the host's too.
+    /// of the host. `poll` is called after about each 20 ms, and if it breaks the run ends with an error. That is
+    /// between steps, and after [`cpu::handle_signals`] within the host's too.
     pub fn run(&self, place: &Place, inputs: &[Memory], poll: Poll) -> Result<Vec<Memory>> {
         self.run_with(place, inputs, super::threads()?, poll)
     }

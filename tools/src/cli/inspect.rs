@@ -7,11 +7,12 @@ use clap::Args;
 use tegula_runtime::bundle::{Code, CpuCode, GpuCode};
 use tegula_runtime::cpu::Kind;
 use tegula_runtime::gpu::Record;
-use tegula_runtime::{Bundle, Contract, Signature};
+use tegula_runtime::program::{Memory, Place, Program};
+use tegula_runtime::{Bundle, Contract, Model, Signature};
 
 use crate::console::{self, Input};
 
-/// Lists a bundle's targets, signatures, features and launch data
+/// Lists a bundle's targets, signatures, features and launch data, or its model's inputs and outputs
 #[derive(Args)]
 pub(super) struct Flags {
     /// A bundle; `-` is standard input
@@ -22,8 +23,30 @@ pub(super) struct Flags {
 type Row = (&'static str, String);
 
 pub(super) fn main(flags: &Flags) -> ExitCode {
-    let bundle = Input::read(&flags.file).and_then(|input| input.to_bundle());
-    console::finish(bundle.and_then(|bundle| console::write("-".as_ref(), describe(&bundle).as_bytes())), None)
+    let text = Input::read(&flags.file).and_then(|input| match input.is_model() {
+        true => input.to_model().map(|model| describe_model(&model)),
+        false => input.to_bundle().map(|bundle| describe(&bundle)),
+    });
+    console::finish(text.and_then(|text| console::write("-".as_ref(), text.as_bytes())), None)
+}
+
+fn table(rows: impl IntoIterator<Item = Row>) -> String {
+    let shown = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    shown.map(|(heading, text)| format!("  {heading:14}{text}\n")).collect()
+}
+
+fn describe_model(model: &Model) -> String {
+    let weights = model.weights();
+    let weights = format!("{}, of {} bytes", weights.len(), weights.iter().map(Memory::bytes).sum::<usize>());
+    let rows = table([("inputs", list(model.inputs())), ("outputs", list(model.outputs())), ("weights", weights)]);
+    let best = model.best_at(&Place::Host).ok().map(|(target, _)| target);
+    let describe_program = |(target, program): &(String, Program)| {
+        let native = program.executables().next().and_then(|executable| executable.code().as_cpu());
+        let rows = native.map(|code| processor_rows(code, best == Some(target))).into_iter().flatten();
+        format!("\nfor {target}\n{}", table([("launches", program.launches().to_string())].into_iter().chain(rows)))
+    };
+    let programs: String = model.programs().iter().map(describe_program).collect();
+    format!("version {}\n\na model\n{rows}{programs}", Model::VERSION)
 }
 
 fn describe(bundle: &Bundle) -> String {
@@ -32,8 +55,7 @@ fn describe(bundle: &Bundle) -> String {
             Code::Cpu(code) => cpu_rows(code, bundle),
             Code::Gpu(code) => gpu_rows(code),
         };
-        let shown = rows.into_iter().chain(contract_rows(code.contract())).filter(|(_, text)| !text.is_empty());
-        let rows: String = shown.map(|(heading, text)| format!("  {heading:14}{text}\n")).collect();
+        let rows = table(rows.into_iter().chain(contract_rows(code.contract())));
         format!("\n{} for {}: {} bytes\n{rows}", code.entry(), code.target(), code.bytes().len())
     };
     format!("version {}\n", Bundle::VERSION) + &bundle.codes().iter().map(describe_code).collect::<String>()
@@ -45,20 +67,22 @@ fn cpu_rows(code: &CpuCode, bundle: &Bundle) -> Vec<Row> {
         Kind::Function => "a plain function".into(),
         Kind::Grid { scratch_bytes } => format!("a grid, with {scratch_bytes} bytes of scratch memory for each thread"),
     };
-    let here = match code.check_host() {
-        Ok(()) if bundle.best_here(Some(name)) == Ok(code) => "yes, and it is the best code".into(),
-        Ok(()) => "yes".into(),
-        Err(cause) => format!("no: {cause}"),
-    };
-    vec![
+    let own = [
         ("signature", signature.to_string()),
         ("results", list(results)),
         ("multiples", multiples(divisors)),
         ("launch", launch),
-        ("architecture", code.architecture.clone()),
-        ("features", code.features.join(" ")),
-        ("runs here", here),
-    ]
+    ];
+    own.into_iter().chain(processor_rows(code, bundle.best_here(Some(name)) == Ok(code))).collect()
+}
+
+fn processor_rows(code: &CpuCode, is_best: bool) -> [Row; 3] {
+    let here = match code.check_host() {
+        Ok(()) if is_best => "yes, and it is the best code".into(),
+        Ok(()) => "yes".into(),
+        Err(cause) => format!("no: {cause}"),
+    };
+    [("architecture", code.architecture.clone()), ("features", code.features.join(" ")), ("runs here", here)]
 }
 
 fn gpu_rows(code: &GpuCode) -> Vec<Row> {

@@ -250,12 +250,12 @@ fn what_cannot_apply_to_a_bundle_is_refused() {
 fn a_file_that_is_not_as_it_was_written_is_refused_by_name() {
     let workspace = workspace();
     let bytes = fs::read(workspace.path("add.bundle")).unwrap();
-    let changed = |position: usize| [&bytes[..position], &[bytes[position] ^ 3], &bytes[position + 1..]].concat();
+    let changed = |position: usize| [&bytes[..position], &[bytes[position] ^ 2], &bytes[position + 1..]].concat();
     for (contents, expected) in [
         (Vec::new(), "it is empty"),
         (bytes[..5].to_vec(), "cut short"),
         (bytes[..bytes.len() - 1].to_vec(), "cut short"),
-        (changed(12), "is of version 2, but this Tegula reads version 1"),
+        (changed(12), "is of version 3, but this Tegula reads up to version 2"),
         (changed(bytes.len() / 2), "its checksum is wrong"),
         (bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]), "copy it again as binary data"),
     ] {

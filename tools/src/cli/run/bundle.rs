@@ -8,7 +8,7 @@ use tegula_runtime::Bundle;
 use tegula_runtime::bundle::Code;
 
 use super::host::{self, Executable};
-use super::{Compiling, Device, Flags, Outcome, gpu};
+use super::{Compiling, Device, Flags, Outcome, gpu, model};
 use crate::cli::wrong_usage;
 use crate::console::{self, Input, diagnostic};
 use crate::gpu::Ptx;
@@ -18,6 +18,8 @@ pub(super) fn main(flags: &Flags, input: &Input) -> ExitCode {
         return wrong_usage("a bundle has only compiled code, so `--device interp` needs the file that it came from");
     } else if let Some(flag) = flags.given_for_compiling().or(flags.given_for_ptx()) {
         return wrong_usage(format!("`{flag}` cannot change a bundle, which is compiled already"));
+    } else if input.is_model() {
+        return model::main(flags, input);
     }
     console::finish(run(flags, input).and_then(|ran| ran.write(flags)), None)
 }

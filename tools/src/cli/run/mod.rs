@@ -4,6 +4,7 @@ mod bundle;
 mod gpu;
 mod host;
 mod launches;
+mod model;
 mod resident;
 pub(super) mod tune;
 mod variants;
@@ -68,7 +69,8 @@ pub(super) struct Flags {
     /// Run N times, each from the given inputs
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
-    /// Write each buffer to `DIR/arg<position>.npy` after the run
+    /// Write each buffer to `DIR/arg<position>.npy` after the run, or each output of a model to
+    /// `DIR/output<position>.npy`
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
     /// Write `compile_seconds`, `cached`, `run_seconds` and the `counters` of `sim` to FILE, as JSON
@@ -239,6 +241,10 @@ impl Report {
     fn add(&mut self, name: &str, value: Value) {
         self.0[name] = value;
     }
+
+    fn write(&self, flags: &Flags) -> Result {
+        flags.report.iter().try_for_each(|path| console::write(path, format!("{:#}\n", self.0).as_bytes()))
+    }
 }
 
 /// What the last run left.
@@ -257,7 +263,7 @@ impl Outcome {
 
     fn write_files(&self, flags: &Flags) -> Result {
         flags.save.iter().try_for_each(|folder| save(folder, &self.arguments))?;
-        flags.report.iter().try_for_each(|path| console::write(path, format!("{:#}\n", self.report.0).as_bytes()))
+        self.report.write(flags)
     }
 }
 
