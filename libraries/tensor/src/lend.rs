@@ -1,0 +1,78 @@
+//! Sharing memory with other libraries, as DLPack does.
+//!
+//! While another library may write a tensor's memory, an op on it runs at once, or else takes a copy. So no result ever
+//! changes after its op has returned.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tegula::runtime::program::Memory;
+
+use crate::error::ensure;
+use crate::layout::Layout;
+use crate::node::{Node, State, View};
+use crate::tensor::checked_count;
+use crate::{DType, Device, Result, Tensor, record};
+
+/// Leave to read and write a tensor's memory, which lasts as long as this does.
+pub struct Loan {
+    node: Arc<Node>,
+    address: u64,
+}
+
+impl Loan {
+    /// That of the tensor's first element.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.node.loans.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A tensor on memory that others may write, which starts at its lowest element.
+pub fn borrow(memory: Memory, device: Device, dtype: DType, shape: &[usize], strides: &[isize]) -> Result<Tensor> {
+    checked_count(shape)?;
+    let layout = Layout::strided(shape, strides);
+    ensure!(layout.end() * dtype.size() <= memory.bytes(), Value, "the strides {strides:?} reach beyond the memory");
+    let view = View::of(device, dtype, layout, State::Ready(vec![memory]));
+    view.node.loans.fetch_add(1, Relaxed);
+    Ok(Tensor::new(view, None))
+}
+
+/// Computes `tensor`, and lends its memory. It is first moved to memory of its own if anything else still needs the
+/// elements as they are, or if its strides are ones that not every library takes.
+pub fn lend(tensor: &mut Tensor) -> Result<Loan> {
+    let view = &tensor.view;
+    let is_plain = !view.layout.is_broadcast() && view.layout.strides.iter().all(|&stride| stride >= 0);
+    if is_plain {
+        crate::evaluate(&[tensor])?;
+    }
+    let is_own = view.node.is_lent() || Arc::strong_count(&view.node) == 1 && view.node.has_own_memory();
+    let moved = match view.memory() {
+        _ if view.layout.is_empty() => Some(with_memory(view, Memory::copy_of(&view.node.device.place()?, &[])?)),
+        Some(_) if is_plain && is_own => None,
+        Some(memory) if view.is_whole() => Some(with_memory(view, memory.duplicate()?)),
+        _ => Some(record::dense_copy(view)?),
+    };
+    if let Some(view) = moved {
+        *tensor = Tensor::new(view, tensor.link.clone());
+    }
+    expose(tensor)
+}
+
+/// Lends the memory of `tensor` as it is, for a caller who knows that nothing else needs it.
+pub fn expose(tensor: &Tensor) -> Result<Loan> {
+    let View { node, layout, .. } = &tensor.view;
+    ensure!(tensor.view.as_constant().is_none(), Value, "a constant has no memory");
+    let address = tensor.memory()?.address() + (layout.offset * tensor.dtype().size()) as u64;
+    node.loans.fetch_add(1, Relaxed);
+    Ok(Loan { node: node.clone(), address })
+}
+
+fn with_memory(view: &View, memory: Memory) -> View {
+    View::of(view.node.device, view.dtype(), view.layout.clone(), State::Ready(vec![memory]))
+}
