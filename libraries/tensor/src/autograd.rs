@@ -194,9 +194,9 @@ impl Tensor {
         }
         let all = totals.iter().map(|(_, total)| total).chain([self]);
         evaluate(&all.filter(|tensor| !tensor.view.node.is_symbolic).collect::<Vec<_>>())?;
-        totals.into_iter().try_for_each(|(origin, total)| {
-            Self::new(total.view.clone(), Some(Link(origin, 0))).set_grad(Some(&total))
-        })
+        totals
+            .into_iter()
+            .try_for_each(|(origin, total)| Self::new(total.view.clone(), Some(Link(origin, 0))).set_grad(Some(&total)))
     }
 }
 
@@ -259,10 +259,16 @@ fn propagate(seeds: &[(&Tensor, Tensor)], is_end: impl Fn(&Origin) -> bool) -> R
         let is_wanted = |link: &Option<Link>| link.as_ref().is_some_and(|link| useful.contains(&link.0.number));
         let wanted: Vec<bool> = origin.inputs.iter().map(|(_, link)| is_wanted(link)).collect();
         if let (Rule::Op(rule), true) = (&origin.rule, wanted.contains(&true)) {
-            let inputs: Vec<_> = origin.inputs.iter().map(|(view, link)| Tensor::new(view.clone(), link.clone())).collect();
+            let inputs: Vec<_> =
+                origin.inputs.iter().map(|(view, link)| Tensor::new(view.clone(), link.clone())).collect();
             let or_zeros = |(given, view): (&Option<Tensor>, &View)| given.clone().unwrap_or_else(|| zeros_like(view));
             let cotangents: Vec<_> = given.iter().zip(&origin.results).map(or_zeros).collect();
-            let passed = rule(Pullbacks { wanted: &wanted, inputs: &inputs, results: &origin.results(), cotangents: &cotangents })?;
+            let passed = rule(Pullbacks {
+                wanted: &wanted,
+                inputs: &inputs,
+                results: &origin.results(),
+                cotangents: &cotangents,
+            })?;
             for ((input, cotangent), _) in inputs.iter().zip(passed).zip(&wanted).filter(|(_, wanted)| **wanted) {
                 let (Some(link), Some(cotangent)) = (&input.link, cotangent) else { continue };
                 let is_alike = (input.dtype(), input.shape()) == (cotangent.dtype(), cotangent.shape());

@@ -51,7 +51,8 @@ fn map_views(map: &'static Map, device: Device, mut inputs: Vec<View>, dtype: DT
     let varies = |axis: usize| {
         inputs.iter().enumerate().any(|(position, input)| map.reads(position) && input.layout.strides[axis] != 0)
     };
-    let shape: Vec<usize> = (0..whole.len()).map(|axis| if varies(axis) { whole[axis] } else { whole[axis].min(1) }).collect();
+    let shape: Vec<usize> =
+        (0..whole.len()).map(|axis| if varies(axis) { whole[axis] } else { whole[axis].min(1) }).collect();
     for Layout { shape: own, .. } in inputs.iter_mut().map(|input| &mut input.layout) {
         own.clone_from(&shape);
     }
@@ -102,7 +103,12 @@ fn apply(
         let cotangents = at.cotangents.iter().filter(|cotangent| cotangent.dtype().is_float());
         let operands: Vec<Tensor> = at.inputs.iter().chain(at.results).chain(cotangents).cloned().collect();
         let result = (at.inputs[at.input].dtype(), at.inputs[at.input].shape().to_vec());
-        Ok(apply(definition.gradient(at.input)?, device, &operands, sizes.clone(), vec![result])?.remove(0))
+        if at.cotangents.iter().all(|cotangent| cotangent.size() == 0) {
+            return Ok(Tensor::new(View::zeros(device, result.0, &result.1), None));
+        }
+        let gradient =
+            definition.gradient(at.input, |extent| extent.value(&sizes, |input| at.inputs[input].shape()))?;
+        Ok(apply(gradient, device, &operands, sizes.clone(), vec![result])?.remove(0))
     };
     Ok(autograd::track(&inputs, results, pullback))
 }

@@ -97,7 +97,8 @@ impl TileKernel {
         if let Some(known) = lock(routines).get(&target) {
             return Ok(known.clone());
         }
-        let compile = |compiler: &tegula::Compiler| compiler.clone().with_options(*options).routine(module.clone(), entry);
+        let compile =
+            |compiler: &tegula::Compiler| compiler.clone().with_options(*options).routine(module.clone(), entry);
         let routine = host::with_compiler(target, compile)?;
         Ok(lock(routines).entry(target).or_insert(routine.into()).clone())
     }

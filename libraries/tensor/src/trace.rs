@@ -59,13 +59,21 @@ pub(crate) fn require(holds: &Tensor, kind: ErrorKind, message: impl FnOnce() ->
     if !holds.view.node.is_symbolic {
         return if holds.item()?.bits() == 1 { Ok(()) } else { Err(crate::Error::new(kind, message())) };
     }
-    let flag = if holds.view.is_whole() && holds.view.node.is_pending() { holds.view.clone() } else { record::dense_copy(&holds.view)? };
+    let flag = if holds.view.is_whole() && holds.view.node.is_pending() {
+        holds.view.clone()
+    } else {
+        record::dense_copy(&holds.view)?
+    };
     let added = CHECKS.with_borrow_mut(|traces| traces.last_mut().map(|checks| checks.push((flag, message()))));
     added.ok_or_else(|| error!(Value, "the tensor belongs to a trace that has ended, or to another thread's"))
 }
 
 /// Calls `function` once, on stand-ins for its inputs, which have no elements to read.
-pub fn trace(inputs: &[Input], device: Device, function: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>) -> Result<Traced> {
+pub fn trace(
+    inputs: &[Input],
+    device: Device,
+    function: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+) -> Result<Traced> {
     let placeholder = |Input { dtype, layout }: &Input| {
         checked_count(&layout.shape)?;
         Ok(Tensor::new(View::of(device, *dtype, layout.clone(), State::Placeholder), None))
@@ -132,7 +140,8 @@ impl Traced {
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let (wanted, given) = (self.inputs.len(), inputs.len());
         ensure!(wanted == given, Type, "the traced function takes {wanted} tensors, not {given}");
-        let inputs: Vec<Tensor> = inputs.iter().enumerate().map(|(at, input)| self.fit(at, input)).collect::<Result<_>>()?;
+        let inputs: Vec<Tensor> =
+            inputs.iter().enumerate().map(|(at, input)| self.fit(at, input)).collect::<Result<_>>()?;
         crate::evaluate(&inputs.iter().collect::<Vec<_>>())?;
         let place = self.device.place()?;
         let memory = |input: &Tensor| match input.size() {
@@ -142,7 +151,11 @@ impl Traced {
         let memories: Vec<_> = inputs.iter().map(memory).collect::<Result<_>>()?;
         let mut results = host::run(&self.program, &place, &memories)?.into_iter();
         let finished = |node: &Arc<Node>| {
-            Node::new(self.device, node.results.clone(), State::Ready(results.by_ref().take(node.results.len()).collect()))
+            Node::new(
+                self.device,
+                node.results.clone(),
+                State::Ready(results.by_ref().take(node.results.len()).collect()),
+            )
         };
         let nodes: Vec<Arc<Node>> = self.given.iter().map(finished).collect();
         let output = |(view, place): (&View, &Option<usize>)| {

@@ -22,6 +22,11 @@ impl<'b> Size<'b> {
         Self { body, now, value }
     }
 
+    /// A size that is worked out inside a body, such as the length of a sparse row. Only a reduction may have one.
+    pub(crate) fn computed(size: Expr<'b>) -> Self {
+        Self::new(size.body, 0, Some(size.value()))
+    }
+
     /// The size as an `index`.
     pub(crate) fn expr(self) -> Expr<'b> {
         self.value.map_or_else(|| self.body.index(self.now as i64), |value| Expr::new(self.body, value, DType::Index))

@@ -39,7 +39,11 @@ impl Expr<'_> {
             let safe = x.abs().lt(limit).select(x, -limit);
             self.body.op(through, arith::FPToSI::new(safe.value(), ir_type(through))).cast(to)
         };
-        if to == DType::U64 { self.ge(limit).select(signed(self - limit) ^ i64::MIN, signed(self)) } else { signed(self) }
+        if to == DType::U64 {
+            self.ge(limit).select(signed(self - limit) ^ i64::MIN, signed(self))
+        } else {
+            signed(self)
+        }
     }
 
     /// The number of another type, as wide, that has the same bits.

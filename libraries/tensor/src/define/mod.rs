@@ -18,7 +18,7 @@ use std::cell::RefCell;
 
 use tegula::dialects::arith::{AtomicKind, Build as _};
 use tegula::dialects::func;
-use tegula::dialects::graph::{Define, Names, Reduce, Yield};
+use tegula::dialects::graph::{Define, Names, Reduce, Scan, Scatter, Yield};
 use tegula::ir::{Attr, Block, Builder, DYNAMIC, Ir, Location, OpDef, Point, Region, Type, Value};
 use tegula::runtime::Scalar;
 
@@ -180,7 +180,8 @@ impl Body {
         let region = self.build(|b| b.region(&types, |_, _| {}));
         let (block, arguments) = self.build(|b| (b.entry(region), b.arguments(b.entry(region)).to_vec()));
         let outer = std::mem::replace(&mut self.0.borrow_mut().block, block);
-        let arguments: Vec<_> = arguments.iter().zip(dtypes).map(|(&value, &dtype)| Expr::new(self, value, dtype)).collect();
+        let arguments: Vec<_> =
+            arguments.iter().zip(dtypes).map(|(&value, &dtype)| Expr::new(self, value, dtype)).collect();
         let results = fill(&arguments);
         self.build(|b| b.build(Yield { operands: values(&results) }));
         self.0.borrow_mut().block = outer;
@@ -202,7 +203,11 @@ impl Body {
         let (body, elements) = self.region(&vec![DType::Index; sizes.len()], elements);
         let results = elements.iter().map(|element| Type::tensor(&shape, ir_type(element.dtype()))).collect();
         let tensors = self.build(|b| b.values(Define { sizes: dynamic, names, axes, body, results }));
-        tensors.iter().zip(elements).map(|(&tensor, element)| Array::new(self, tensor, element.dtype(), sizes)).collect()
+        tensors
+            .iter()
+            .zip(elements)
+            .map(|(&tensor, element)| Array::new(self, tensor, element.dtype(), sizes))
+            .collect()
     }
 
     /// Combines `term` at each index of a box, in any order.
@@ -233,6 +238,28 @@ impl Body {
         let dtypes: Vec<DType> = starts.iter().chain(starts).map(|start| start.dtype()).collect();
         let (combiner, _) = self.region(&dtypes, |both| combine(&both[..starts.len()], &both[starts.len()..]));
         self.reduction(sizes, None, starts, [body, combiner], &terms)
+    }
+
+    /// At each place along `axis`, the combination of the elements of `source` up to and with that one.
+    pub(crate) fn scan<'b>(&'b self, combine: Combine, source: Array<'b>, axis: usize) -> Array<'b> {
+        let scan = Scan { source: source.value(), kind: combine.kind(source.dtype()), axis, reverse: false };
+        Array::new(self, self.build(|b| b.value(scan)), source.dtype(), &source.sizes())
+    }
+
+    /// A copy of `into`, with an `update` for each index of a box: a value, and then where it goes. It is combined with
+    /// what is there, or else replaces that. One that falls outside is dropped.
+    pub(crate) fn scatter<'b>(
+        &'b self,
+        combine: Option<Combine>,
+        into: Array<'b>,
+        sizes: &[Size<'b>],
+        update: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Array<'b> {
+        let kind = combine.map_or(AtomicKind::Assign, |combine| combine.kind(into.dtype()));
+        let ((shape, dynamic), axes) = (Size::mixed(sizes), Names::default());
+        let (body, _) = self.region(&vec![DType::Index; sizes.len()], update);
+        let scatter = Scatter { into: into.value(), sizes: dynamic, shape, kind, axes, body };
+        Array::new(self, self.build(|b| b.value(scatter)), into.dtype(), &into.sizes())
     }
 
     fn reduction<'b>(

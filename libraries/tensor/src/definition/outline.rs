@@ -20,6 +20,17 @@ pub(crate) enum Extent {
     Axis(usize, usize),
 }
 
+impl Extent {
+    /// What it is in a call with these `index` arguments, and inputs of these shapes.
+    pub(crate) fn value<'a>(self, sizes: &[i64], shape: impl FnOnce(usize) -> &'a [usize]) -> i64 {
+        match self {
+            Self::Fixed(size) => size,
+            Self::Size(position) => sizes[position],
+            Self::Axis(input, axis) => shape(input)[axis] as i64,
+        }
+    }
+}
+
 /// How a definition reads one input.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Usage {
@@ -92,7 +103,10 @@ impl Survey<'_> {
 
     fn extents(&self, shape: &[i64], dynamic: &[Value]) -> Vec<Option<Extent>> {
         let mut dynamic = dynamic.iter().map(|&size| self.extent(size));
-        shape.iter().map(|&size| if size == DYNAMIC { dynamic.next().flatten() } else { Some(Extent::Fixed(size)) }).collect()
+        shape
+            .iter()
+            .map(|&size| if size == DYNAMIC { dynamic.next().flatten() } else { Some(Extent::Fixed(size)) })
+            .collect()
     }
 
     /// `outer` has the indices of the loops around it.

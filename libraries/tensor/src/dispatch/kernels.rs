@@ -81,7 +81,9 @@ fn tensors(arguments: &[Argument]) -> Vec<Tensor> {
 }
 
 pub(super) fn device_of(arguments: &[Argument]) -> Device {
-    let named = arguments.iter().find_map(|argument| if let Argument::Device(device) = argument { Some(*device) } else { None });
+    let named = arguments
+        .iter()
+        .find_map(|argument| if let Argument::Device(device) = argument { Some(*device) } else { None });
     tensors(arguments).first().map(Tensor::device).or(named).unwrap_or_default()
 }
 
@@ -158,7 +160,8 @@ fn pullback(
     let (arguments, result): (Vec<_>, _) = (arguments.iter().map(outline).collect(), outline(result));
     move |at| {
         let backward = entry.kernel.backward.as_ref().expect("it has a gradient");
-        let [results, cotangents] = [at.results, at.cotangents].map(|all| result.with_tensors(&mut all.iter().cloned()));
+        let [results, cotangents] =
+            [at.results, at.cotangents].map(|all| result.with_tensors(&mut all.iter().cloned()));
         let found = entry.shadowed(|| backward(&replaced(&arguments, at.inputs), &results, &cotangents))?;
         let (op, wanted, given) = (&entry.op, at.inputs.len(), found.len());
         ensure!(wanted == given, Value, "the gradient of `{op}` must give {wanted} cotangents, not {given}");

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 pub use self::argument::Argument;
 pub(crate) use self::argument::{Packed, Parameter};
-pub(crate) use self::kernels::{is_any_registered, registered};
 pub use self::kernels::{Kernel, Registration, register};
+pub(crate) use self::kernels::{is_any_registered, registered};
 use crate::error::{ensure, error};
 use crate::{Result, ops, sparse};
 
@@ -76,7 +76,8 @@ pub fn signatures() -> Vec<(&'static str, &'static [&'static str])> {
 }
 
 pub(crate) fn unpack<T: Packed>(argument: Option<&Argument>, op: &'static str, parameter: &str) -> Result<T> {
-    let blame = |error: crate::Error| crate::Error::new(error.kind(), format!("`{parameter}` {error}")).within(plain(op));
+    let blame =
+        |error: crate::Error| crate::Error::new(error.kind(), format!("`{parameter}` {error}")).within(plain(op));
     T::unpack(argument.unwrap_or(&Argument::None)).map_err(blame)
 }
 

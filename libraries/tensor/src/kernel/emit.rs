@@ -63,7 +63,11 @@ fn estimate(function: &mut Ir, likely: i64) {
     let number = |size: i64| Attr::int(Type::I64, if size == DYNAMIC { likely } else { size });
     for (position, ty) in function.types(function.arguments(entry(function))).into_iter().enumerate() {
         let sizes = ty.is_memref().then(|| Attr::Array(ty.shape().iter().copied().map(number).collect()));
-        function.set_parameter_attr(position, Estimates::ATTRIBUTE, sizes.or((ty == Type::INDEX).then(|| number(likely))));
+        function.set_parameter_attr(
+            position,
+            Estimates::ATTRIBUTE,
+            sizes.or((ty == Type::INDEX).then(|| number(likely))),
+        );
     }
 }
 
@@ -115,10 +119,12 @@ impl Emitter<'_> {
         }
         let live = || all.iter().copied().filter(|&size| size != UNIT);
         let shape: Vec<i64> = live().map(|size| if let Size::Fixed(size) = size { size } else { DYNAMIC }).collect();
-        let sizes: Vec<Value> = live().filter(|size| !matches!(size, Size::Fixed(_))).map(|size| self.size(b, size)).collect();
+        let sizes: Vec<Value> =
+            live().filter(|size| !matches!(size, Size::Fixed(_))).map(|size| self.size(b, size)).collect();
         let define = Define::tensors(b, &shape, &sizes, |b, live| {
             let mut live = live.iter().copied();
-            let index: Vec<Value> = all.iter().filter_map(|&size| if size == UNIT { Some(self.zero) } else { live.next() }).collect();
+            let index: Vec<Value> =
+                all.iter().filter_map(|&size| if size == UNIT { Some(self.zero) } else { live.next() }).collect();
             self.element(b, member, &index)
         });
         b.values(define)
@@ -137,12 +143,21 @@ impl Emitter<'_> {
     }
 
     /// Copies `ops` of a member's definition, and gives what stands for `results`.
-    fn copy(&mut self, b: &mut Builder, member: &Member, mut mapping: Mapping, ops: &[Op], results: &[Value]) -> Vec<Value> {
+    fn copy(
+        &mut self,
+        b: &mut Builder,
+        member: &Member,
+        mut mapping: Mapping,
+        ops: &[Op],
+        results: &[Value],
+    ) -> Vec<Value> {
         let function = &member.definition.function;
         let tensors = tensor_parameters(function);
-        let inputs: Vec<Value> = tensors.iter().map(|&tensor| b.add_argument(self.stand_ins, function.ty(tensor))).collect();
+        let inputs: Vec<Value> =
+            tensors.iter().map(|&tensor| b.add_argument(self.stand_ins, function.ty(tensor))).collect();
         mapping.zip(&tensors, &inputs);
-        mapping.zip(&size_parameters(function), &member.sizes.iter().map(|&size| self.size(b, size)).collect::<Vec<_>>());
+        mapping
+            .zip(&size_parameters(function), &member.sizes.iter().map(|&size| self.size(b, size)).collect::<Vec<_>>());
         let copies: Vec<Op> = ops.iter().map(|&op| b.import_op(function, op, &mut mapping)).collect();
         let mut results: Vec<Value> = results.iter().map(|&result| mapping.get(result)).collect();
 
@@ -150,7 +165,8 @@ impl Emitter<'_> {
         let all: Vec<Op> = copies.iter().flat_map(|&op| std::iter::once(op).chain(b.walk(op))).collect();
         for op in all {
             let b = &mut Builder::before(b, op);
-            let value = if let Some((dim, input)) = b.get(op).and_then(|dim: Dim| Some((dim.axis, input(dim.source)?))) {
+            let value = if let Some((dim, input)) = b.get(op).and_then(|dim: Dim| Some((dim.axis, input(dim.source)?)))
+            {
                 self.size(b, input.1[dim])
             } else if let Some((input, read)) = b.get(op).and_then(|read: Read| Some((input(read.source)?, read))) {
                 self.read(b, &input.0, read)
@@ -222,6 +238,8 @@ impl Emitter<'_> {
                 }
             }
         }
-        ir.update(op, |reduce: &mut Reduce| (reduce.shape, reduce.sizes, reduce.axes) = (shape, sizes, Default::default()));
+        ir.update(op, |reduce: &mut Reduce| {
+            (reduce.shape, reduce.sizes, reduce.axes) = (shape, sizes, Default::default())
+        });
     }
 }

@@ -111,11 +111,7 @@ impl<'a> Draft<'a> {
     }
 
     fn symbol(&mut self, member: usize, extent: Extent) -> Symbol {
-        let value = match extent {
-            Extent::Fixed(size) => size,
-            Extent::Size(position) => self.applications[member].1[position],
-            Extent::Axis(input, axis) => self.inputs(member)[input].layout.shape[axis] as i64,
-        };
+        let value = extent.value(self.applications[member].1, |input| &self.inputs(member)[input].layout.shape);
         self.symbols.add(member, extent, value)
     }
 
@@ -150,7 +146,8 @@ impl<'a> Draft<'a> {
         if !usage.is_read || edge.layout.is_empty() {
             return Source::Nothing;
         }
-        let axes: Vec<_> = (0..edge.layout.shape.len()).map(|axis| self.symbol(member, Extent::Axis(input, axis))).collect();
+        let axes: Vec<_> =
+            (0..edge.layout.shape.len()).map(|axis| self.symbol(member, Extent::Axis(input, axis))).collect();
         for &(axis, extent) in &usage.ties {
             let symbol = self.symbol(member, extent);
             self.symbols.tie(axes[axis], symbol);
@@ -172,7 +169,8 @@ impl<'a> Draft<'a> {
         let (strides, has_edges) = (&edge.layout.strides, usage.has_edges);
         let mut axes: Vec<usize> = (0..strides.len()).filter(|&axis| has_edges || strides[axis] != 0).collect();
         axes.sort_by_key(|&axis| Reverse(if strides[axis] == 0 { usize::MAX } else { strides[axis].unsigned_abs() }));
-        let (edge, symbols) = (Edge { layout: edge.layout.permuted(&axes), ..*edge }, axes.iter().map(|&axis| symbols[axis]));
+        let (edge, symbols) =
+            (Edge { layout: edge.layout.permuted(&axes), ..*edge }, axes.iter().map(|&axis| symbols[axis]));
         // Ops that read one array in step share its loads, and so their sizes.
         let is_shareable = !usage.is_irregular && self.group.len() > 1;
         let same = self.arrays.iter().position(|array| is_shareable && !array.is_irregular && array.edge == edge);
@@ -221,7 +219,8 @@ impl<'a> Draft<'a> {
 
     /// What the kernel is given for an array.
     fn merged(&self, array: &Array) -> Edge {
-        let axis = |axis: usize| (self.symbols.facts(array.symbols[axis]).value as usize, array.edge.layout.strides[axis]);
+        let axis =
+            |axis: usize| (self.symbols.facts(array.symbols[axis]).value as usize, array.edge.layout.strides[axis]);
         let (shape, strides) = self.live_axes(array).into_iter().map(axis).unzip();
         Edge { layout: Layout { offset: array.edge.layout.offset, shape, strides }, ..array.edge }
     }
@@ -241,16 +240,19 @@ impl<'a> Draft<'a> {
     fn finish(mut self, sources: Vec<Vec<Source>>) -> Call {
         let members = sources.into_iter().enumerate().map(|(member, sources)| self.member(member, sources)).collect();
         let stored = (0..self.group.len()).filter(|&member| self.group[member].1 == Role::Stored);
-        let outputs: Vec<Edge> = stored.collect::<Vec<_>>().into_iter().flat_map(|member| self.outputs(member)).collect();
+        let outputs: Vec<Edge> =
+            stored.collect::<Vec<_>>().into_iter().flat_map(|member| self.outputs(member)).collect();
         let inputs: Vec<Edge> = self.arrays.iter().map(|array| self.merged(array)).collect();
         let buffer = |Edge { item, result, layout }: &Edge| Buffer {
             dtype: self.plan.items[*item].results[*result].0,
             rank: layout.shape.len(),
             is_packed: layout.strides.last() == Some(&1),
         };
-        let constant = |&item: &usize| if let Kind::Constant(value) = self.plan.items[item].kind { Some(value) } else { None };
+        let constant =
+            |&item: &usize| if let Kind::Constant(value) = self.plan.items[item].kind { Some(value) } else { None };
         let numbers: Vec<Scalar> = self.numbers.iter().filter_map(constant).collect();
-        let sizes = self.sizes.iter().map(|&size| Scalar::from_bits(DType::Index, self.symbols.facts(size).value as u64));
+        let sizes =
+            self.sizes.iter().map(|&size| Scalar::from_bits(DType::Index, self.symbols.facts(size).value as u64));
         let recipe = Recipe {
             buffers: inputs.iter().map(buffer).collect(),
             numbers: numbers.iter().map(|number| number.dtype()).collect(),
@@ -259,7 +261,8 @@ impl<'a> Draft<'a> {
             members,
         };
         let scalars = numbers.into_iter().chain(sizes).map(Passed::Number);
-        let passed = inputs.into_iter().map(Passed::Buffer).chain(scalars).chain(outputs.into_iter().map(Passed::Buffer));
+        let passed =
+            inputs.into_iter().map(Passed::Buffer).chain(scalars).chain(outputs.into_iter().map(Passed::Buffer));
         Call { recipe, passed: passed.collect() }
     }
 }

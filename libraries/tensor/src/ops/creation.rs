@@ -48,7 +48,13 @@ declare!(
     }
 
     /// The numbers from `start` on, `step` apart, that come before `stop`.
-    pub fn arange(start: &Tensor, stop: &Tensor, step: &Tensor, dtype: Option<DType>, device: Device) -> Result<Tensor> {
+    pub fn arange(
+        start: &Tensor,
+        stop: &Tensor,
+        step: &Tensor,
+        dtype: Option<DType>,
+        device: Device,
+    ) -> Result<Tensor> {
         let natural = result_type(&[start, stop, step, &Tensor::number(0)])?;
         let [start, stop, step] = [plain_number(start)?, plain_number(stop)?, plain_number(step)?];
         ensure!(types::real(step) != 0.0, Value, "the step cannot be 0");

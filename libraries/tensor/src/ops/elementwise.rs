@@ -41,7 +41,13 @@ pub(crate) fn fitted(number: &Tensor, dtype: DType, device: Device) -> Result<Te
     if let Some((old, new)) = number.view.as_constant().zip(converted.view.as_constant())
         && [old, new].iter().all(|value| types::kind(value.dtype()) == Kind::Integer)
     {
-        ensure!(types::integer(old) == types::integer(new), Value, "{} cannot hold {}", dtype_name(dtype), types::integer(old));
+        ensure!(
+            types::integer(old) == types::integer(new),
+            Value,
+            "{} cannot hold {}",
+            dtype_name(dtype),
+            types::integer(old)
+        );
     }
     Ok(converted)
 }
@@ -74,7 +80,9 @@ pub(crate) fn predicate<const N: usize>(
     let fit = |operand: &Tensor| if operand.is_number() { fitted(operand, dtype, device) } else { Ok(operand.clone()) };
     match operands.into_iter().map(fit).collect::<Result<Vec<_>>>() {
         Ok(all) => elementwise(std::array::from_fn(|at| &all[at]), [dtype; N], DType::Bool, element),
-        Err(_) => elementwise(operands, [if dtype.size() < 8 { DType::I64 } else { DType::F64 }; N], DType::Bool, element),
+        Err(_) => {
+            elementwise(operands, [if dtype.size() < 8 { DType::I64 } else { DType::F64 }; N], DType::Bool, element)
+        }
     }
 }
 

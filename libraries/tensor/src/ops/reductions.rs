@@ -52,7 +52,13 @@ fn total(x: &Tensor, combine: Combine, axis: Option<&[isize]>, dtype: DType, kee
 
 fn check_not_empty(x: &Tensor, axes: &[usize]) -> Result<()> {
     let empty = axes.iter().find(|&&axis| x.shape()[axis] == 0);
-    ensure!(empty.is_none(), Value, "axis {} of the shape {:?} has no elements to choose from", empty.unwrap_or(&0), x.shape());
+    ensure!(
+        empty.is_none(),
+        Value,
+        "axis {} of the shape {:?} has no elements to choose from",
+        empty.unwrap_or(&0),
+        x.shape()
+    );
     Ok(())
 }
 

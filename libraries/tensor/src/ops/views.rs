@@ -45,8 +45,10 @@ pub(crate) fn expand(x: &Tensor, shape: &[usize]) -> Result<Tensor> {
 /// Adds `x` up along the axes that a broadcast of `shape` would add or stretch.
 pub(crate) fn sum_to(x: &Tensor, shape: &[usize]) -> Result<Tensor> {
     let added = x.rank() - shape.len();
-    let axes: Vec<isize> =
-        (0..x.rank()).filter(|&axis| axis < added || shape[axis - added] != x.shape()[axis]).map(|axis| axis as isize).collect();
+    let axes: Vec<isize> = (0..x.rank())
+        .filter(|&axis| axis < added || shape[axis - added] != x.shape()[axis])
+        .map(|axis| axis as isize)
+        .collect();
     reshaped(&cast(&sum(x, Some(&axes), None, false)?, x.dtype())?, shape)
 }
 

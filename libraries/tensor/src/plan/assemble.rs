@@ -41,8 +41,13 @@ impl Plan {
         for (group, call) in groups.iter().zip(calls) {
             match (call, &self.items[group[0].0].kind) {
                 (Some(call), _) => {
-                    let operands: Vec<_> = call.passed.iter().map(|passed| assembly.operand(passed)).collect::<Result<_>>()?;
-                    routines.next().expect("each call has a routine").append(&mut assembly.program, [1; 3], &operands)?;
+                    let operands: Vec<_> =
+                        call.passed.iter().map(|passed| assembly.operand(passed)).collect::<Result<_>>()?;
+                    routines.next().expect("each call has a routine").append(
+                        &mut assembly.program,
+                        [1; 3],
+                        &operands,
+                    )?;
                 }
                 (None, Kind::Work(Task::Launch(launch))) => assembly.launch(group[0].0, launch, target)?,
                 _ => unreachable!("a group is of definitions, or is a launch"),
@@ -69,7 +74,10 @@ impl Assembly<'_> {
             self.slots[position] = match &item.kind {
                 Kind::Data(results) => results.iter().map(|memory| program.weight(memory.clone())).collect(),
                 Kind::Constant(value) => {
-                    vec![program.weight(Memory::copy_of(self.place, &value.bits().to_le_bytes()[..value.dtype().size()])?)]
+                    vec![
+                        program
+                            .weight(Memory::copy_of(self.place, &value.bits().to_le_bytes()[..value.dtype().size()])?),
+                    ]
                 }
                 Kind::Work(_) => item.results.iter().map(|result| program.temporary(bytes(result))).collect(),
                 Kind::Placeholder => return Err(error!(Value, "a tensor from another trace has no elements here")),

@@ -45,7 +45,9 @@ impl Plan {
                 item.stage().is_some()
                     && groups[group].len() < MOST_MEMBERS
                     && reductions[group] + reduces <= MOST_REDUCTIONS
-                    && inside.all(|&(user, input)| self.reads_in_step(user, input) && self.can_fuse(&self.items[user].inputs[input]))
+                    && inside.all(|&(user, input)| {
+                        self.reads_in_step(user, input) && self.can_fuse(&self.items[user].inputs[input])
+                    })
             };
             let earliest = uses[position].iter().map(|&(user, _)| group_of[user]).max();
             let group = earliest.filter(fits).unwrap_or(groups.len());
