@@ -20,6 +20,7 @@ mod definition;
 mod device;
 mod dispatch;
 mod error;
+mod export;
 mod host;
 mod kernel;
 mod layout;
