@@ -43,6 +43,9 @@ pub(crate) fn cpu(
     /// How many vector registers the target has.
     #[default(16)]
     vector_registers: u32,
+    /// How many cores the blocks of a contraction are cut for.
+    #[default(8)]
+    cores: u32,
     /// Whether to run `egraph`.
     #[default(true)]
     egraph: bool,
@@ -52,7 +55,8 @@ pub(crate) fn cpu(
     let stages = [
         format!(
             "simt-drop-hints,graph-optimize{{target=cpu egraph={egraph}}},graph-to-affine,\
-             contractions-to-tile{{vector-bits={vector_bits}}},expand-schedule,\
+             contractions-to-tile{{vector-bits={vector_bits} vector-registers={vector_registers} cores={cores}}},\
+             expand-schedule,\
              tile-optimize{{target=cpu egraph={egraph}}},tile-infer-views,canonicalize,cse,\
              tile-to-affine{{vector-bits={vector_bits} vector-registers={vector_registers}}},canonicalize,cse"
         ),

@@ -81,8 +81,7 @@ pub(super) struct Blocking {
 
 impl Blocking {
     pub(super) fn new(ir: &Ir, program: &Program, contraction: &Contraction, machine: Machine) -> Self {
-        let extents = contraction.axes.iter().map(|axis| expected_extent(ir, program, axis)).collect();
-        let chooser = Chooser { program, contraction, extents, machine };
+        let chooser = Chooser::new(ir, program, contraction, machine);
         let [rows, columns, depth] = [Role::Row, Role::Column, Role::Depth].map(|role| chooser.order(role));
         let bytes = program.buffer(contraction.target.buffer).element.bytes().unwrap_or(8) as i64;
         let chosen = match machine {
@@ -115,7 +114,7 @@ impl Blocking {
 /// Axes, by their position in the nest and innermost first, each with the size of its blocks.
 type Sizes = Vec<(usize, i64)>;
 
-struct Chooser<'a> {
+pub(super) struct Chooser<'a> {
     program: &'a Program,
     contraction: &'a Contraction,
     /// What each axis's extent is expected to be, at most.
@@ -123,9 +122,14 @@ struct Chooser<'a> {
     machine: Machine,
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
+    pub(super) fn new(ir: &Ir, program: &'a Program, contraction: &'a Contraction, machine: Machine) -> Self {
+        let extents = contraction.axes.iter().map(|axis| expected_extent(ir, program, axis)).collect();
+        Self { program, contraction, extents, machine }
+    }
+
     /// The axes with this role, from the best one for a tile's innermost to the worst.
-    fn order(&self, role: Role) -> Vec<usize> {
+    pub(super) fn order(&self, role: Role) -> Vec<usize> {
         let Contraction { axes, target, statement, .. } = self.contraction;
         let is_left = |access: &&Access| self.contraction.axes_of(Role::Column).all(|axis| !uses(access, axis));
         let accesses: Vec<&Access> =
@@ -139,7 +143,7 @@ impl Chooser<'_> {
     }
 
     /// About how many elements apart neighbours along `axis` are, if it moves the access at all.
-    fn distance(&self, access: &Access, axis: &Axis) -> Option<i64> {
+    pub(super) fn distance(&self, access: &Access, axis: &Axis) -> Option<i64> {
         let (mut distance, mut stride) = (0_i64, 1_i64);
         for (subscript, size) in access.subscripts.iter().zip(&self.program.buffer(access.buffer).sizes).rev() {
             let steps = subscript.as_affine().map_or(0, |index| index.stride(axis.var).unwrap_or(1));

@@ -4,7 +4,7 @@ use tegula_dialects::arith::{self, Build as _, IntPredicate};
 use tegula_dialects::tile;
 use tegula_ir::{Attr, Builder, OpDef, OpState, Type, Value};
 use tegula_loops::sets::Index;
-use tegula_loops::tree::{Condition, Operation, Term, TermId};
+use tegula_loops::tree::{Condition, Operation, Statement, Term, TermId};
 
 use super::arithmetic::{alike, all, combine, compare, evaluate, scale, sign_is, spread};
 use super::place::Place;
@@ -12,6 +12,7 @@ use super::place::Place;
 /// A tile of iterations. What does not vary over it stays a scalar.
 pub(super) struct Frame<'a> {
     pub(super) place: &'a Place<'a>,
+    pub(super) statement: &'a Statement,
     /// The axes of the nest that the tile spans.
     pub(super) axes: Vec<usize>,
     pub(super) shape: Vec<i64>,
@@ -38,7 +39,13 @@ pub(super) fn reshape(b: &mut Builder, tile: Value, shape: &[i64]) -> Value {
 impl<'a> Frame<'a> {
     pub(super) fn new(place: &'a Place<'a>, axes: Vec<usize>, conditions: &'a [Index]) -> Self {
         let shape = axes.iter().map(|&axis| place.span(axis).cut.size).collect();
-        Self { place, axes, shape, conditions, terms: vec![None; place.contraction.statement.terms.len()] }
+        Self { axes, shape, conditions, ..Self::scalar(place, &place.contraction.statement) }
+    }
+
+    /// One iteration of any statement of the nest.
+    pub(super) fn scalar(place: &'a Place<'a>, statement: &'a Statement) -> Self {
+        let terms = vec![None; statement.terms.len()];
+        Self { place, statement, axes: Vec::new(), shape: Vec::new(), conditions: &[], terms }
     }
 
     /// How far along one of the tile's dimensions each element is.
@@ -104,7 +111,7 @@ impl<'a> Frame<'a> {
         if let Some(known) = self.terms[id.0 as usize] {
             return known;
         }
-        let value = match self.place.contraction.statement.term(id) {
+        let value = match self.statement.term(id) {
             Term::Constant(attr) => {
                 let (ty, bits) = attr.ty().zip(attr.as_bits()).expect("a contraction's constants are numbers");
                 b.value(arith::Constant { value: Attr::bits(held(ty), bits) })

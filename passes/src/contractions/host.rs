@@ -1,18 +1,21 @@
 //! Running a [`Kernel`] on a CPU's cores, in the place of its nest.
 
-use tegula_dialects::affine::{self, Build as _};
+use tegula_dialects::affine::{self, Applied, Build as _, Span};
 use tegula_dialects::arith::{self, Build as _};
 use tegula_dialects::scf::Build as _;
 use tegula_dialects::{memref, tile};
+use tegula_ir::{AffineExpr, AffineMap, bail, ensure, pass};
 use tegula_ir::{Attr, Builder, DYNAMIC, Diagnostic, Ir, Op, PassContext, Point, Result, Type, TypeKind, Value};
-use tegula_ir::{bail, ensure, pass};
+use tegula_loops::contraction::Contraction;
 use tegula_loops::marks::MODE;
 use tegula_loops::sets::{Index, Var};
 use tegula_loops::tree::{BufferId, Mode, Node, Path, Program, Storage, Term, Variable};
 
 use super::arithmetic::{evaluate, number};
 use super::frame::held;
+use super::panels::{Panels, Processor};
 use super::{Inputs, Kernel, Machine, Memory};
+use crate::cpu::Vectors;
 
 /// How many runs the blocks are dealt into, if their number is not known until run time. That number is a product of
 /// sizes, which an affine loop may not have as its bound.
@@ -20,6 +23,7 @@ const RUNS: i64 = 256;
 
 /// Computes each nest that has `schedule.mode = "contraction"` with `tile.dot`, a block at a time on all the cores.
 ///
+/// A plain product of sizes that come at run time, or with statements beside its sums, becomes vector code instead.
 /// A marked nest that is no contraction stays as it is, with a warning.
 #[pass("contractions-to-tile")]
 pub(crate) fn contractions_to_tile(
@@ -28,10 +32,17 @@ pub(crate) fn contractions_to_tile(
     /// The width of the target's vector registers.
     #[default(256)]
     vector_bits: u32,
+    /// How many vector registers the target has.
+    #[default(16)]
+    vector_registers: u32,
+    /// How many cores to cut blocks for, where their sizes are chosen at run time.
+    #[default(8)]
+    cores: u32,
     /// The most rows, columns and steps of depth in a block. By default they suit the nest and the caches.
     block_sizes: Vec<u32>,
 ) -> Result {
-    ensure!((64..=2048).contains(&vector_bits), "`vector-bits` must be from 64 to 2048");
+    ensure!(cores > 0, "`cores` must be at least 1");
+    let processor = Processor { vectors: Vectors::new(vector_bits, vector_registers)?, cores: cores.into() };
     let machine = match block_sizes[..] {
         [] => Machine::Cpu { vector_bits },
         [rows @ 1..=1024, columns @ 1..=1024, depth @ 1..=1024] => {
@@ -42,7 +53,7 @@ pub(crate) fn contractions_to_tile(
     for op in ir.all::<affine::For>() {
         if ir.contains(op)
             && Mode::of(ir, op) == Mode::Contraction
-            && let Err(reason) = rewrite(ir, context, op, machine)
+            && let Err(reason) = rewrite(ir, context, op, machine, processor)
         {
             let warning = Diagnostic::warning(format!("this nest stays plain loops: {}", reason.message()));
             context.report(ir, warning.at(ir.location(op)));
@@ -52,23 +63,66 @@ pub(crate) fn contractions_to_tile(
     Ok(())
 }
 
-fn rewrite(ir: &mut Ir, context: &PassContext, op: Op, machine: Machine) -> Result {
+fn rewrite(ir: &mut Ir, context: &PassContext, op: Op, machine: Machine, processor: Processor) -> Result {
     ensure!(ir.results(op).len() == 0, "it has results");
     let program = tegula_loops::lift_op(ir, context, op).filter(|program| matches!(program.body[..], [Node::Loop(_)]));
     let Some(program) = program else { bail!("it is not one affine loop") };
-    let kernel = Kernel::new(ir, &program, &Path::default().child(0, 0), machine)?;
+    let path = Path::default().child(0, 0);
+    let contraction = Contraction::find_fused(&program, &path)?;
+    contraction.require_separate(&program)?;
     let memrefs = memrefs(ir, &program)?;
-    let mut b = Builder::before(ir, op);
-    let inputs = inputs(&mut b, &program, &memrefs);
-    launch(&mut b, &kernel, &inputs);
+    let is_dynamic = contraction.axes.iter().any(|axis| axis.extent.as_constant().is_none());
+    let suits_panels = is_dynamic && contraction.is_plain(&program) && !matches!(machine, Machine::Given(_));
+    if contraction.is_fused() || suits_panels {
+        let unseen = unseen(ir, op, &contraction, &memrefs);
+        let b = &mut Builder::before(ir, op);
+        let inputs = inputs(b, &program, &memrefs);
+        let panels = Panels::new(b, &program, &contraction, &inputs, &unseen, processor);
+        share(b, op, panels.runs(), |b, run, runs| panels.emit(b, run, runs));
+    } else {
+        let kernel = Kernel::new(ir, &program, &path, machine)?;
+        let b = &mut Builder::before(ir, op);
+        let inputs = inputs(b, &program, &memrefs);
+        launch(b, &kernel, &inputs);
+    }
     ir.erase(op);
     Ok(())
 }
 
-/// The memref behind each buffer that the statement reads or writes.
+/// The allocations that only `nest` uses, and that it writes before it reads. They need never be in memory.
+fn unseen(ir: &Ir, nest: Op, contraction: &Contraction, memrefs: &[(BufferId, Value)]) -> Vec<BufferId> {
+    let is_unseen = |&&(id, memref): &&(BufferId, Value)| {
+        let is_allocation = ir.def::<memref::Alloc>(memref).is_some() || ir.def::<memref::Alloca>(memref).is_some();
+        let is_own = |user| ir.is::<memref::Dealloc>(user) || ir.ancestors(user).any(|holder| holder == nest);
+        let mut accesses = contraction.statements().flat_map(|statement| {
+            statement.loads().map(|load| (load, false)).chain(statement.target().map(|target| (target, true)))
+        });
+        let starts_written = accesses.find(|(access, _)| access.buffer == id).is_some_and(|(_, is_write)| is_write);
+        is_allocation && starts_written && ir.users(memref).all(is_own)
+    };
+    memrefs.iter().filter(is_unseen).map(|&(id, _)| id).collect()
+}
+
+/// Emits a loop on the cores, before `nest`. `body` gets its index and its count, which is `wanted` if that can be.
+fn share(b: &mut Builder, nest: Op, wanted: Value, body: impl FnOnce(&mut Builder, Value, Value)) {
+    // Only at the top of a function is any value a bound for an affine loop.
+    let runs = if b.parent_op(nest) == Some(b.root()) { wanted } else { number(b, RUNS) };
+    let upper = Applied::new(&AffineMap::new(0, 1, vec![AffineExpr::Symbol(0)]), &[b.cast_int(runs, Type::INDEX)]);
+    let span = Span { lower: Applied::new(&AffineMap::constants(&[0]), &[]), upper, step: 1 };
+    let region = b.region(&[Type::INDEX], |b, arguments| {
+        let run = b.cast_int(arguments[0], Type::I64);
+        body(b, run, runs);
+        b.build(affine::Yield { operands: Vec::new() });
+    });
+    let shared = b.build(affine::Parallel::new(&[span], &[], region));
+    b.set_attr(shared, MODE, Attr::string("cores"));
+}
+
+/// The memref behind each buffer that the nest reads or writes.
 fn memrefs(ir: &Ir, program: &Program) -> Result<Vec<(BufferId, Value)>> {
-    let statement = program.body[0].statements()[0];
-    let mut ids: Vec<BufferId> = statement.loads().map(|access| access.buffer).collect();
+    let statements = program.body[0].statements();
+    let accesses = statements.iter().flat_map(|statement| statement.loads().chain(statement.target()));
+    let mut ids: Vec<BufferId> = accesses.map(|access| access.buffer).collect();
     ids.sort_unstable();
     ids.dedup();
     let is_plain = |ty: Type| matches!(ty.kind(), TypeKind::MemRef { space: None, .. }) && ty.strides().is_some();
@@ -92,8 +146,8 @@ fn inputs(b: &mut Builder, program: &Program, memrefs: &[(BufferId, Value)]) -> 
         };
         inputs.variables.insert(var, b.cast_int(value, Type::I64));
     }
-    let terms = &program.body[0].statements()[0].terms;
-    inputs.values.extend(terms.iter().filter_map(|term| match *term {
+    let terms = program.body[0].statements().into_iter().flat_map(|statement| &statement.terms);
+    inputs.values.extend(terms.filter_map(|term| match *term {
         Term::Outer(value, _) => Some((value, value)),
         _ => None,
     }));

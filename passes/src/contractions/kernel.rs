@@ -217,7 +217,13 @@ fn narrow(program: &Program, statement: &Statement, product: &mut Product) {
 }
 
 /// The product of `factors`, as a tile. That of none is a one of the type `element`.
-fn multiply_out(b: &mut Builder, frame: &mut Frame, factors: &[TermId], is_negated: bool, element: Type) -> Value {
+pub(super) fn multiply_out(
+    b: &mut Builder,
+    frame: &mut Frame,
+    factors: &[TermId],
+    is_negated: bool,
+    element: Type,
+) -> Value {
     let constant = |b: &mut Builder, value: i8| {
         if element.is_float() { b.float(element, value.into()) } else { b.int(element, value.into()) }
     };

@@ -76,12 +76,11 @@ impl Frame<'_> {
 
     /// The tile in a view that begins at the position that `origin` takes from each block, if `access` is linear.
     fn window(&self, b: &mut Builder, access: &Access, origin: fn(Span) -> Value) -> Option<Window> {
-        let (indices, memory) = (access.indices()?, &self.place.inputs.buffers[&access.buffer]);
+        let indices = access.indices()?;
         let mut dimensions: Vec<Dimension> = Vec::new();
         for &position in &self.axes {
             let axis = &self.place.contraction.axes[position];
-            let slopes = indices.iter().map(|index| Some(index.stride(axis.var)?.wrapping_mul(axis.step)));
-            let stride = weigh(b, &slopes.collect::<Option<Vec<i64>>>()?, &memory.strides);
+            let stride = self.stride(b, access, position)?;
             let span = self.place.span(position);
             let inner = Dimension::new(b, axis.role, span, origin(span), stride);
             match dimensions.last_mut() {
@@ -98,7 +97,14 @@ impl Frame<'_> {
         Some(Window { view: b.value(view), offsets: each(|it| it.offset), shape })
     }
 
-    fn pointers(&mut self, b: &mut Builder, access: &Access) -> Value {
+    /// How many elements apart neighbours along an axis are, if `access` is linear in it.
+    pub(super) fn stride(&self, b: &mut Builder, access: &Access, axis: usize) -> Option<Value> {
+        let axis = &self.place.contraction.axes[axis];
+        let slopes = access.indices()?.into_iter().map(|index| Some(index.stride(axis.var)?.wrapping_mul(axis.step)));
+        Some(weigh(b, &slopes.collect::<Option<Vec<i64>>>()?, &self.place.inputs.buffers[&access.buffer].strides))
+    }
+
+    pub(super) fn pointers(&mut self, b: &mut Builder, access: &Access) -> Value {
         let positions = access.subscripts.iter().map(|subscript| match subscript {
             Subscript::Affine(index) => self.index(b, index),
             Subscript::Computed(id) => self.term(b, *id),

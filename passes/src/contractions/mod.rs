@@ -15,6 +15,8 @@
 //! ```
 //!
 //! [`blocking`] chooses the tiles' shapes, [`kernel`] emits a block, and [`frame`] works out an operand for it.
+//!
+//! Tiles have static shapes. On a CPU, a plain product whose sizes come at run time is left to [`panels`] instead.
 
 mod arithmetic;
 mod blocking;
@@ -22,6 +24,7 @@ mod frame;
 mod host;
 mod kernel;
 mod memory;
+mod panels;
 mod place;
 
 use rustc_hash::FxHashMap;

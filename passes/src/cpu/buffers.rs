@@ -43,7 +43,7 @@ pub(super) fn is_addressable(ty: Type) -> bool {
 }
 
 /// The address from which the offset of a memref counts.
-pub(super) fn start_of(b: &mut Builder, source: Value) -> Value {
+pub(crate) fn start_of(b: &mut Builder, source: Value) -> Value {
     let address = b.value(memref::ExtractAlignedPointerAsIndex { source });
     let operand = b.cast_int(address, Type::I64);
     b.value(llvm::IntToPtr { operand, result: llvm::ptr() })

@@ -20,6 +20,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 use tegula_dialects::affine::{self, Applied, Span};
 use tegula_dialects::arith::Build as _;
+use tegula_dialects::scf::Build as _;
 use tegula_dialects::{func, llvm, memref, tile};
 use tegula_ir::builtin::UnrealizedConversionCast;
 use tegula_ir::{AffineExpr, AffineMap, Attr, Builder, Effect, Ir, Location, Mapping, Name, Op, Point, Symbol};
@@ -28,6 +29,7 @@ use tegula_ir::{Traits, Type, Value, pass};
 use super::SCRATCH;
 use super::buffers::{is_addressable, start_of};
 use super::marks::{Iterations, index_at, is_for_cores};
+use super::work::is_slight;
 
 /// The function of the runtime that shares out a loop.
 const SHARE_LOOP: &str = "tegula_share_loop";
@@ -109,7 +111,8 @@ impl SharedLoop {
         let parallel: affine::Parallel = ir.get(op).filter(|_| is_for_cores(ir, op))?;
         let [span] = parallel.spans().try_into().ok()?;
         // A worker has nowhere to print to, and no entry point to jump back to.
-        let is_silent = ir.all_effects(op, |effect| effect != Effect::Output);
+        let is_quiet = |inner| ir.own_effects(inner).is_some_and(|effects| !effects.contains(&Effect::Output));
+        let is_silent = ir.walk(op).all(|inner| is_quiet(inner) || ir.is::<llvm::Prefetch>(inner));
         let can_pass = |&value: &Value| {
             let ty = ir.ty(value);
             is_constant(ir, value) || ty == llvm::ptr() || is_addressable(ty)
@@ -144,8 +147,18 @@ impl SharedLoop {
 
         let mut b = Builder::before(ir, self.op);
         let record = write_record(&mut b, &captured);
-        let body = b.value(func::Constant { value: Symbol::new(name), result: range_function() });
-        b.build(func::Call::new(Symbol::new(SHARE_LOOP), vec![body, record, count], Vec::new()));
+        let share = |b: &mut Builder| {
+            let body = b.value(func::Constant { value: Symbol::new(name), result: range_function() });
+            b.values(func::Call::new(Symbol::new(SHARE_LOOP), vec![body, record, count], Vec::new()))
+        };
+        let keep = |b: &mut Builder| {
+            let operands = vec![record, b.index(0), count];
+            b.values(func::Call::new(Symbol::new(name), operands, Vec::new()))
+        };
+        match is_slight(&mut b, self.op, count) {
+            Some(is_slight) => b.if_else(is_slight, &[], keep, share),
+            None => share(&mut b),
+        };
         ir.erase(self.op);
         function
     }

@@ -2,7 +2,8 @@
 
 use tegula_dialects::affine::{self, Applied, Span};
 use tegula_dialects::arith::{self, Build as _, IntPredicate};
-use tegula_ir::{AffineExpr, AffineMap, Attr, Builder, Ir, Op, Value};
+use tegula_dialects::scf;
+use tegula_ir::{AffineExpr, AffineMap, Attr, Builder, Ir, Op, Type, Value};
 
 use crate::convert::lower_affine::bounds;
 
@@ -20,7 +21,20 @@ pub(super) fn is_for_cores(ir: &Ir, op: Op) -> bool {
 
 /// How many lanes the op asks for, if it is a loop to vectorise.
 pub(super) fn vector_lanes(ir: &Ir, op: Op) -> Option<i64> {
-    (ir.is::<affine::For>(op) && has_mode(ir, op, "vector")).then(|| ir.attr(op, FACTOR)?.as_int())?
+    let is_plain =
+        |repeat: scf::For| repeat.inits.is_empty() && !repeat.unsigned && ir.constant_int(repeat.step) == Some(1);
+    let is_loop = || {
+        ir.is::<affine::For>(op)
+            || ir.get(op).is_some_and(|it: scf::For| ir.ty(it.lower) == Type::INDEX && is_plain(it))
+    };
+    (has_mode(ir, op, "vector") && is_loop()).then(|| ir.attr(op, FACTOR)?.as_int())?
+}
+
+/// Marks a loop to run in so many lanes. One whose bounds are not affine may be an `scf.for` on `index`, with a step of
+/// one and no results.
+pub(crate) fn mark_for_vectors(ir: &mut Ir, op: Op, lanes: i64) {
+    ir.set_attr(op, MODE, Attr::string("vector"));
+    ir.set_attr(op, FACTOR, Attr::int(Type::I64, lanes));
 }
 
 /// The iterations of a loop, numbered from zero.
@@ -35,6 +49,16 @@ pub(super) struct Iterations {
 }
 
 impl Iterations {
+    /// Those of a loop that is marked for vectors.
+    pub(super) fn of_marked(b: &mut Builder, op: Op) -> Self {
+        let Some(scf::For { lower, upper, .. }) = b.get(op) else {
+            let fields: affine::For = b.get(op).expect("only these loops are marked");
+            return Self::new(b, &fields.span());
+        };
+        let end = b.maxsi(lower, upper);
+        Self { lower, count: b.subi(end, lower), step: 1 }
+    }
+
     pub(super) fn new(b: &mut Builder, span: &Span) -> Self {
         let [lower, upper, step] = bounds(b, span);
         let count = match trip_bounds(b, span).into_iter().collect::<Option<Vec<i64>>>() {

@@ -5,9 +5,10 @@ pub(crate) mod allocations;
 pub(crate) mod buffers;
 pub(crate) mod cores;
 pub(crate) mod launch;
-mod marks;
+pub(crate) mod marks;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
+mod work;
 
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::llvm;
@@ -19,13 +20,13 @@ const SCRATCH: &str = "tile.scratch";
 
 /// The target's vector registers.
 #[derive(Clone, Copy)]
-struct Vectors {
-    bits: u32,
-    registers: u32,
+pub(crate) struct Vectors {
+    pub(crate) bits: u32,
+    pub(crate) registers: u32,
 }
 
 impl Vectors {
-    fn new(bits: u32, registers: u32) -> Result<Self> {
+    pub(crate) fn new(bits: u32, registers: u32) -> Result<Self> {
         ensure!(
             bits.is_power_of_two() && (64..=2048).contains(&bits),
             "`vector-bits` must be a power of two from 64 to 2048"
@@ -35,13 +36,13 @@ impl Vectors {
     }
 
     /// How many scalars of this type fill a register.
-    fn lanes(self, element: Type) -> i64 {
+    pub(crate) fn lanes(self, element: Type) -> i64 {
         (i64::from(self.bits) / 8 / alignment(element)).max(1)
     }
 }
 
 /// The size of a scalar in bytes, which is all the alignment that any access may count on.
-fn alignment(element: Type) -> i64 {
+pub(crate) fn alignment(element: Type) -> i64 {
     element.bytes().expect("only scalars are held in a tile's memory") as i64
 }
 

@@ -34,6 +34,8 @@ pub(super) struct ScheduleFlags {
 enum SearchKind {
     /// Keep the most promising choices after each decision
     Beam,
+    /// Take the best guess at every decision, which is quickest
+    Guess,
     /// Make every decision by chance, many times over
     Random,
     /// Try every combination of choices, up to a limit
@@ -61,6 +63,7 @@ impl ScheduleFlags {
             None | Some(SearchKind::Beam) => Strategy::Beam,
             Some(SearchKind::Random) => Strategy::Random,
             Some(SearchKind::Exhaustive) => Strategy::Exhaustive,
+            Some(SearchKind::Guess) => Strategy::Guess,
         }
     }
 

@@ -25,8 +25,10 @@ impl Compiler<'_> {
     /// That [pipeline](Self::pipeline), as a user would write it.
     pub(crate) fn passes(&self, stage: Stage) -> Result<String> {
         let (name, options) = self.target.pipeline();
-        let (costs, choices) =
-            if self.target.is_gpu() { ("gpu", self.options.to_string()) } else { ("cpu", String::new()) };
+        let (costs, choices) = match self.target.processor() {
+            Some(cpu) => ("cpu", format!(" cores={}", cpu.cores)),
+            None => ("gpu", self.options.to_string()),
+        };
         let options = format!("{options}{choices} egraph={}", self.egraph);
         Ok(match (stage, self.target.is_gpu()) {
             (Stage::Tile, _) => format!("tile-optimize{{target={costs} egraph={}}}", self.egraph),

@@ -3,6 +3,7 @@
 //! `TEGULA_SEEDS=100..5000` runs other kernels than the usual ones.
 
 mod contractions;
+mod every_size;
 mod generate;
 mod products;
 #[path = "../support/seeds.rs"]
@@ -195,6 +196,24 @@ fn contractions_as_tiles() {
         tegula::interpret(&module, entry, &mut case.arguments, case.grid, &mut sink())?;
         Ok(())
     });
+}
+
+/// Those that are plain and of dynamic size take the other way, which the interpreter checks for stray accesses.
+#[test]
+fn contractions_as_panels() {
+    let mut panels = 0;
+    contractions_agree(200, false, |mut module, entry, case, seed| {
+        let options = ["vector-bits=128 vector-registers=32 cores=1", "vector-bits=128 cores=5"][seed as usize % 2];
+        let mut lowered = module.clone();
+        tegula::standard().run(&format!("contractions-to-tile{{{options}}}"), &mut lowered)?;
+        if !lowered.to_string().contains("tile.dot") {
+            lowered.verify()?;
+            (module, panels) = (lowered, panels + 1);
+        }
+        tegula::interpret(&module, entry, &mut case.arguments, case.grid, &mut sink())?;
+        Ok(())
+    });
+    assert!(panels > 0);
 }
 
 #[test]

@@ -83,6 +83,9 @@ impl Contraction {
 
     /// Puts a nest that copies each factor that is read in place before the one at `path`, and gives that one's new path.
     pub(crate) fn separate(&self, program: &mut Program, path: &Path) -> Result<Path> {
+        if !self.is_in_place() {
+            return Ok(path.clone());
+        }
         let (mut statement, mut path) = (self.statement.clone(), path.clone());
         for (id, access) in self.rereads() {
             let axes = self.copied_axes(access);

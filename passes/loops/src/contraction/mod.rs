@@ -13,6 +13,7 @@
 //! the [`Axis`] of each loop, and the [conditions](Contraction::conditions) that cut it down.
 
 mod domain;
+mod fused;
 mod in_place;
 mod roles;
 mod sum;
@@ -39,6 +40,10 @@ pub struct Contraction {
     pub axes: Vec<Axis>,
     /// The statement inside them.
     pub statement: Arc<Statement>,
+    /// The statements that run before each sum, if it was [found with any](Self::find_fused).
+    pub before: Vec<Arc<Statement>>,
+    /// Those that run after each sum.
+    pub after: Vec<Arc<Statement>>,
     /// The element that it adds to.
     pub target: Access,
     /// The term that loads that element.
@@ -126,20 +131,32 @@ impl Matrix {
 impl Contraction {
     /// Describes the nest from the loop at `path` inwards, or says why it is no contraction.
     pub fn find(program: &Program, path: &Path) -> Result<Self> {
-        let nest = Nest::new(program.loop_at(path))?;
+        Self::describe(program, path, &Nest::new(program.loop_at(path), false)?)
+    }
+
+    /// As [`find`](Self::find), but there may be statements just outside the loops that are summed over.
+    pub fn find_fused(program: &Program, path: &Path) -> Result<Self> {
+        Self::describe(program, path, &Nest::new(program.loop_at(path), true)?)
+    }
+
+    fn describe(program: &Program, path: &Path, nest: &Nest) -> Result<Self> {
         let statement = nest.statement;
         let Some(target) = statement.target() else { bail!("`{}` is not a store", statement.name) };
         let (accumulator, addends) = sum::split(statement)?;
+        let element = program.buffer(target.buffer).element;
+        ensure!(element.is_float() || (element.is_int() && element != Type::I1), "sums of {element} are not supported");
         check_terms(program, statement, target)?;
-        let uses = Uses::new(&nest);
-        let (roles, products) = roles::assign(program, &nest, &uses, target, &addends)?;
-        let domain = Domain::new(&nest)?;
+        let uses = Uses::new(nest);
+        let (roles, products) = roles::assign(program, nest, &uses, target, &addends)?;
+        let domain = Domain::new(nest)?;
         let axes = nest.loops.iter().zip(&roles).map(|(inner, &role)| domain.axis(inner, role));
         let axes = axes.collect::<Result<Vec<_>>>()?;
         roles::check_distinct(program, target, &axes)?;
         let conditions = |matrix: Matrix| domain.conditions(&axes, |role| matrix.depends_on(role));
         let found = Self {
             statement: statement.clone(),
+            before: nest.before.clone(),
+            after: nest.after.clone(),
             target: target.clone(),
             accumulator,
             products,
@@ -148,7 +165,10 @@ impl Contraction {
             conditions: [conditions(Matrix::Left)?, conditions(Matrix::Right)?, conditions(Matrix::Result)?],
             axes,
         };
-        found.check_rereads(program, path)?;
+        match nest.outer {
+            Some(outer) => found.check_fused(program, nest, outer)?,
+            None => found.check_rereads(program, path)?,
+        }
         Ok(found)
     }
 
@@ -193,13 +213,24 @@ struct Nest<'a> {
     loops: Vec<&'a Loop>,
     guards: Vec<&'a Guard>,
     statement: &'a Arc<Statement>,
+    /// How many loops are around `before` and `after`, if there are any such statements.
+    outer: Option<usize>,
+    before: Vec<Arc<Statement>>,
+    after: Vec<Arc<Statement>>,
 }
 
 impl<'a> Nest<'a> {
-    fn new(outermost: &'a Loop) -> Result<Self> {
-        let (mut loops, mut guards, mut body) = (vec![outermost], Vec::new(), &outermost.body);
+    fn new(outermost: &'a Loop, may_fuse: bool) -> Result<Self> {
+        let (mut loops, mut guards, mut body) = (vec![outermost], Vec::new(), &outermost.body[..]);
+        let (mut outer, mut before, mut after) = (None, Vec::new(), Vec::new());
+        let leaf = |node: &Node| if let Node::Statement(statement) = node { Some(statement.clone()) } else { None };
         let statement = loop {
-            body = match &body[..] {
+            if may_fuse && outer.is_none() && body.len() > 1 && body.iter().filter_map(leaf).count() + 1 == body.len() {
+                (outer, before) = (Some(loops.len()), body.iter().map_while(leaf).collect());
+                after = body[before.len()..].iter().filter_map(leaf).collect();
+                body = &body[before.len()..=before.len()];
+            }
+            body = match body {
                 [Node::Statement(statement)] => break statement,
                 [Node::Loop(inner)] => {
                     loops.push(inner);
@@ -220,15 +251,13 @@ impl<'a> Nest<'a> {
             ensure!(is_free, "the loop `{}` has been scheduled already", inner.name);
             ensure!(inner.locals.is_empty(), "the loop `{}` has buffers of its own", inner.name);
         }
-        Ok(Self { loops, guards, statement })
+        Ok(Self { loops, guards, statement, outer, before, after })
     }
 }
 
 /// Checks that each term can be worked out for a whole tile at once.
 fn check_terms(program: &Program, statement: &Statement, target: &Access) -> Result {
     let written = program.buffer(target.buffer);
-    let is_summable = written.element.is_float() || (written.element.is_int() && written.element != Type::I1);
-    ensure!(is_summable, "sums of {} are not supported", written.element);
     for term in &statement.terms {
         let ty = match term {
             Term::Index(_) | Term::Holds(_) => continue,

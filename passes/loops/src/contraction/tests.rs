@@ -37,6 +37,26 @@ fn product(loops: &[&str], target: &str, left: &str, right: &str) -> String {
     function(loops, target, &body)
 }
 
+/// The product of `%a` and itself into `%c`, with `after` just outside the loop that it sums over.
+fn followed_by(after: &str) -> Result<Contraction> {
+    let text = product(&CUBE, "%c[%i, %j]", "%a[%i, %k]", "%a[%k, %j]").replace("}}}", &format!("}} {after} }}}}"));
+    Contraction::find_fused(&program(&text), &Path::default().child(0, 0))
+}
+
+#[test]
+fn statements_beside_a_sum_keep_to_their_own_elements() {
+    let copy = |from: &str, to: &str| followed_by(&format!("%v = affine.load {from} : !m\naffine.store %v, {to} : !m"));
+    assert_eq!(copy("%c[%i, %j]", "%b[%j, %i]").unwrap().after.len(), 1);
+    for (from, to, reason) in [
+        ("%c[%j, %i]", "%b[%i, %j]", "may use another"),
+        ("%c[%i, %j]", "%a[%i, %j]", "may use another"),
+        ("%c[%i, %j]", "%b[%i, 0]", "the same element"),
+    ] {
+        let error = copy(from, to).unwrap_err();
+        assert!(error.message().contains(reason), "{error:?}");
+    }
+}
+
 const CUBE: [&str; 3] = ["i = 0 to 4", "j = 0 to 5", "k = 0 to 6"];
 
 /// The nest over [`CUBE`] whose `body` has `a[i, k]` as `%x` and `b[k, j]` as `%y`.

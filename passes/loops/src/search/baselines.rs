@@ -2,6 +2,18 @@
 
 use super::{Draft, Search};
 
+/// Takes the best guess at every decision, and tries nothing else.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Guess;
+
+impl Search for Guess {
+    fn explore(&self, start: Draft, cost: &(dyn Fn(&Draft) -> f64 + Sync), _: f64) -> Vec<(Draft, f64)> {
+        let whole = start.completed();
+        let cost = cost(&whole);
+        vec![(whole, cost)]
+    }
+}
+
 /// Makes every decision by chance, many times over.
 #[derive(Clone, Copy, Debug)]
 pub struct Random {

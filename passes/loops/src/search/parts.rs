@@ -22,8 +22,21 @@ pub(super) fn arrays(node: &Node) -> BTreeSet<BufferId> {
 
 /// Whether two neighbours run through the same range, and could share what one of them brings into a cache.
 pub(super) fn are_alike(first: &Node, second: &Node) -> bool {
+    have_same_range(first, second) && !arrays(first).is_disjoint(&arrays(second))
+}
+
+pub(super) fn have_same_range(first: &Node, second: &Node) -> bool {
     let (Some(a), Some(b)) = (first.as_loop(), second.as_loop()) else { return false };
-    (&a.lower, &a.upper, a.step) == (&b.lower, &b.upper, b.step) && !arrays(first).is_disjoint(&arrays(second))
+    (&a.lower, &a.upper, a.step) == (&b.lower, &b.upper, b.step)
+}
+
+/// Whether the first of `nodes` is like the next, or what it writes is read by one of a few that follow it in step.
+fn leads_on(nodes: &[Node]) -> bool {
+    let targets = nodes[0].statements().into_iter().filter_map(Statement::target);
+    let written: BTreeSet<BufferId> = targets.map(|target| target.buffer).collect();
+    let mut followers = nodes[1..].iter().take(MOST_NESTS).take_while(|next| have_same_range(&nodes[0], next));
+    nodes.get(1).is_some_and(|next| are_alike(&nodes[0], next))
+        || followers.any(|next| !written.is_disjoint(&arrays(next)))
 }
 
 /// A draft for each run of the program's nodes that share local arrays or are alike, and that has loops.
@@ -43,7 +56,7 @@ pub(super) fn cut<'a>(program: &'a Program, estimates: &'a Estimates) -> Vec<imp
     for (position, node) in program.body.iter().enumerate() {
         end = used[position].iter().map(|id| life(id).end).fold(end, usize::max);
         nests += Nest::among(std::slice::from_ref(node), 0).len();
-        let goes_on = end > position + 1 || program.body.get(position + 1).is_some_and(|next| are_alike(node, next));
+        let goes_on = end > position + 1 || leads_on(&program.body[position..]);
         if goes_on && nests < MOST_NESTS {
             continue;
         }

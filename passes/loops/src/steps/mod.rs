@@ -128,7 +128,7 @@ impl Program {
             Step::Skew { at, by, factor } => skew::skew(self, &self.find_loop(at)?, by, factor),
             Step::Contract { at } => {
                 let path = self.find_loop(at)?;
-                let path = Contraction::find(self, &path)?.separate(self, &path)?;
+                let path = Contraction::find_fused(self, &path)?.separate(self, &path)?;
                 modes::mark(self, &path, Mode::Contraction)
             }
             Step::Inline { buffer } => inline::inline(self, self.find_buffer(buffer)?),

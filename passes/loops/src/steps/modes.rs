@@ -84,7 +84,7 @@ fn prove(program: &Program, path: &Path) -> Result {
             Err(error.help("split it first"))
         }
         Mode::Threads => legality::independence_but_for_reductions(program, path),
-        Mode::Contraction => Contraction::find(program, path)?.require_separate(program),
+        Mode::Contraction => Contraction::find_fused(program, path)?.require_separate(program),
     }
 }
 

@@ -142,7 +142,7 @@ impl Block {
     }
 }
 
-fn multiply_add(b: &mut Builder, lhs: Value, rhs: Value, acc: Value) -> Value {
+pub(crate) fn multiply_add(b: &mut Builder, lhs: Value, rhs: Value, acc: Value) -> Value {
     if b.ty(acc).element().is_float() {
         return b.value(vector::Fma { lhs, rhs, acc });
     }

@@ -38,6 +38,7 @@ use tegula_ir::limits::{TILE_ELEMENTS, recurse};
 use tegula_ir::{Attr, Block, Builder, Channel, Conversion, Ir, Op, Result, Traits, Type, Value, pass};
 
 use self::lookahead::Row;
+pub(crate) use self::microkernel::multiply_add;
 use self::plan::Plan;
 use self::scratch::Buffer;
 use self::window::Window;

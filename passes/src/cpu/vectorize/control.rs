@@ -109,7 +109,7 @@ impl Widener<'_> {
     }
 
     /// The lanes of `mask` that are in `lanes` too.
-    fn within(&self, b: &mut Builder, mask: Option<Value>, lanes: Value) -> Value {
+    pub(super) fn within(&self, b: &mut Builder, mask: Option<Value>, lanes: Value) -> Value {
         let none = b.zero(self.vector_type(Type::I1));
         // Unlike `and`, a select keeps poison in a lane that is already off from spreading.
         mask.map_or(lanes, |mask| b.select(mask, lanes, none))

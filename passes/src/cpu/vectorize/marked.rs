@@ -30,7 +30,7 @@ const MOST_LANES: i64 = 256;
 /// Vectorises each marked loop that has no other inside it, and gives those that it cannot, with the reasons.
 pub(super) fn vectorize_marked(ir: &mut Ir, vectors: Vectors) -> Result<Vec<(Op, String)>> {
     let is_marked = |op| vector_lanes(ir, op).is_some();
-    let mut loops = ir.all::<affine::For>();
+    let mut loops = ir.all_ops();
     loops.retain(|&op| is_marked(op) && !ir.walk(op).any(is_marked));
     if loops.is_empty() {
         return Ok(Vec::new());
@@ -63,13 +63,14 @@ struct MarkedLoop {
 
 impl MarkedLoop {
     fn new(ir: &Ir, op: Op, vectors: Vectors) -> Result<Self, String> {
-        let fields: affine::For = ir.get(op).expect("only these are marked");
+        let span = ir.get(op).map(|fields: affine::For| fields.span());
         // Fewer lanes than the schedule asks for are always legal, and LLVM makes scalars of odd numbers of them.
-        let enough = most_trips(ir, &fields.span()).map_or(MOST_LANES, |trips| trips.min(MOST_LANES));
+        let enough =
+            span.as_ref().and_then(|span| most_trips(ir, span)).map_or(MOST_LANES, |trips| trips.min(MOST_LANES));
         let asked = vector_lanes(ir, op).filter(|&lanes| lanes > 1 && enough > 1).ok_or("it has only one lane")?;
         let lanes = (1 << asked.ilog2()).min((enough as u64).next_power_of_two() as i64);
-        let body = ir.entry(fields.body);
-        let strides = Strides::new(ir, op, *fields.step);
+        let body = ir.entry(ir.regions(op)[0]);
+        let strides = Strides::new(ir, op, span.map_or(1, |span| span.step));
         let is_supported = |inner| match ir.get::<scf::For>(inner) {
             Some(repeat) => can_run_in_step(ir, &repeat, &strides),
             None => has_vector_form(ir, inner),
@@ -84,7 +85,7 @@ impl MarkedLoop {
             Reduction::find(ir, op, slot)
                 .ok_or_else(|| format!("its result {slot} is no reduction that may be reordered"))
         };
-        let reductions = (0..fields.inits.len()).map(reduction).collect::<Result<_, _>>()?;
+        let reductions = (0..ir.results(op).len()).map(reduction).collect::<Result<_, _>>()?;
         // An inner loop is bound by the latency of what it carries, so it is no faster in fewer registers.
         let has_inner_loop = ir.walk(op).any(|inner| ir.is::<scf::For>(inner));
         let tail_lanes = if has_inner_loop { lanes } else { lanes.min(lanes_in_register(ir, op, vectors).max(2)) };
@@ -95,11 +96,11 @@ impl MarkedLoop {
         for (slot, reduction) in self.reductions.iter().enumerate() {
             reduction.carry_in_lanes(ir, self.op, slot, self.tail_lanes);
         }
-        let fields: affine::For = ir.get(self.op).expect("only these are marked");
+        let inits = ir.get(self.op).map_or_else(Vec::new, |fields: affine::For| fields.inits);
         let b = &mut Builder::before(ir, self.op);
-        let (iterations, start) = (Iterations::new(b, &fields.span()), b.index(0));
+        let (iterations, start) = (Iterations::of_marked(b, self.op), b.index(0));
         let spread = |(reduction, &init): (&Reduction, _)| reduction.spread(b, init, self.lanes);
-        let partials: Vec<Value> = self.reductions.iter().zip(&fields.inits).map(spread).collect();
+        let partials: Vec<Value> = self.reductions.iter().zip(&inits).map(spread).collect();
         let (mut done, mut partials) = self.whole_vectors(b, iterations, start, self.lanes, &partials);
         if self.tail_lanes < self.lanes {
             for (partial, reduction) in partials.iter_mut().zip(&self.reductions) {
@@ -161,7 +162,7 @@ impl MarkedLoop {
 }
 
 /// The mask of the first `count` of so many lanes.
-fn first_lanes(b: &mut Builder, count: Value, lanes: i64) -> Value {
+pub(crate) fn first_lanes(b: &mut Builder, count: Value, lanes: i64) -> Value {
     let result = Type::vector(&[lanes], Type::I32);
     let numbers = b.value(arith::Constant { value: Attr::dense(result, &Vec::from_iter(0..lanes as u64)) });
     let source = b.cast_int(count, Type::I32);

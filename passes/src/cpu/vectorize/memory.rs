@@ -1,9 +1,9 @@
 //! Vector loads and stores: contiguous where the address is known or found to be, and gathers and scatters otherwise.
 
-use tegula_dialects::arith::{Build as _, IntPredicate};
+use tegula_dialects::arith::{self, Build as _, IntPredicate};
 use tegula_dialects::scf::Build as _;
 use tegula_dialects::{llvm, vector};
-use tegula_ir::{Builder, Type, Value};
+use tegula_ir::{Builder, Ir, Op, Type, Value};
 
 use super::clamps::Interior;
 use super::spaced::Spaced;
@@ -20,13 +20,21 @@ enum Addresses {
     Scattered(Value),
 }
 
+/// The lanes of an access that are active, and those whose elements are then used. All are, unless there is a mask.
+#[derive(Clone, Copy)]
+struct Lanes {
+    mask: Option<Value>,
+    wanted: Option<Value>,
+}
+
 impl Widener<'_> {
-    pub(super) fn load(&self, b: &mut Builder, load: &llvm::Load, mask: Option<Value>) -> Value {
+    pub(super) fn load(&self, b: &mut Builder, op: Op, load: &llvm::Load, mask: Option<Value>) -> Value {
         if let Some(spaced) = self.spaced(load.address, load.result) {
             return spaced.load(b, mask);
         }
         let (ty, align) = (self.vector_type(load.result), alignment(load.result));
-        self.access(b, load.address, load.result, mask, &[ty], &|b, addresses| {
+        let lanes = Lanes { mask, wanted: self.selector(b, b.result(op)) };
+        self.access(b, load.address, load.result, lanes, &[ty], &|b, addresses, mask| {
             let loaded = match (addresses, mask) {
                 (Addresses::Contiguous(first), None) => b.value(llvm::Load::new(first, ty, align)),
                 (Addresses::Contiguous(first), Some(mask)) => {
@@ -48,7 +56,9 @@ impl Widener<'_> {
             return spaced.store(b, value, mask);
         }
         let align = alignment(element);
-        self.access(b, store.address, element, mask, &[], &|b, addresses| match (addresses, mask) {
+        self.access(b, store.address, element, Lanes { mask, wanted: None }, &[], &|b, addresses, mask| match (
+            addresses, mask,
+        ) {
             (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
             (Addresses::Contiguous(first), Some(mask)) => b.values(llvm::MaskedStore::new(value, first, mask, align)),
             (Addresses::Scattered(each), _) => {
@@ -56,6 +66,12 @@ impl Widener<'_> {
                 b.values(llvm::MaskedScatter::new(value, each, mask, align))
             }
         });
+    }
+
+    /// The condition under which a `select` takes a value, if that is its only use, as with a constant boundary.
+    fn selector(&self, ir: &Ir, value: Value) -> Option<Value> {
+        let select: arith::Select = ir.get(ir.users(value).next().filter(|_| ir.has_one_use(value))?)?;
+        self.vectors.get(&select.condition).copied().filter(|_| select.true_value == value)
     }
 
     /// The lanes of an address that are close together, but not consecutive.
@@ -70,10 +86,11 @@ impl Widener<'_> {
         b: &mut Builder,
         address: Value,
         element: Type,
-        mask: Option<Value>,
+        lanes: Lanes,
         results: &[Type],
-        emit: &dyn Fn(&mut Builder, Addresses) -> Vec<Value>,
+        emit_for: &dyn Fn(&mut Builder, Addresses, Option<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
+        let (mask, emit) = (lanes.mask, |b: &mut Builder, addresses| emit_for(b, addresses, lanes.mask));
         let (stride, size) = (self.strides.of(address), alignment(element));
         let first = (stride.step() == Some(size) && self.has_first_lane(address)).then(|| self.scalars.get(address));
         // Active neighbours are never a wrap apart, but a first lane that is masked off may be on the other side of one.
@@ -86,7 +103,22 @@ impl Widener<'_> {
                 let mut edge = self.clone();
                 interior.ops.iter().for_each(|&op| edge.op(b, op, mask));
                 let each = edge.vector(b, address);
-                emit(b, Addresses::Scattered(each))
+                let Some(needed) = lanes.wanted.map(|wanted| self.within(b, mask, wanted)).or(mask) else {
+                    return emit(b, Addresses::Scattered(each));
+                };
+                // The lanes that pass the edge are often just those that nothing needs.
+                let needed = b.value(llvm::Freeze { operand: needed });
+                let first = b.value(llvm::Freeze { operand: interior.first });
+                let strays = self.differences(b, first, each, size);
+                let strays = self.within(b, Some(needed), strays);
+                let strays = b.value(llvm::Freeze { operand: strays });
+                let (is_scattered, along) = (self.any(b, strays), Addresses::Contiguous(first));
+                b.if_else(
+                    is_scattered,
+                    results,
+                    |b| emit(b, Addresses::Scattered(each)),
+                    |b| emit_for(b, along, Some(needed)),
+                )
             };
             return b.if_else(interior.holds, results, |b| emit(b, Addresses::Contiguous(interior.first)), at_edge);
         }
@@ -112,11 +144,16 @@ impl Widener<'_> {
         let each = b.value(llvm::Freeze { operand: each });
         let first = vector::Extract::at(b, each, &[0]);
         let first = b.value(first);
+        let strays = self.differences(b, first, each, size);
+        (first, each, self.any(b, strays))
+    }
+
+    /// The lanes of `each` that are not where they would be if all followed on from `first`.
+    fn differences(&self, b: &mut Builder, first: Value, each: Value, size: i64) -> Value {
         let start = b.value(llvm::PtrToInt { operand: first, result: Type::I64 });
         let (expected, actual) =
             (self.ramp(b, start, size), b.value(llvm::PtrToInt { operand: each, result: self.vector_type(Type::I64) }));
-        let strays = b.cmpi(IntPredicate::Ne, actual, expected);
-        (first, each, self.any(b, strays))
+        b.cmpi(IntPredicate::Ne, actual, expected)
     }
 
     fn or_all(&self, b: &mut Builder, mask: Option<Value>) -> Value {

@@ -27,7 +27,9 @@ use tegula_dialects::scf::{self, Build as _};
 use tegula_dialects::{llvm, vector};
 use tegula_ir::{Attr, Block, Builder, Diagnostic, Ir, Mapping, Op, PassContext, Result, Traits, Type, Value, pass};
 
+pub(crate) use self::marked::first_lanes;
 use self::strides::Strides;
+pub(crate) use self::transpose::transpose;
 use self::widen::Widener;
 use super::Vectors;
 

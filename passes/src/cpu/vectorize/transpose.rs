@@ -95,10 +95,22 @@ fn emit_square(b: &mut Builder, outer: &Loop, inner: &Loop, loads: &[Op], [row, 
     }
 }
 
-/// Transposes a square by swapping its off-diagonal blocks, at each size from one element up.
-fn transpose(b: &mut Builder, mut lines: Vec<Value>) -> Vec<Value> {
+/// Transposes a square. Blocks of 128 bits a side are transposed by interleaving, which every target has instructions
+/// for. Then off-diagonal blocks are swapped, at each size from there up.
+pub(crate) fn transpose(b: &mut Builder, mut lines: Vec<Value>) -> Vec<Value> {
     let side = lines.len();
-    for block in (0..side.ilog2()).map(|stage| 1 << stage) {
+    let small = side.min(16 / alignment(b.ty(lines[0]).element()) as usize);
+    for _ in 0..small.ilog2() {
+        let interleaved = |line: usize| {
+            let (first, half) = (line - line % small + line % small / 2, line % 2 * small / 2);
+            let source = |lane: usize| (lane % 2 * side + lane - lane % small + half + lane % small / 2) as i64;
+            let shuffle =
+                vector::Shuffle::new(b, lines[first], lines[first + small / 2], (0..side).map(source).collect());
+            b.value(shuffle)
+        };
+        lines = (0..side).map(interleaved).collect();
+    }
+    for block in (small.ilog2()..side.ilog2()).map(|stage| 1 << stage) {
         for upper in (0..side).filter(|line| line & block == 0) {
             let (first, second) = (lines[upper], lines[upper + block]);
             [lines[upper], lines[upper + block]] = [0, block].map(|shift| {

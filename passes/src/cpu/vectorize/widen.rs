@@ -113,7 +113,7 @@ impl<'a> Widener<'a> {
         } else if let Some(store) = b.get(op) {
             self.store(b, &store, mask);
         } else if let Some(load) = b.get(op) {
-            let loaded = self.load(b, &load, mask);
+            let loaded = self.load(b, op, &load, mask);
             self.vectors.insert(b.result(op), loaded);
         } else {
             self.elementwise(b, op, mask);

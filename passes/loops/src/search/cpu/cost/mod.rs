@@ -17,6 +17,7 @@ use self::footprint::{Footprint, Shape, Span, Touch, Volume};
 use self::instructions::{Depths, bit};
 use super::Cpu;
 use crate::contraction::{Contraction, Role};
+use crate::search::measures::arithmetic;
 use crate::search::{CostModel, Estimates, Sample};
 use crate::tree::{Access, Loop, Mode, Node, Program, Statement, Subscript};
 
@@ -225,7 +226,7 @@ impl Walk<'_> {
         footprint.extend(whole);
         if inner.mode == Mode::Contraction
             && let Some((path, _)) = self.program.walk().iter().find(|(_, node)| is_loop(node, inner))
-            && let Ok(found) = Contraction::find(self.program, path)
+            && let Ok(found) = Contraction::find_fused(self.program, path)
         {
             return self.contraction(&found, all);
         }
@@ -267,7 +268,9 @@ impl Walk<'_> {
         let depth = depth * found.products.len() as f64 * part;
         let products = padded(rows, BLOCK_ROWS) * padded(columns, f64::from(self.cpu.vector_bits) / bits) * depth;
         let packed = depth * (rows + columns) + rows * columns;
-        let work = batches * (products * bits / PRODUCT_BITS + PACKING_CYCLES * packed + BLOCK_CYCLES);
+        let adds: f64 = found.before.iter().chain(&found.after).map(|statement| arithmetic(statement)).sum();
+        let beside = rows * columns * adds * bits / (2.0 * PRODUCT_BITS);
+        let work = batches * (products * bits / PRODUCT_BITS + PACKING_CYCLES * packed + beside + BLOCK_CYCLES);
         let cores = if self.is_parallel() { 1.0 } else { self.busy_cores(work / TASK_CYCLES) };
         let waits = array::from_fn(|cache| misses(volume, cache) / sharing(cache, cores));
         Usage { cycles: work / cores, work, waits, launches: LAUNCH_CYCLES / 5.0 }

@@ -5,7 +5,7 @@ use tegula_ir::Name;
 use tegula_sets::{Atom, Var};
 
 use super::Cpu;
-use crate::search::measures::{accesses, merit, recurrence};
+use crate::search::measures::{accesses, arithmetic, merit, recurrence};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
 use crate::tree::{Access, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
@@ -27,6 +27,9 @@ const MOST_UNROLLED: i64 = 9;
 
 /// The copies of a loop whose iterations each need the one before. Only the first of them then waits for memory.
 const RECURRENCE_COPIES: u32 = 8;
+
+/// With this many adds' worth of arithmetic in a loop, its sums never wait for themselves.
+const HIDES_LATENCY: f64 = 12.0;
 
 /// A loop around a statement.
 struct Around<'a> {
@@ -151,7 +154,8 @@ fn widths(cpu: Cpu, draft: &Draft, loops: &[Around]) -> Vec<Choice> {
     let widest = statements.iter().flat_map(accesses).map(bits).max().unwrap_or(32);
     let native = (cpu.vector_bits / widest).max(2);
 
-    let has_sums = statements.iter().any(|statement| accumulates(statement, loops[0].inner.var));
+    let is_light = statements.iter().map(|statement| arithmetic(statement)).sum::<f64>() < HIDES_LATENCY;
+    let has_sums = is_light && statements.iter().any(|statement| accumulates(statement, loops[0].inner.var));
     let registers = if has_sums { [cpu.vector_registers / 8, 1, 2, 4] } else { [1, 2, 4, 4] };
     let registers: indexmap::IndexSet<u32> = registers.into_iter().map(|count| count.clamp(1, 4)).collect();
     let fits = |&count: &u32| {

@@ -2,6 +2,7 @@
 
 use tegula_ir::ensure;
 
+use super::fusion::LEAST_PRODUCT;
 use super::{Cpu, cores};
 use crate::contraction::{Contraction, Role};
 use crate::search::measures::merit;
@@ -10,7 +11,7 @@ use crate::search::scratch::{give_each_iteration, scratch};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
 use crate::steps::triangle::is_triangle;
-use crate::tree::{LoopName, Mode, Node, Statement};
+use crate::tree::{Access, LoopName, Mode, Node, Statement, Storage};
 
 /// The tile sizes for a loop that runs along memory, and for any other.
 const LONG_TILES: [u32; 3] = [64, 256, 1024];
@@ -21,9 +22,6 @@ const STRIP: u32 = 32;
 
 /// It has fewer if the cores would otherwise get less than this many each.
 const STRIPS_EACH: f64 = 3.0;
-
-/// A product with fewer rows or columns than this is guessed to be better off as plain loops.
-const LEAST_PRODUCT: i64 = 8;
 
 /// A nest whose statements run fewer times than this is not tiled.
 const LEAST_TILED: f64 = 4096.0;
@@ -42,7 +40,7 @@ pub(super) fn decision(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
             let positions = if last > 0 { vec![0, last] } else { vec![0] };
             choices.extend(positions.into_iter().map(|position| distributing(cpu, draft, band, position, wants_tiles)));
             // The time loop of a stencil cannot be distributed, so this guess costs it one try.
-            if statements.iter().any(|statement| looks_like_product(statement)) {
+            if statements.iter().any(|statement| looks_like_product(statement) && !sums_rows(draft, statement)) {
                 choices.swap(0, 1);
             }
             let triangles = (0..band.body().len()).filter(|&position| is_triangle(band.loops[last], position));
@@ -55,6 +53,19 @@ pub(super) fn decision(cpu: Cpu, nest: Nest, wants_tiles: bool) -> Decision {
 fn looks_like_product(statement: &Statement) -> bool {
     let matrices = statement.loads().filter(|load| load.subscripts.len() > 1).count();
     matrices >= 2 && statement.reduction().is_some_and(|sum| sum.may_reorder)
+}
+
+/// Whether `statement` only sums along rows, as a dot product of two does, and so has no operand to reuse.
+fn sums_rows(draft: &Draft, statement: &Statement) -> bool {
+    let Ok(path) = draft.program().find_statement(statement.name) else { return false };
+    let Some((_, innermost)) = draft.program().loops_around(&path).pop() else { return false };
+    let is_row = |load: &&Access| load.uses(innermost.var);
+    let mut matrices = statement.loads().filter(is_row).filter(|load| load.subscripts.len() > 1);
+    let is_whole_row = |load: &Access| draft.program().loops_around(&path).iter().all(|(_, each)| load.uses(each.var));
+    let is_private =
+        |load: &Access| !draft.is_stage(load.buffer) && draft.program().buffer(load.buffer).storage == Storage::Local;
+    statement.target().is_some_and(|target| !target.uses(innermost.var))
+        && matrices.all(|load| is_whole_row(load) || is_private(load))
 }
 
 /// The choice to give each statement its own copy of the band from `position` inwards, as far as that is legal.

@@ -4,7 +4,7 @@
 use tegula_ir::Name;
 use tegula_sets::Var;
 
-use super::{Cpu, shape};
+use super::{Cpu, fusion, shape};
 use crate::search::measures::arithmetic;
 use crate::search::nest::Nest;
 use crate::search::parts::{Producer, are_alike, writes};
@@ -20,7 +20,7 @@ const LEAST_SLIDE: i64 = 32;
 
 pub(super) fn decisions(cpu: Cpu, part: &Draft) -> Vec<Decision> {
     let placings = move |draft: &Draft| draft.producers().into_iter().map(|producer| placing(cpu, producer)).collect();
-    let later = [Decision::then(merges), Decision::then(placings)];
+    let later = [Decision::then(fusion::decisions), Decision::then(merges), Decision::then(placings)];
     part.stages().into_iter().map(inlining).chain(later).collect()
 }
 
