@@ -106,11 +106,11 @@ fn unseen(ir: &Ir, nest: Op, contraction: &Contraction, memrefs: &[(BufferId, Va
 /// Emits a loop on the cores, before `nest`. `body` gets its index and its count, which is `wanted` if that can be.
 fn share(b: &mut Builder, nest: Op, wanted: Value, body: impl FnOnce(&mut Builder, Value, Value)) {
     // Only at the top of a function is any value a bound for an affine loop.
-    let runs = if b.parent_op(nest) == Some(b.root()) { wanted } else { number(b, RUNS) };
-    let upper = Applied::new(&AffineMap::new(0, 1, vec![AffineExpr::Symbol(0)]), &[b.cast_int(runs, Type::INDEX)]);
+    let runs = if b.parent_op(nest) == Some(b.root()) { b.cast_int(wanted, Type::INDEX) } else { b.index(RUNS) };
+    let upper = Applied::new(&AffineMap::new(0, 1, vec![AffineExpr::Symbol(0)]), &[runs]);
     let span = Span { lower: Applied::new(&AffineMap::constants(&[0]), &[]), upper, step: 1 };
     let region = b.region(&[Type::INDEX], |b, arguments| {
-        let run = b.cast_int(arguments[0], Type::I64);
+        let [run, runs] = [arguments[0], runs].map(|index| b.cast_int(index, Type::I64));
         body(b, run, runs);
         b.build(affine::Yield { operands: Vec::new() });
     });

@@ -4,7 +4,7 @@
 
 use std::io::sink;
 
-use tegula::passes::loops::search::Strategy;
+use tegula::loops::search::Strategy;
 use tegula::runtime::cpu::Launch;
 use tegula::runtime::{Argument, Buffer, DType};
 use tegula::{Compiler, Entry, Target};
@@ -166,6 +166,26 @@ fn a_padded_convolution() {
     let kernel = Kernel { dtype: DType::F32, inputs, outputs: &[("out", "hmnn")], body };
     let steps = kernel.check(Target::Cpu, &[[1, 1, 1, 1], [2, 7, 19, 3], [3, 10, 5, 31], [1, 50, 34, 30]]);
     assert!(is_one_contraction(&steps), "{steps:?}");
+}
+
+#[test]
+fn a_total_over_all_rows_is_not_computed_again_for_each_strip() {
+    let body = "%total = graph.define \"total\" (%j < %n) : !1 {
+          %all = graph.reduce addf (%i < %m) : !T {
+            %x = graph.read %a[%i, %j] : !2
+            graph.yield %x : !T
+          }
+          graph.yield %all : !T
+        }
+        %out = graph.define \"out\" (%i < %m, %j < %n) : !2 {
+          %x = graph.read %a[%i, %j] : !2
+          %y = graph.read %total[%j] : !1
+          %rest = arith.subf %y, %x : !T
+          graph.yield %rest : !T
+        }";
+    let kernel = Kernel { dtype: DType::F32, inputs: &[("a", "mn")], outputs: &[("out", "mn")], body };
+    let steps = kernel.check(Target::Cpu, &SIZES);
+    assert!(!steps.iter().any(|step| step.starts_with("compute-at")), "{steps:?}");
 }
 
 #[test]

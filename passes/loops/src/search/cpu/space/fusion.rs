@@ -3,6 +3,8 @@
 //! A product takes in the nest that starts its sums and those that only map its result. Nests that reduce and map the
 //! same rows share one loop over them. Unlike `compute-at`, both also serve stages that are results of the function.
 
+use std::collections::BTreeSet;
+
 use tegula_ir::{Name, Result, ensure};
 
 use crate::contraction::{Contraction, Role};
@@ -69,7 +71,13 @@ fn product(nest: Nest) -> Decision {
         };
         let starts_sums = |&position: &usize| arrays(&draft.program().body[position]).contains(&found.target.buffer);
         let before = position.checked_sub(1).filter(starts_sums).and_then(map).map(|first| (first, sum));
-        let after = (position + 1..).map_while(map).map(|second| (sum, second));
+        let (body, mut results) = (&draft.program().body, BTreeSet::from([found.target.buffer]));
+        let follower = |position: usize| {
+            let second = map(position).filter(|_| !results.is_disjoint(&arrays(&body[position])))?;
+            results.extend(body[position].statements().into_iter().filter_map(|each| Some(each.target()?.buffer)));
+            Some((sum, second))
+        };
+        let after = (position + 1..body.len()).filter_map(follower);
         let pairs: Vec<(Name, Name)> = before.into_iter().chain(after).collect();
         let fuse = Choice::new(move |draft| {
             let take_in = |draft: &mut Draft, (first, second)| {

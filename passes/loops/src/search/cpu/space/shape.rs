@@ -156,8 +156,10 @@ fn ordering(nest: Nest, end: End, wants_tiles: bool) -> Decision {
         // A product's sums can stay in registers, with an outer loop in the lanes.
         let is_summed = |statement: &&Statement| statement.target().is_some_and(|sum| !sum.uses(band.loops[last].var));
         let keeps_sums = last >= 2 && statements.iter().all(|each| is_summed(each) && looks_like_product(each));
+        // The passes over a row are inside the band, so none of its loops is for the lanes.
+        let holds_rows = !band.loops[last].locals.is_empty() && band.body().iter().any(|node| node.as_loop().is_some());
         let (guess, all): (_, Vec<_>) = match end {
-            End::Inner if keeps_sums => (None, (0..=last).rev().collect()),
+            End::Inner if keeps_sums || holds_rows => (None, (0..=last).rev().collect()),
             End::Inner => ((0..=last).max_by(|&a, &b| merit(a).total_cmp(&merit(b))), (0..=last).rev().collect()),
             End::Outer => ((0..last).find(moves_stages).filter(|_| wants_tiles), (0..last.max(1)).collect()),
         };

@@ -79,8 +79,9 @@ fn merging(first: Name, second: Name) -> Decision {
 /// Where to compute a producer's nests, and then their shape.
 fn placing(cpu: Cpu, Producer { stage, nests, is_consumer }: Producer) -> Decision {
     Decision::new(move |draft| {
+        let can_host = is_consumer && nests.iter().any(|&nest| can_host(draft, nest));
         let shapes = |depth: usize| {
-            let wants_tiles = is_consumer && depth == 0;
+            let wants_tiles = can_host && depth == 0;
             nests.iter().map(move |&nest| shape::decision(cpu, Nest { depth, ..nest }, wants_tiles))
         };
         let mut choices = vec![Choice::steps([]).then(shapes(0))];
@@ -96,7 +97,10 @@ fn placing(cpu: Cpu, Producer { stage, nests, is_consumer }: Producer) -> Decisi
             let overlaps = loads.iter().any(|load| differ_along(load, loads[0], host.var))
                 || !loads.iter().all(|load| load.uses(host.var));
             let choice = Choice::steps([computed.clone()]).then(shapes(depth + 1));
-            choices.insert(if host.step > 1 || (is_row && !overlaps) { 0 } else { choices.len() }, choice);
+            // A stage that the tiles do not cut up would be computed whole in each.
+            let is_tile = host.step > 1 && loads.iter().all(|load| moves_with(draft.program(), load, host.var));
+            let is_guess = (is_tile || (is_row && !overlaps)) && !is_product(draft.program(), stage);
+            choices.insert(if is_guess { 0 } else { choices.len() }, choice);
             if is_row && overlaps {
                 let stored = Step::StoreAt { buffer, at: hosts[depth - 1].0 };
                 choices.insert(0, Choice::steps([computed, stored]).then(shapes(depth + 1)));
@@ -104,6 +108,36 @@ fn placing(cpu: Cpu, Producer { stage, nests, is_consumer }: Producer) -> Decisi
         }
         choices
     })
+}
+
+/// Whether a stage that only `nest` reads could be computed a strip at a time, in one of its outer loops.
+fn can_host(draft: &Draft, nest: Nest) -> bool {
+    let Some(band) = nest.band(draft) else { return false };
+    let (program, outer) = (draft.program(), &band.loops[..(band.loops.len() - 1).max(1)]);
+    let is_guest = |load: &Access| {
+        let mut readers = statements(program).filter(|(_, each)| is_reader(each, load.buffer));
+        draft.is_stage(load.buffer)
+            && outer.iter().any(|host| load.uses(host.var))
+            && readers.all(|(path, _)| band.path.contains(&path))
+            && !is_product(program, load.buffer)
+    };
+    band.statements().iter().any(|each| each.loads().any(|load| !writes(each, load.buffer) && is_guest(load)))
+}
+
+fn is_reader(statement: &Statement, stage: BufferId) -> bool {
+    !writes(statement, stage) && statement.loads().any(|load| load.buffer == stage)
+}
+
+/// Whether a contraction writes `stage`. It has blocks of its own, and shares them among the cores.
+fn is_product(program: &Program, stage: BufferId) -> bool {
+    let mut products = program.body.iter().filter(|node| node.as_loop().is_some_and(|it| it.mode == Mode::Contraction));
+    products.any(|node| node.statements().iter().any(|statement| writes(statement, stage)))
+}
+
+/// Whether `access` changes with `var`, or with a loop that starts from it.
+fn moves_with(program: &Program, access: &Access, var: Var) -> bool {
+    let mut loops = program.walk().into_iter().filter_map(|(_, node)| node.as_loop());
+    access.uses(var) || loops.any(|inner| inner.lower.uses(var) && access.uses(inner.var))
 }
 
 /// Whether neighbouring iterations of the loop over `var` may reach the same elements through these two accesses.
@@ -114,8 +148,7 @@ fn differ_along(first: &Access, second: &Access, var: Var) -> bool {
 
 /// The loops around every other statement that reads `stage`, outermost first.
 fn hosts(program: &Program, stage: BufferId) -> Vec<(LoopName, &Loop)> {
-    let is_reader = |each: &Statement| !writes(each, stage) && each.loads().any(|load| load.buffer == stage);
-    let readers: Vec<_> = statements(program).filter(|(_, statement)| is_reader(statement)).collect();
+    let readers: Vec<_> = statements(program).filter(|(_, statement)| is_reader(statement, stage)).collect();
     let Some((first, statement)) = readers.first() else { return Vec::new() };
     let mut around = program.loops_around(first);
     // In the innermost loop a stage could only be inlined.
