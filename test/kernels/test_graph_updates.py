@@ -1,5 +1,6 @@
 """Scans, scatters, gathers and sparse products, autoscheduled for a CPU and a GPU, agree with the interpreter."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -52,7 +53,7 @@ def assert_host_only_launches(source):
     passes = ["--expose-loops=target=gpu", "--autoschedule=gpu", "--expand-schedule", "--affine-to-gpu"]
     text = subprocess.check_output([BINARIES / "tegula-opt", source, *passes], text=True)
     assert "gpu.launch_func" in text
-    assert not any(op in text for op in ["memref.load", "affine.load", "memref.store", "affine.store"]), text
+    assert not re.search(r"(memref|affine)\.(load|store)", text), text
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,9 @@ FACTORS = {
 
 @pytest.mark.parametrize("factor", FACTORS)
 def test_sparse_matrix_times_vector(check, factor):
-    body = f"%result = graph.define (%i < %rows) : tensor<?xf32> {{ {row_sum(FACTORS[factor])} graph.yield %sum : f32 }}"
+    body = (
+        f"%result = graph.define (%i < %rows) : tensor<?xf32> {{ {row_sum(FACTORS[factor])} graph.yield %sum : f32 }}"
+    )
     cases = ([*sparse(rows, 9, most), numbers("f32", 9), np.ones(rows, np.float32)] for rows, most in [(70, 6), (3, 0)])
     check(function(SPARSE | {"x": "?xf32"}, ROWS + body, "?xf32"), *cases)
 
@@ -234,3 +237,41 @@ def test_scatter_of_sparse_sums(check):
     }}"""
     text = function(SPARSE | {"x": "?xf32"}, ROWS + body, "?xf32")
     check(text, [*sparse(40, 5, 6), numbers("f32", 5), np.ones(5, np.float32)])
+
+
+def test_brain_floats(check):
+    body = """%narrow = arith.truncf %x : tensor<?x?xf32> to tensor<?x?xbf16>
+    %down = graph.scan addf %narrow along 0 : tensor<?x?xbf16>
+    %folded = graph.scatter maximumf %down (%i < %x0, %j < %x1) : tensor<?x?xbf16> {
+      %value = graph.read %narrow[%i, %j] : tensor<?x?xbf16>
+      %whole = arith.fptosi %value : bf16 to i32
+      %row = arith.index_cast %whole : i32 to index
+      graph.yield %value, %row, %j : bf16, index, index
+    }
+    %across = graph.scan addf %folded along 1 reverse : tensor<?x?xbf16>
+    %result = arith.extf %across : tensor<?x?xbf16> to tensor<?x?xf32>"""
+    check(function({"x": "?x?xf32"}, body, "?x?xf32"), [numbers("f32", 3, 19), np.ones((3, 19), np.float32)])
+
+
+def test_subscripts_that_are_read_outside_all_loops(check):
+    body = f"""%result = graph.define () : tensor<f32> {{
+      %found_row = graph.read %row[] : tensor<i64>
+      %i = arith.index_cast %found_row : i64 to index
+      {row_sum(FACTORS["plain"])}
+      graph.yield %sum : f32
+    }}"""
+    text = function(SPARSE | {"x": "?xf32", "row": "i64"}, body, "f32")
+    check(text, [*sparse(9, 5, 20), numbers("f32", 5), np.array(4), np.array(1, np.float32)])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_wrong_sparse_matrix_reads_no_stray_memory(device, tmp_path):
+    body = (
+        f"%result = graph.define (%i < %rows) : tensor<?xf32> {{ {row_sum(FACTORS['plain'])} graph.yield %sum : f32 }}"
+    )
+    source = tmp_path / "graph.mlir"
+    source.write_text(function(SPARSE | {"x": "?xf32"}, ROWS + body, "?xf32"))
+    offsets, columns = np.array([-(2**31), 1, 2**31 - 1, 0], np.int32), np.array([-(2**31), 2**31 - 1, 1], np.int32)
+    arguments = [offsets, columns, *(np.ones(3, np.float32) for _ in range(3))]
+    run = launch(source, [1], arguments, "--device", device, "--autoschedule")
+    np.testing.assert_equal(run.buffers[4], [1, 2, 0])

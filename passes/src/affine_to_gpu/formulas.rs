@@ -23,10 +23,20 @@ use crate::convert::lower_affine::lower_affine_where;
 /// What each of the host's values is in the kernel.
 type Values = FxHashMap<Value, Lanes>;
 
-/// Lowers the affine ops inside formulas, which would otherwise be taken for programs of their own.
+/// Takes the sizes of memrefs out of formulas, for the host to pass, and lowers the affine ops in them, which would
+/// otherwise be taken for programs of their own.
 pub(super) fn prepare(ir: &mut Ir) -> Result {
     let formulas = ir.all_ops().into_iter().filter(|&op| tegula_loops::is_formula(ir, op));
     let inside: FxHashSet<Op> = formulas.flat_map(|op| ir.walk(op)).collect();
+    for op in ir.all::<memref::Dim>().into_iter().filter(|op| inside.contains(op)) {
+        let memref::Dim { source, index } = ir.get(op).expect("it is a size");
+        let around = ir.ancestors(op).take_while(|&outer| outer != ir.root() && !ir.is_defined_inside(source, outer));
+        let (outermost, axis) = around.last().zip(ir.constant_int(index)).expect("a formula asks only for fixed sizes");
+        let b = &mut Builder::before(ir, outermost);
+        let index = b.index(axis);
+        let size = b.value(memref::Dim { source, index });
+        b.replace(op, &[size]);
+    }
     if inside.is_empty() { Ok(()) } else { lower_affine_where(ir, |op| inside.contains(&op)) }
 }
 
@@ -45,11 +55,6 @@ pub(super) fn outer_values(ir: &Ir, statement: &Statement) -> Vec<Value> {
 }
 
 impl Writer<'_> {
-    /// The results of the formula `op`.
-    pub(super) fn formula(&mut self, b: &mut Builder, op: Op, mut values: Values) -> Vec<Lanes> {
-        self.op(b, op, &mut values)
-    }
-
     fn operand(&self, b: &mut Builder, value: Value, values: &Values) -> Lanes {
         match self.host.constant(value) {
             Some(constant) => self.frame.constant(b, constant, 0),
@@ -68,7 +73,7 @@ impl Writer<'_> {
         self.masked(mask, false, |this| {
             for op in host.ops(block).filter(|&op| !host.has(op, Traits::Constant) && op != host.terminator(block)) {
                 let outer = b.locate(host.location(op).clone());
-                let results = recurse(|| this.op(b, op, values));
+                let results = recurse(|| this.formula(b, op, values));
                 values.extend(host.results(op).zip(results));
                 b.locate(outer);
             }
@@ -77,7 +82,8 @@ impl Writer<'_> {
         yielded
     }
 
-    fn op(&mut self, b: &mut Builder, op: Op, values: &mut Values) -> Vec<Lanes> {
+    /// The results of a formula, or of an op inside one.
+    pub(super) fn formula(&mut self, b: &mut Builder, op: Op, values: &mut Values) -> Vec<Lanes> {
         let host = self.host;
         if let Some(repeat) = host.get(op) {
             self.ragged_loop(b, &repeat, values)

@@ -65,8 +65,8 @@ impl<'a> Writer<'a> {
         match &statement.action {
             Action::Store(target, value) => self.store(b, target, &terms, terms[value.0 as usize]),
             Action::Opaque { op, inputs, outputs, .. } => {
-                let inputs = inputs.iter().map(|&(value, term)| (value, terms[term.0 as usize])).collect();
-                for (output, result) in outputs.iter().zip(self.formula(b, *op, inputs)) {
+                let mut values = inputs.iter().map(|&(value, term)| (value, terms[term.0 as usize])).collect();
+                for (output, result) in outputs.iter().zip(self.formula(b, *op, &mut values)) {
                     output.iter().for_each(|output| self.store(b, output, &terms, result));
                 }
             }

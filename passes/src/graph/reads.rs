@@ -5,19 +5,19 @@
 
 use tegula_dialects::affine::{self, Applied};
 use tegula_dialects::arith::{self, Build as _, IntPredicate};
-use tegula_dialects::graph::{Boundary, Read};
+use tegula_dialects::graph::{Boundary, Load, Read};
 use tegula_dialects::memref;
 use tegula_ir::{Builder, Op, Value};
 use tegula_loops::sets::Index;
 
 use super::bounds::{Bounds, Subscript};
 use super::nests::Buffer;
-use super::unknowns::Unknowns;
+use super::unknowns::{Unknown, Unknowns};
 
 /// A subscript of a load.
 enum Place {
     Known(Index),
-    /// One that needs a division by a dynamic size.
+    /// One that no expression can spell, as when it needs a division by a dynamic size.
     Computed(Value),
 }
 
@@ -25,6 +25,7 @@ enum Place {
 pub(super) fn lower(b: &mut Builder, op: Op, read: &Read, buffer: &Buffer, bounds: &Bounds) {
     let (unknowns, shape) = (&bounds.unknowns, bounds.shapes.get(&read.source));
     let (mut places, mut margins) = (Vec::new(), Vec::new());
+    let is_whole = b.def::<Load>(read.source).is_some();
     for (axis, subscript @ Subscript { index, is_low, is_high }) in bounds.reads[&op].iter().enumerate() {
         let Some(size) = shape.map(|shape| &shape[axis]).filter(|_| *is_low || *is_high) else {
             places.push(Place::Known(index.clone() - buffer.origin[axis].clone()));
@@ -36,6 +37,11 @@ pub(super) fn lower(b: &mut Builder, op: Op, read: &Read, buffer: &Buffer, bound
             // These read the whole axis, so the buffer starts at zero.
             Some(Boundary::Wrap) => wrap(b, unknowns, index, size),
             Some(Boundary::Mirror) => mirror(b, unknowns, index, size),
+            // Only a wrong program is beyond an edge here, so either edge will do, for half the work of a clamp.
+            None if is_whole && index.as_var().is_some_and(|var| matches!(unknowns.get(var), Unknown::Data(_))) => {
+                let (place, last) = (unknowns.value(b, index), unknowns.value(b, &(size.clone() - 1)));
+                Place::Computed(b.value(arith::MinUI::new(place, last)))
+            }
             _ => Place::Known(clamp(subscript, size) - buffer.origin[axis].clone()),
         });
     }

@@ -25,7 +25,8 @@ impl Emitter<'_> {
     pub(super) fn scatter(&self, b: &mut Builder, op: Op, scatter: &Scatter) {
         // Subscripts are in terms of the body's own arguments, so the update is built there.
         let end = b.terminator(b.entry(scatter.body));
-        self.guarded_update(&mut Builder::before(b, end), op, scatter);
+        self.update(&mut Builder::before(b, end), op, scatter);
+        self.guard(&mut Builder::before(b, end), op, scatter);
         self.nest(b, &loops_of(b, op, self.bounds), &[], &[], &mut |b, index, _| {
             b.inline_body(scatter.body, index);
             Vec::new()
@@ -33,14 +34,16 @@ impl Emitter<'_> {
         b.erase(op);
     }
 
-    fn guarded_update(&self, b: &mut Builder, op: Op, scatter: &Scatter) {
-        let margins = &self.bounds.destinations[&op].margins;
+    /// Moves the whole body into a branch, where it is one statement, if any update may have to be skipped.
+    fn guard(&self, b: &mut Builder, op: Op, scatter: &Scatter) {
+        let (margins, block) = (&self.bounds.destinations[&op].margins, b.entry(scatter.body));
         if margins.is_empty() {
-            return self.update(b, op, scatter);
+            return;
         }
+        let body: Vec<Op> = b.ops(block).filter(|&inner| inner != b.terminator(block)).collect();
         let Applied { map, operands } = self.bounds.unknowns.applied(b, margins);
         let then_region = b.region(&[], |b, _| {
-            self.update(b, op, scatter);
+            body.into_iter().for_each(|inner| _ = b.place(inner));
             b.build(affine::Yield { operands: Vec::new() });
         });
         let (condition, else_region) = (IntegerSet::new(map, vec![false; margins.len()]), b.new_region());

@@ -194,3 +194,47 @@ func.func @f(%t: tensor<?x4xf32>, %m: memref<2x5xf32>) {
   graph.store %t, %m : tensor<?x4xf32> to memref<2x5xf32>
   return
 }
+
+// -----
+
+func.func @f(%t: tensor<?x4xf32>) {
+  // expected-error @+1 {{runs along axis 2 of tensor<?x4xf32>}}
+  %0 = graph.scan addf %t along 2 : tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<?x4xf32>) {
+  // expected-error @+1 {{cannot combine with `assign`}}
+  %0 = graph.scan assign %t along 0 : tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<?x4xf32>) {
+  // expected-error @+1 {{has a kind that cannot combine f32}}
+  %0 = graph.scan addi %t along 0 : tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<?x4xf32>, %x: f32) {
+  // expected-error @+1 {{ends in a `graph.yield` of (f32, index, index)}}
+  %0 = graph.scatter addf %t (%i < 4) : tensor<?x4xf32> {
+    graph.yield %x, %i : f32, index
+  }
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32) {
+  // expected-error @+1 {{each index of a scatter needs a size}}
+  %0 = graph.scatter addf %t (%i) : tensor<4xf32> {
+    graph.yield %x, %i : f32, index
+  }
+  return
+}

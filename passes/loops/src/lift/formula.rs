@@ -13,9 +13,11 @@ use super::stretch::{is_structure, is_term};
 /// Outside all affine loops, one with loops of its own to schedule is none, and nor is one that reads nothing.
 pub fn is_formula(ir: &Ir, op: Op) -> bool {
     let is_load = |op| ir.is::<memref::Load>(op) || ir.is::<affine::Load>(op);
+    let is_size = |dim: memref::Dim| ir.constant_int(dim.index).is_some() && !ir.is_defined_inside(dim.source, op);
     let is_part = |inner| {
         is_control(ir, inner)
             || is_load(inner)
+            || ir.get::<memref::Dim>(inner).is_some_and(is_size)
             || is_structure(ir, inner)
             || ir.is::<scf::Yield>(inner)
             || ir.is::<affine::Yield>(inner)

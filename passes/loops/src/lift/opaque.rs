@@ -1,6 +1,7 @@
 //! Statements for the ops that a tree cannot express.
 
 use indexmap::IndexSet;
+use tegula_dialects::scf;
 use tegula_ir::{Effect, Name, Op, Value};
 
 use super::aliasing::{Origin, is_buffer, viewed};
@@ -42,7 +43,8 @@ impl Lifter<'_> {
         });
         let Footprint { reads, writes, is_barrier } = footprint;
         let (outputs, reads, writes) = (outputs.collect(), Vec::from_iter(reads), Vec::from_iter(writes));
-        let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula: is_formula(ir, op) };
+        let (is_formula, is_ragged) = (is_formula(ir, op), self.is_ragged(op));
+        let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula, is_ragged };
         draft.finish(Name::new(UNNAMED), action, ir.location(op))
     }
 
@@ -56,10 +58,19 @@ impl Lifter<'_> {
         let inputs: Vec<_> = exported.map(|value| (value, self.term(&mut draft, value))).collect();
         (!inputs.is_empty()).then(|| {
             let (outputs, reads, writes) = Default::default();
-            let (op, is_barrier, is_formula) = (stretch.end, true, false);
-            let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula };
+            let (op, is_barrier, is_formula, is_ragged) = (stretch.end, true, false, false);
+            let action = Action::Opaque { op, inputs, outputs, reads, writes, is_barrier, is_formula, is_ragged };
             draft.finish(Name::new(UNNAMED), action, ir.location(stretch.end))
         })
+    }
+
+    fn is_ragged(&self, holder: Op) -> bool {
+        let ir = self.ir;
+        let varies = |bound| {
+            ir.constant(bound).is_none() && (ir.is_defined_inside(bound, holder) || !self.stretch.is_fixed(bound))
+        };
+        let mut loops = [holder].into_iter().chain(ir.walk(holder)).filter_map(|op| ir.get::<scf::For>(op));
+        loops.any(|repeat| varies(repeat.lower) || varies(repeat.upper))
     }
 
     fn footprint(&mut self, holder: Op) -> Footprint {

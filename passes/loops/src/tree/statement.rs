@@ -94,6 +94,8 @@ pub enum Action {
         is_barrier: bool,
         /// Whether it is a [formula](crate::is_formula), which vectors and a GPU's threads can run.
         is_formula: bool,
+        /// Whether it has a loop whose bounds may change while the program runs.
+        is_ragged: bool,
     },
 }
 

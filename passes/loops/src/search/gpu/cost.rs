@@ -11,12 +11,12 @@
 
 use std::collections::BTreeMap;
 
-use tegula_sets::Var;
+use tegula_sets::{Index, Var};
 
 use super::{Gpu, MOST_LANES, lanes};
 use crate::search::measures::arithmetic;
 use crate::search::{CostModel, Estimates, Sample};
-use crate::tree::{Access, BufferId, Loop, Mode, Node, Program, Statement, Subscript};
+use crate::tree::{Access, BufferId, Loop, Mode, Node, Program, Statement, Subscript, Term, TermId};
 
 const WARP: f64 = 32.0;
 const SECTOR_BYTES: f64 = 32.0;
@@ -168,6 +168,25 @@ fn moves_with(access: &Access, var: Var) -> bool {
     access.subscripts.iter().any(|subscript| subscript.as_affine().is_none_or(|index| index.uses(var)))
 }
 
+/// Whether a term may change with `var`. A scalar in memory may have been set by any loop.
+fn depends(statement: &Statement, term: TermId, var: Var) -> bool {
+    let mut found: Vec<bool> = Vec::new();
+    for term in &statement.terms[..=term.0 as usize] {
+        let moves = |subscript: &Subscript| match subscript {
+            Subscript::Affine(index) => index.uses(var),
+            Subscript::Computed(term) => found[term.0 as usize],
+        };
+        found.push(match term {
+            Term::Constant(_) | Term::Outer(..) => false,
+            Term::Index(index) => index.uses(var),
+            Term::Holds(conditions) => conditions.iter().any(|condition| condition.index.uses(var)),
+            Term::Load(access, _) => access.subscripts.is_empty() || access.subscripts.iter().any(moves),
+            Term::Apply(_, operands) => operands.iter().any(|operand| found[operand.0 as usize]),
+        });
+    }
+    found[term.0 as usize]
+}
+
 fn element_bytes(program: &Program, access: &Access) -> f64 {
     program.buffer(access.buffer).element.bytes().unwrap_or(8) as f64
 }
@@ -243,18 +262,31 @@ impl<'a> Block<'a> {
         let mut seen = vec![target];
         for load in statement.loads() {
             if load == target {
-                self.access(load, stores);
+                self.access(&self.as_affine(statement, load), stores);
             } else if !seen.contains(&load) {
-                self.access(load, runs);
+                self.access(&self.as_affine(statement, load), runs);
                 seen.push(load);
             }
         }
-        self.access(target, stores);
+        self.access(&self.as_affine(statement, target), stores);
         let is_global = |access: &Access| !self.on_chip.contains(&access.buffer);
         let reads = if statement.loads().any(|load| load != target && is_global(load)) { runs - stores } else { 0.0 };
         let waits = if statement.loads().any(is_global) { stores + reads / READS_AHEAD } else { 0.0 };
         let meeting = if self.is_shared(target) { REDUCTION_LATENCY } else { BARRIER_LATENCY };
         self.work.stalls += waits * MEMORY_LATENCY + stores * meeting;
+    }
+
+    /// A stand-in for `access`, in which a computed subscript leaps with each loop that it depends on, and no other.
+    fn as_affine(&self, statement: &Statement, access: &Access) -> Access {
+        let leaping = |term: TermId| {
+            let vars = self.around.iter().map(|each| each.inner.var).filter(|&var| depends(statement, term, var));
+            vars.fold(Index::default(), |sum, var| sum + Index::from(var) * SECTOR_BYTES as i64)
+        };
+        let index = |subscript: &Subscript| match subscript {
+            Subscript::Affine(index) => index.clone(),
+            Subscript::Computed(term) => leaping(*term),
+        };
+        Access::new(access.buffer, access.subscripts.iter().map(index))
     }
 
     /// Whether lanes that have the same element of `target` must combine their values.

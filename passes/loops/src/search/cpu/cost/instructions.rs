@@ -31,7 +31,7 @@ const LANE_REDUCTION: f64 = 12.0;
 /// The cycles of an op that the tree cannot see into.
 const OPAQUE: f64 = 50.0;
 
-/// How much longer it takes for each lane of a vector, with masks and gathers, than it does by itself.
+/// How much longer a loop takes for each lane that has bounds of its own, with masks and gathers, than by itself.
 const RAGGED: f64 = 1.5;
 
 /// The loops that a value depends on: a bit for each depth.
@@ -113,16 +113,16 @@ impl Walk<'_> {
         if statement.loads().any(|load| load == target) { self.accumulating(issue, target, &depths) } else { issue }
     }
 
-    /// The cycles of an op that the tree cannot see into. Lanes share the loops of a formula unless they give it
-    /// different data, from which its bounds and its addresses are likely to come.
+    /// The cycles of an op that the tree cannot see into. Lanes share a ragged loop unless they give it different data,
+    /// from which its bounds are likely to come.
     fn opaque(&self, statement: &Statement, depths: &[Depths]) -> f64 {
-        let is_ragged = |(term, &own): (&Term, &Depths)| matches!(term, Term::Load(..)) && self.is_vector(own);
+        let differs = |(term, &own): (&Term, &Depths)| matches!(term, Term::Load(..)) && self.is_vector(own);
         let lanes = match (&statement.action, self.vector()) {
-            (_, None) => 1.0,
-            (Action::Opaque { is_formula: true, .. }, _) if !statement.terms.iter().zip(depths).any(is_ragged) => {
-                (1.0 + self.vector_work(Depths::MAX, Type::I32)) / 2.0
+            (Action::Opaque { is_ragged: true, .. }, Some((_, frame))) => {
+                let shared = (1.0 + self.vector_work(Depths::MAX, Type::I32)) / 2.0;
+                if statement.terms.iter().zip(depths).any(differs) { frame.group * RAGGED } else { shared }
             }
-            (_, Some((_, frame))) => frame.group * RAGGED,
+            _ => 1.0,
         };
         OPAQUE * lanes * self.copies(Depths::MAX)
     }

@@ -8,7 +8,7 @@ use super::Cpu;
 use crate::search::measures::{accesses, arithmetic, merit, recurrence};
 use crate::search::{Choice, Decision, Draft};
 use crate::steps::Step;
-use crate::tree::{Access, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
+use crate::tree::{Access, Action, Loop, LoopName, Mode, Node, Path, Program, Statement, Subscript, Term};
 
 /// How many of the innermost loops are tried for lanes and for jamming.
 const MOST_DEPTH: usize = 4;
@@ -84,7 +84,15 @@ fn is_uniform(program: &Program, around: &Around) -> bool {
             let is_shared = !inner.lower.uses(var) && !inner.upper.uses(var) && inner.mode != Mode::Cores;
             !has_arrays && (is_shared || inner.var == var)
         };
-        node.as_loop().is_none_or(is_plain) && node.bodies().iter().flatten().all(|inner| holds(program, inner, var))
+        match node {
+            Node::Statement(statement) if matches!(statement.action, Action::Opaque { is_ragged: true, .. }) => {
+                !statement.loads().any(|load| load.uses(var))
+            }
+            _ => {
+                node.as_loop().is_none_or(is_plain)
+                    && node.bodies().iter().flatten().all(|inner| holds(program, inner, var))
+            }
+        }
     }
     holds(program, program.node(&around.path), around.inner.var)
 }
