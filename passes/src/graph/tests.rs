@@ -76,7 +76,7 @@ impl Generator {
     fn reduction(&mut self, indices: &[String]) -> String {
         let found = self.read(indices, false);
         let found = self.op(&format!("arith.index_cast {found} : i32 to index"));
-        let ragged = self.op(&format!("arith.remsi {found}, %c3 : index"));
+        let ragged = self.op(&format!("arith.minsi {found}, %c3 : index"));
         let (size, is_custom) = (self.pick(&["3", "0", "%w", &indices[0], &ragged]).to_owned(), self.random.bool());
         let (index, kind) = (format!("%r{}", self.values), self.pick(&["addi", "maxs", "xori"]));
         let head =
@@ -242,7 +242,9 @@ fn lowering_keeps_the_meaning() {
 fn automatic_schedules_keep_the_meaning() {
     for seed in 0..40 {
         let text = Generator::function(seed, false, false);
-        let [before, after] = lowered(&text, "graph-to-affine,autoschedule,expand-schedule");
+        let search = if seed % 2 == 0 { "beam" } else { "guess" };
+        let pipeline = format!("graph-to-affine,autoschedule{{search={search}}},expand-schedule");
+        let [before, after] = lowered(&text, &pipeline);
         for shape in [[1, 1], [3, 18], [9, 2]] {
             let got = run(&after, shape, 4).unwrap_or_else(|error| panic!("{error} on {shape:?}\n{before}\n{after}"));
             assert_eq!(run(&before, shape, 4).unwrap(), got, "on {shape:?}\n{before}\n{after}");
