@@ -49,6 +49,7 @@ bench: build install
 	cargo build $(CARGO_FLAGS) --example bench-service
 	PYTHONPATH=examples $(PYTHON) benches/compile.py
 	$(PYTHON) benches/python.py
+	$(PYTHON) benches/models.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.
 bench-gpu: $(if $(CARGO),build)

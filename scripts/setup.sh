@@ -115,8 +115,9 @@ install_python_packages() {
 }
 
 readonly WHEEL=(maturin auditwheel patchelf)
-readonly PEERS=(torch "triton==3.9.*")
-readonly TEST=(pytest scipy mpmath ml_dtypes matplotlib pandas ipykernel "liger-kernel==0.8.*" nvidia-cuda-nvdisasm)
+readonly PEERS=(torch transformers "triton==3.9.*")
+readonly TEST=(pytest scipy mpmath ml_dtypes matplotlib pandas ipykernel expecttest "liger-kernel==0.8.*"
+    nvidia-cuda-nvdisasm)
 case ${1:-} in
     "" | --check) extras=() ;;
     --wheel) extras=("${WHEEL[@]}") ;;

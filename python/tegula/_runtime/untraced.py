@@ -5,12 +5,14 @@ Otherwise it would compile the launcher's and the autotuner's own Python, again 
 
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _untraced_call: Callable[..., Any] | None = None
+_is_rehearsing = ContextVar("is_rehearsing", default=False)
 
 
 def bind(launch: Callable[..., T], /, *args: object, **kwargs: object) -> Callable[..., T]:
@@ -23,5 +25,18 @@ def bind(launch: Callable[..., T], /, *args: object, **kwargs: object) -> Callab
     return partial(_untraced_call, launch, *args, **kwargs)
 
 
-def _call(function: Callable[..., T], /, *args: object, **kwargs: object) -> T:
-    return function(*args, **kwargs)
+def without_launches(function: Callable[..., T]) -> Callable[..., T]:
+    """`function`, for PyTorch to call on tensors that have no elements. `torch._dynamo` must have been imported."""
+
+    def rehearse(*args: object, **kwargs: object) -> T:
+        token = _is_rehearsing.set(True)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _is_rehearsing.reset(token)
+
+    return rehearse
+
+
+def _call(function: Callable[..., T], /, *args: object, **kwargs: object) -> T | None:
+    return None if _is_rehearsing.get() else function(*args, **kwargs)
