@@ -6,25 +6,54 @@
 mod binary;
 mod creation;
 mod elementwise;
+mod grids;
+mod indexing;
+mod joining;
+mod moving;
+pub(crate) mod places;
 mod products;
+mod random;
 mod reductions;
+mod scans;
+mod searching;
+mod sorting;
 mod unary;
 mod views;
+mod windows;
 
 pub use self::binary::*;
 pub use self::creation::*;
 pub use self::elementwise::*;
+pub use self::grids::*;
+pub use self::indexing::*;
+pub use self::joining::*;
+pub use self::moving::*;
 pub use self::products::*;
+pub use self::random::*;
 pub use self::reductions::*;
+pub use self::scans::*;
+pub use self::searching::*;
+pub use self::sorting::*;
 pub use self::unary::*;
 pub use self::views::*;
+pub use self::windows::*;
 
 pub(crate) const TABLES: &[&[crate::dispatch::Op]] = &[
     binary::TABLE,
     creation::TABLE,
     elementwise::TABLE,
+    grids::TABLE,
+    indexing::TABLE,
+    joining::TABLE,
+    moving::TABLE,
     products::TABLE,
+    random::TABLE,
     reductions::TABLE,
+    scans::TABLE,
+    searching::TABLE,
+    sorting::TABLE,
     unary::TABLE,
     views::TABLE,
+    windows::TABLE,
+    crate::sparse::making::TABLE,
 ];
