@@ -11,6 +11,7 @@ use tegula::ir::{self, Diagnostic, Name, Position};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Failure {
     CompilationError,
+    EvaluationError,
     LaunchError,
     OutOfResources,
 }
@@ -23,7 +24,12 @@ impl Failure {
 
     /// As [`raise`](Self::raise), for a diagnostic that may point into `source`.
     pub(crate) fn raise_in(self, py: Python, diagnostic: &Diagnostic, source: Option<&Source>) -> PyErr {
-        self.class(py).map_or_else(|error| error, |class| PyErr::from_type(class, show_in(py, diagnostic, source)))
+        self.with_text(py, show_in(py, diagnostic, source))
+    }
+
+    /// An exception of this class that says `text`.
+    pub(crate) fn with_text(self, py: Python, text: String) -> PyErr {
+        self.class(py).map_or_else(|error| error, |class| PyErr::from_type(class, text))
     }
 
     /// Whether `error` is of this class.

@@ -8,6 +8,7 @@ mod device;
 mod error;
 mod launch;
 mod module;
+mod tensor;
 mod tuning;
 
 use std::sync::LazyLock;
@@ -29,6 +30,11 @@ mod native {
     use crate::launch::Dispatcher;
     #[pymodule_export]
     use crate::module::{Machine, Module, Source, write_file};
+    #[pymodule_export]
+    use crate::tensor::{
+        Csr, DType, Registration, Tensor, Traced, call, copy_array, evaluate, gradients, result_type, set_tracking,
+        share_array, signatures, statistics,
+    };
     #[pymodule_export]
     use crate::tuning::{GpuClock, Memo, Snapshot, race, take_launches, tuning_key};
 

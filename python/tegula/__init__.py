@@ -1,6 +1,7 @@
-"""Tegula: kernels in the language of Triton, for the CPU, the GPU and the simulator."""
+"""Tegula: kernels in the language of Triton, and tensors, for the CPU, the GPU and the simulator."""
 
 from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._alias import alias_triton
@@ -13,6 +14,7 @@ from ._runtime.jit import JITFunction, KernelInterface, jit
 from .language._aggregate import aggregate
 from .language._compile_time import constexpr_function, must_use_result
 
+# The names of tensors are left out, since some are those of Python's own functions.
 __all__ = [
     "CompiledKernel",
     "Config",
@@ -37,10 +39,24 @@ if _TYPE_CHECKING:
     from . import ir as ir
     from . import testing as testing
     from . import tools as tools
+    from . import torch as torch
+    from ._tensor import *  # noqa: F403
 else:
+    _MODULES = ("ir", "testing", "tools", "torch")
+
+    def _tensor_names() -> dict[str, object]:
+        members = vars(_import_module("tegula._tensor")).items()
+        return {name: value for name, value in members if name[0] != "_" and not isinstance(value, _ModuleType)}
 
     def __getattr__(name: str) -> object:
-        """Imports the modules that few programs need when they are first used."""
-        if name not in ("ir", "testing", "tools"):
+        """Imports tensors, and the modules that few programs need, when they are first used."""
+        if name in _MODULES:
+            return _import_module(f"tegula.{name}")
+        if not name.startswith("_"):
+            globals().update(_tensor_names())
+        if name not in globals():
             raise AttributeError(f"module 'tegula' has no attribute {name!r}")
-        return _import_module(f"tegula.{name}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULES, *_tensor_names()})

@@ -5,6 +5,7 @@ __all__ = [
     "CompilationError",
     "CompileTimeAssertionFailure",
     "Error",
+    "EvaluationError",
     "LaunchError",
     "OutOfResources",
     "UnsupportedLanguageConstruct",
@@ -33,6 +34,10 @@ class OutOfResources(CompilationError):
 
 class LaunchError(Error):
     """A launch was refused, or its kernel failed an assertion or a check."""
+
+
+class EvaluationError(Error):
+    """The ops that a tensor needs could not be compiled or run."""
 
 
 class AutotunerError(Error):

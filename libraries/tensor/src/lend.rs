@@ -47,7 +47,7 @@ pub fn borrow(memory: Memory, device: Device, dtype: DType, shape: &[usize], str
 /// elements as they are, or if its strides are ones that not every library takes.
 pub fn lend(tensor: &mut Tensor) -> Result<Loan> {
     let view = &tensor.view;
-    let is_plain = !view.layout.is_broadcast() && view.layout.strides.iter().all(|&stride| stride >= 0);
+    let is_plain = is_plain(tensor);
     if is_plain {
         crate::evaluate(&[tensor])?;
     }
@@ -71,6 +71,27 @@ pub fn expose(tensor: &Tensor) -> Result<Loan> {
     let address = tensor.memory()?.address() + (layout.offset * tensor.dtype().size()) as u64;
     node.loans.fetch_add(1, Relaxed);
     Ok(Loan { node: node.clone(), address })
+}
+
+/// Whether it has memory of its own for each element, with no stride that is negative. Every library takes that.
+pub fn is_plain(tensor: &Tensor) -> bool {
+    let layout = &tensor.view.layout;
+    tensor.view.as_constant().is_none() && !layout.is_broadcast() && layout.strides.iter().all(|&stride| stride >= 0)
+}
+
+/// How many elements into its memory it starts.
+pub fn offset(tensor: &Tensor) -> usize {
+    tensor.view.layout.offset
+}
+
+/// Whether it depends on an input of a trace.
+pub fn is_symbolic(tensor: &Tensor) -> bool {
+    tensor.view.node.is_symbolic
+}
+
+/// Whether they are views of the same array.
+pub fn share_memory(a: &Tensor, b: &Tensor) -> bool {
+    Arc::ptr_eq(&a.view.node, &b.view.node) && a.view.result == b.view.result
 }
 
 fn with_memory(view: &View, memory: Memory) -> View {

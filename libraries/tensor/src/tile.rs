@@ -8,10 +8,10 @@ use tegula::ir::Ir;
 use tegula::runtime::Scalar;
 use tegula::{Entry, GpuOptions, Target};
 
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::layout::Layout;
 use crate::node::{State, Task, View};
-use crate::{Result, Tensor, host, lock, record};
+use crate::{Device, Result, Tensor, host, lock, record};
 
 /// A kernel in the tile dialect, which takes pointers and numbers. Clones share their compiled code.
 #[derive(Clone)]
@@ -33,6 +33,8 @@ pub enum TileArgument<'a> {
     Read(&'a Tensor),
     /// A pointer to a row-major copy of a tensor, which the kernel may change.
     Written(&'a Tensor),
+    /// The pointer of the earlier, written argument at this position. The kernel must be marked `may_alias`.
+    Alias(usize),
 }
 
 pub(crate) struct Launch {
@@ -69,12 +71,12 @@ impl TileKernel {
         let (name, wanted, given) = (&signature.name, signature.parameters.len(), arguments.len());
         ensure!(wanted == given, Type, "`{name}` takes {wanted} arguments, not {given}");
         let device = record::device_of(arguments.iter().filter_map(|argument| match *argument {
-            TileArgument::Number(_) => None,
+            TileArgument::Number(_) | TileArgument::Alias(_) => None,
             TileArgument::Read(tensor) | TileArgument::Written(tensor) => Some(tensor),
         }))?;
         let (mut inputs, mut results, mut parameters) = (Vec::<View>::new(), Vec::new(), Vec::new());
         for argument in arguments {
-            parameters.push(match *argument {
+            let parameter = match *argument {
                 TileArgument::Number(number) => Parameter::Number(number),
                 TileArgument::Read(tensor) => {
                     inputs.push(tensor.view.clone());
@@ -85,11 +87,21 @@ impl TileKernel {
                     results.push((tensor.dtype(), tensor.shape().to_vec()));
                     Parameter::Written { result: results.len() - 1, before }
                 }
-            });
+                TileArgument::Alias(first) => match parameters.get(first) {
+                    Some(&Parameter::Written { result, .. }) => Parameter::Written { result, before: None },
+                    _ => return Err(error!(Value, "argument {first} of `{name}` is not an earlier, written one")),
+                },
+            };
+            parameters.push(parameter);
         }
         let layouts = results.iter().map(|(_, shape)| Layout::dense(shape)).collect();
         let task = Task::Launch(Arc::new(Launch { kernel: self.clone(), grid, parameters, layouts }));
         Ok(record::add(device, task, inputs, results)?.into_iter().map(|view| Tensor::new(view, None)).collect())
+    }
+
+    /// Compiles it for `device` now, rather than when the result of a launch is first read.
+    pub fn compile(&self, device: Device) -> Result<()> {
+        self.routine(device.target()?).map(drop)
     }
 
     pub(crate) fn routine(&self, target: Target) -> Result<Arc<Routine>> {

@@ -78,18 +78,33 @@ pub(crate) const VERSION: Version = Version { major: 1, minor: 0 };
 pub(crate) const READ_ONLY: u64 = 1;
 pub(crate) const IS_COPIED: u64 = 2;
 
+// The kinds of device.
+pub(crate) const CPU: i32 = 1;
+pub(crate) const CUDA: i32 = 2;
+const CUDA_HOST: i32 = 3;
+pub(crate) const EXTENSION: i32 = 12;
+const CUDA_MANAGED: i32 = 13;
+
 impl Device {
     fn place(self) -> PyResult<Place> {
-        const CPU: i32 = 1;
-        const CUDA: i32 = 2;
-        const CUDA_HOST: i32 = 3;
-        const CUDA_MANAGED: i32 = 13;
         match self.kind {
             CPU => Ok(Place::Host),
             CUDA_HOST => Ok(Place::Pinned),
             CUDA | CUDA_MANAGED => Ok(Place::Gpu(self.number.try_into().ok())),
             kind => Err(refusal(format!("it is on a device of DLPack's type {kind}, not on the CPU or a CUDA GPU"))),
         }
+    }
+}
+
+impl From<DType> for DataType {
+    fn from(dtype: DType) -> Self {
+        let code = match dtype {
+            DType::Bool => 6,
+            DType::BF16 => 4,
+            _ if dtype.is_float() => 2,
+            _ => dtype.is_unsigned().into(),
+        };
+        Self { code, bits: 8 * dtype.size() as u8, lanes: 1 }
     }
 }
 
@@ -138,6 +153,11 @@ pub(crate) enum Loan {
     Legacy(NonNull<Legacy>),
     Versioned(NonNull<Versioned>),
 }
+
+// SAFETY: nothing changes the tensor, and the protocol lets any thread call its deleter.
+unsafe impl Send for Loan {}
+// SAFETY: as above.
+unsafe impl Sync for Loan {}
 
 impl Loan {
     fn take(capsule: &Bound<PyCapsule>) -> PyResult<Self> {
@@ -207,7 +227,7 @@ pub(super) fn from_capsule<'py>(capsule: &Bound<'py, PyAny>, owner: &Bound<'py, 
     // SAFETY: the loan keeps it.
     let array = unsafe { tensor.array(owner) }?;
     // What is written to a copy would be lost.
-    Ok(Array { is_writable: flags & (READ_ONLY | IS_COPIED) == 0, _loan: Some(loan), ..array })
+    Ok(Array { is_writable: flags & (READ_ONLY | IS_COPIED) == 0, loan: Some(loan), ..array })
 }
 
 /// `DLPackExchangeAPI`, of which only one function is of use.

@@ -4,7 +4,7 @@
 pub(crate) mod cuda_interface;
 pub(crate) mod dlpack;
 mod number;
-mod numpy;
+pub(crate) mod numpy;
 mod pointer;
 mod torch;
 
@@ -15,9 +15,12 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyType};
+use smallvec::SmallVec;
 use tegula::runtime::DType;
+use tegula_tensor::embedding;
 
 pub(crate) use self::number::Number;
+use crate::tensor::{Tensor, visible_strides};
 
 /// Where an array's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +30,8 @@ pub(crate) enum Place {
     Pinned,
     /// On the GPU of this number, if its owner says which.
     Gpu(Option<u32>),
+    /// It is one of Tegula's own tensors, which has no address yet.
+    Tensor(tegula_tensor::Device),
     /// It is a `MockTensor`.
     Nowhere,
 }
@@ -44,6 +49,8 @@ pub(crate) struct Array<'py> {
     pub(crate) address: u64,
     /// The bytes from its lowest element to the end of its highest.
     pub(crate) span: Range<u64>,
+    /// The size of each, and its stride in bytes.
+    pub(crate) axes: SmallVec<[(i64, i64); 4]>,
     pub(crate) is_writable: bool,
     pub(crate) place: Place,
     /// The CUDA stream whose work must end before it is used, if its owner names one.
@@ -51,7 +58,7 @@ pub(crate) struct Array<'py> {
     /// The object that the memory belongs to.
     pub(crate) owner: Bound<'py, PyAny>,
     /// What a DLPack producer has lent, to be given back after the launch.
-    _loan: Option<dlpack::Loan>,
+    loan: Option<dlpack::Loan>,
 }
 
 impl<'py> Array<'py> {
@@ -70,6 +77,8 @@ impl<'py> Array<'py> {
         let py = object.py();
         if let Some(array) = Self::common(object)? {
             Ok(Some(array))
+        } else if let Ok(tensor) = object.cast::<Tensor>() {
+            Self::of_tensor(tensor).map(Some)
         } else if object.is_instance(WRAPPER.import(py, ARGUMENTS, "TensorWrapper")?)? {
             let base = object.getattr(intern!(py, "base"))?;
             Self::any(&base, stream)?.map(|array| array.reinterpreted(declared_dtype(object)?)).transpose()
@@ -84,6 +93,18 @@ impl<'py> Array<'py> {
         }
     }
 
+    /// Its address is made up, but is aligned as the real one will be.
+    fn of_tensor(tensor: &Bound<'py, Tensor>) -> PyResult<Self> {
+        const START: usize = 64;
+        let value = tensor.get().value(tensor.py());
+        let (dtype, strides) = (value.dtype(), visible_strides(&value));
+        let offset = if embedding::is_plain(&value) { embedding::offset(&value) * dtype.size() } else { 0 };
+        let axis =
+            |(&size, stride): (&usize, isize)| (size as i64, (stride as i64).saturating_mul(dtype.size() as i64));
+        let axes = value.shape().iter().zip(strides).map(axis);
+        Self::new(tensor, dtype, (START + offset) as u64, axes, Place::Tensor(value.device()))
+    }
+
     /// A writable array with a size, and a stride in bytes, for each of `axes`.
     fn new(
         owner: &Bound<'py, PyAny>,
@@ -92,9 +113,9 @@ impl<'py> Array<'py> {
         axes: impl IntoIterator<Item = (i64, i64)>,
         place: Place,
     ) -> PyResult<Self> {
-        let size = dtype.size() as u64;
+        let (size, axes) = (dtype.size() as u64, axes.into_iter().collect::<SmallVec<[_; 4]>>());
         let (mut span, mut misalignment) = (Some(address..address.saturating_add(size)), address);
-        for (count, stride) in axes {
+        for &(count, stride) in &axes {
             if count <= 0 {
                 (span, misalignment) = (Some(address..address), 0);
                 break;
@@ -112,7 +133,22 @@ impl<'py> Array<'py> {
         if !misalignment.is_multiple_of(size) {
             return Err(refusal(format!("its elements are not aligned to their size, {size} bytes: pass a copy")));
         }
-        Ok(Self { dtype, address, span, is_writable: true, place, stream: None, owner: owner.clone(), _loan: None })
+        Ok(Self {
+            dtype,
+            address,
+            span,
+            axes,
+            is_writable: true,
+            place,
+            stream: None,
+            owner: owner.clone(),
+            loan: None,
+        })
+    }
+
+    /// What keeps its memory, and may be dropped on any thread.
+    pub(crate) fn into_keeper(self) -> Box<dyn Send + Sync> {
+        Box::new((self.loan, self.owner.unbind()))
     }
 
     /// The same bytes, as elements of another type.
@@ -144,7 +180,7 @@ impl Stream {
 pub(crate) const ARGUMENTS: &str = "tegula._runtime.arguments";
 
 /// The element types, by their names in `tegula.language`.
-const DTYPES: [(&str, DType); 13] = [
+pub(crate) const DTYPES: [(&str, DType); 13] = [
     ("int1", DType::Bool),
     ("int8", DType::I8),
     ("int16", DType::I16),
@@ -187,9 +223,9 @@ fn dtype_of_kind(kind: u8, size: usize) -> Option<DType> {
 
 /// The sizes and strides of an array with no gaps, whose last axis is the quickest.
 fn packed(shape: &[i64], dtype: DType) -> impl Iterator<Item = (i64, i64)> {
-    shape.iter().rev().scan(dtype.size() as i64, |stride, &count| {
-        Some((count, std::mem::replace(stride, stride.saturating_mul(count))))
-    })
+    let stride =
+        move |later: &[i64]| later.iter().fold(dtype.size() as i64, |bytes, &count| bytes.saturating_mul(count));
+    (0..shape.len()).map(move |axis| (shape[axis], stride(&shape[axis + 1..])))
 }
 
 /// An attribute of a module, once the program has imported that.

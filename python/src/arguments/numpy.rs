@@ -61,8 +61,12 @@ pub(super) fn is_scalar(object: &Bound<PyAny>) -> PyResult<bool> {
     is_a(object, &SCALAR, "generic")
 }
 
+pub(crate) fn is_array(object: &Bound<PyAny>) -> PyResult<bool> {
+    is_a(object, &ARRAY, "ndarray")
+}
+
 pub(super) fn read<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Array<'py>>> {
-    if !is_a(object, &ARRAY, "ndarray")? {
+    if !is_array(object)? {
         return Ok(None);
     }
     let dtype = element(object)?;

@@ -30,7 +30,7 @@ pub(crate) fn with_compiler<T: Send + 'static>(
     })?;
     let mut warnings = warnings.try_iter().filter(|warning| warning.severity() == Severity::Warning);
     warnings.try_for_each(|warning| warn(py, &warning))?;
-    result.map_err(|error| failure(&error).raise(py, &in_our_terms(&error)))
+    result.map_err(|error| failure(error.message()).raise(py, &in_our_terms(&error)))
 }
 
 fn warn(py: Python, warning: &Diagnostic) -> PyResult<()> {
@@ -39,14 +39,14 @@ fn warn(py: Python, warning: &Diagnostic) -> PyResult<()> {
 }
 
 /// A diagnostic has no kind, so one that is about resources is known by its words.
-fn failure(error: &Diagnostic) -> Failure {
+pub(crate) fn failure(message: &str) -> Failure {
     const SHORTAGES: [&str; 4] = ["bytes of shared memory", "scratch memory limit", "registers here", "registers each"];
-    let is_shortage = SHORTAGES.iter().any(|words| error.message().contains(words));
+    let is_shortage = SHORTAGES.iter().any(|words| message.contains(words));
     if is_shortage { Failure::OutOfResources } else { Failure::CompilationError }
 }
 
 /// The back ends of this process, which are shut down when it exits.
-fn pool(py: Python) -> PyResult<Pool> {
+pub(crate) fn pool(py: Python) -> PyResult<Pool> {
     static POOL: OnceLock<Pool> = OnceLock::new();
     extern "C" fn shut_down() {
         POOL.get().into_iter().for_each(Pool::shut_down);

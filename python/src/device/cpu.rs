@@ -69,10 +69,14 @@ fn failed_assertion(cause: &str) -> Option<Diagnostic> {
     Some(Diagnostic::new(message.trim_start_matches(": ")).at(&Location::File(position)))
 }
 
+pub(crate) fn is_main_thread() -> bool {
+    // SAFETY: the call has no conditions.
+    i64::from(process::id()) == unsafe { libc::syscall(libc::SYS_gettid) }
+}
+
 /// Prints, and runs the handlers of signals. Only the main thread has any, so another takes the GIL only to print.
 fn attend(output: &Output) -> PyResult<()> {
-    // SAFETY: the call has no conditions.
-    if output.is_empty() && unsafe { libc::syscall(libc::SYS_gettid) } != i64::from(process::id()) {
+    if output.is_empty() && !is_main_thread() {
         return Ok(());
     }
     Python::try_attach(|py| output.deliver(py).and_then(|()| py.check_signals())).unwrap_or(Ok(()))

@@ -27,6 +27,26 @@ pub(super) fn held_off<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Does `work` with this thread holding forks off, or not holding them off. Calls may nest. It must not have the GIL.
+pub(crate) fn holding<T>(is_held: bool, work: impl FnOnce() -> T) -> T {
+    thread_local!(static HELD: Cell<Option<Hold>> = const { Cell::new(None) });
+    fn replace(is_held: bool) -> bool {
+        let old = HELD.take();
+        let was_held = old.is_some();
+        HELD.set(is_held.then(|| old.unwrap_or_else(hold_off)));
+        was_held
+    }
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            replace(self.0);
+        }
+    }
+
+    let _restore = Restore(replace(is_held));
+    work()
+}
+
 /// Has Python tell us of each fork.
 pub(crate) fn register(module: &Bound<PyModule>) -> PyResult<()> {
     let (py, before, after) = (module.py(), wrap_pyfunction!(before, module)?, wrap_pyfunction!(after, module)?);

@@ -23,7 +23,8 @@ use tegula::ir::{Diagnostic, Ir};
 use tegula::runtime::{Scalar, program};
 use tegula::{Entry, GpuOptions, Target};
 
-pub(crate) use self::compiler::with_compiler;
+pub(crate) use self::compiler::{failure, pool, with_compiler};
+pub(crate) use self::cpu::is_main_thread;
 pub(crate) use self::task::blocking;
 use crate::REGISTRY;
 use crate::error::Failure;
@@ -37,6 +38,16 @@ pub(crate) enum Device {
     Sim(u32),
     /// The GPU that the driver gives this number.
     Cuda(u32),
+}
+
+impl From<tegula_tensor::Device> for Device {
+    fn from(device: tegula_tensor::Device) -> Self {
+        match device {
+            tegula_tensor::Device::Sim => Self::Sim(80),
+            tegula_tensor::Device::Cuda(ordinal) => Self::Cuda(ordinal),
+            _ => Self::Cpu,
+        }
+    }
 }
 
 impl Device {

@@ -150,6 +150,26 @@ impl<'py> Call<'py> {
         })
     }
 
+    /// The device of the arrays, if any is one of Tegula's own tensors. All the others must then be tensors on it.
+    pub(super) fn device_of_tensors(&self, py: Python) -> PyResult<Option<tegula_tensor::Device>> {
+        let first = self.arrays().find_map(|(_, array, parameter)| match array.place {
+            Place::Tensor(device) => Some((device, parameter)),
+            _ => None,
+        });
+        let Some((device, first)) = first else { return Ok(None) };
+        for (_, array, parameter) in self.arrays() {
+            let other = match array.place {
+                Place::Tensor(other) if other != device => format!("on {other}"),
+                Place::Tensor(_) | Place::Nowhere => continue,
+                _ => "another kind of array".to_owned(),
+            };
+            let message = format!("`{}` is a tensor on {device}, but `{}` is {other}", first.name, parameter.name);
+            let advice = format!("make each a tensor on one device, with `tegula.asarray(x, device=\"{device}\")`");
+            return Err(Failure::LaunchError.raise(py, &Diagnostic::new(message).help(advice)));
+        }
+        Ok(Some(device))
+    }
+
     /// The GPU that the arrays are on, if any is on one. All the others must then be within its reach.
     pub(super) fn gpu(&mut self, py: Python) -> PyResult<Option<u32>> {
         let on_gpu = self.arrays().filter_map(|(_, array, parameter)| match array.place {

@@ -1,7 +1,8 @@
 //! From `kernel[grid](...)` to the device.
 //!
 //! A launch binds its arguments by the kernel's [signature], takes them apart into a [key] and operands (a [call]),
-//! finds the [variant] that was built for that key, and has it check the arrays and run. Python is called only to work
+//! finds the [variant] that was built for that key, and has it check the arrays and run, or [record] the launch if they
+//! are Tegula's own tensors. Python is called only to work
 //! out the grid, and to build a variant that is missing.
 //!
 //! No lock is taken, so nothing can deadlock or be left locked by a fork. Threads that miss together each build the
@@ -12,6 +13,7 @@ mod globals;
 mod grid;
 mod key;
 mod options;
+mod record;
 mod signature;
 mod variant;
 
@@ -84,15 +86,19 @@ impl Dispatcher {
         };
         let mut call = Call::new(options.stream);
         call.read(&self.signature, &values)?;
-        let settings = Settings::new(options::device(call.gpu(py)?)?, &options);
+        let recorded = call.device_of_tensors(py)?;
+        let device = recorded.map_or_else(|| options::device(call.gpu(py)?), |device| Ok(device.into()))?;
+        let settings = Settings::new(device, &options);
         if !settings.is_for_gpu() {
             call.key.forget_multiples();
         }
         let variant = self.variant(py, &mut call.key, settings)?;
         let variant = variant.get();
-        match grid {
-            Some(grid) => variant.launch(py, &call, grid)?,
-            None => _ = variant.executable(py, &call)?,
+        match (grid, recorded) {
+            (Some(grid), None) => variant.launch(py, &call, grid)?,
+            (None, None) => _ = variant.executable(py, &call)?,
+            (Some(grid), Some(device)) => variant.record(py, &call, grid, device)?,
+            (None, Some(device)) => _ = variant.tile_kernel(py, device, false)?,
         }
         Ok(variant.compiled.clone_ref(py))
     }

@@ -13,11 +13,13 @@ use tegula::embedding::Accesses;
 use tegula::ir::{Attr, Diagnostic, Ir, Location};
 use tegula::runtime::Scalar;
 use tegula::{Entry, GpuOptions, Target};
+use tegula_tensor::TileKernel;
 
 use super::call::{Call, Operand};
 use super::globals::Global;
 use super::key::Key;
 use super::options::{self, Options};
+use super::record::{self, Recording};
 use super::signature::Signature;
 use crate::REGISTRY;
 use crate::arguments::{Array, Place};
@@ -63,6 +65,8 @@ pub(super) struct Variant {
     accesses: Accesses,
     /// For arrays that are distinct, and for arrays that overlap. Each is compiled when it is first needed.
     executables: [OnceLock<Executable>; 2],
+    /// The same, for launches that are recorded.
+    tile_kernels: [OnceLock<TileKernel>; 2],
     /// The `CompiledKernel`.
     pub(super) compiled: Py<PyAny>,
 }
@@ -107,7 +111,8 @@ impl Variant {
         let facts = (function, &module, arguments, name_of(device), capability, options, PyTuple::new(py, written)?);
         let compiled = py.import("tegula._runtime.compiled")?.call_method1("CompiledKernel", facts)?.unbind();
         let globals = built.getattr("globals")?.extract()?;
-        Ok(Self { key, settings, globals, module, names, accesses, executables: Default::default(), compiled })
+        let (executables, tile_kernels) = Default::default();
+        Ok(Self { key, settings, globals, module, names, accesses, executables, tile_kernels, compiled })
     }
 
     pub(super) fn is_for(&self, py: Python, key: &Key, settings: Settings) -> PyResult<bool> {
@@ -128,36 +133,69 @@ impl Variant {
         if let Some(executable) = slot.get() {
             return Ok(executable);
         }
-        let mut module = self.module.get().0.clone();
-        if may_alias {
-            allow_aliasing(&mut module);
+        let compile =
+            |module, options| Executable::compile(py, module, self.names.clone(), self.settings.device, options);
+        let (made, options) = self.compile(py, may_alias, compile)?;
+        if let Some(needs) = made.needs() {
+            let options = (options.warps, options.stages);
+            self.compiled.call_method(py, "_note_compiled", options, Some(&needs.into_pyobject(py)?))?;
         }
-        let made = self.compile(py, &module)?;
+        Ok(slot.get_or_init(|| made))
+    }
+
+    /// The code for tensors on `device`.
+    pub(super) fn tile_kernel(
+        &self,
+        py: Python,
+        device: tegula_tensor::Device,
+        may_alias: bool,
+    ) -> PyResult<&TileKernel> {
+        let slot = &self.tile_kernels[usize::from(may_alias)];
+        if let Some(kernel) = slot.get() {
+            return Ok(kernel);
+        }
+        let (made, _) = self.compile(py, may_alias, |module, options| record::compile(py, module, options, device))?;
         Ok(slot.get_or_init(|| made))
     }
 
     /// Warps and stages that were chosen for Triton's use of a GPU may not fit ours. No result depends on them, so the
     /// compiler then chooses the stages, and if need be the warps too.
-    fn compile(&self, py: Python, module: &Ir) -> PyResult<Executable> {
-        let mut options = self.settings.gpu;
-        let made = loop {
-            match Executable::compile(py, module.clone(), self.names.clone(), self.settings.device, options) {
+    fn compile<T>(
+        &self,
+        py: Python,
+        may_alias: bool,
+        compile: impl Fn(Ir, GpuOptions) -> PyResult<T>,
+    ) -> PyResult<(T, GpuOptions)> {
+        let (mut module, mut options) = (self.module.get().0.clone(), self.settings.gpu);
+        if may_alias {
+            allow_aliasing(&mut module);
+        }
+        loop {
+            match compile(module.clone(), options) {
                 Err(error) if Failure::OutOfResources.is(py, &error)? => {
                     options.stages.take().or_else(|| options.warps.take()).ok_or(error)?
                 }
-                made => break made?,
+                made => return Ok((made?, options)),
             };
-        };
-        if let Some(needs) = made.needs() {
-            let options = (options.warps, options.stages);
-            self.compiled.call_method(py, "_note_compiled", options, Some(&needs.into_pyobject(py)?))?;
         }
-        Ok(made)
+    }
+
+    pub(super) fn record(
+        &self,
+        py: Python,
+        call: &Call,
+        grid: [u32; 3],
+        device: tegula_tensor::Device,
+    ) -> PyResult<()> {
+        self.check_all(py, call, grid)?;
+        let recording = Recording::new(call, &self.names, |position| self.accesses.write(position).is_some())?;
+        let kernel = self.tile_kernel(py, device, recording.has_aliases())?;
+        crate::tuning::note_launch(self.settings.device);
+        if grid.contains(&0) { Ok(()) } else { recording.launch(py, kernel, grid) }
     }
 
     pub(super) fn launch(&self, py: Python, call: &Call, grid: [u32; 3]) -> PyResult<()> {
-        let checked = call.arrays().try_for_each(|(position, array, _)| self.check(call, position, array, grid));
-        checked.map_err(|error| Failure::LaunchError.raise(py, &error))?;
+        self.check_all(py, call, grid)?;
         let executable = self.executable(py, call)?;
         if grid.contains(&0) {
             return Ok(());
@@ -176,6 +214,11 @@ impl Variant {
         crate::tuning::note_launch(self.settings.device);
         // SAFETY: `call` keeps each array alive, and those that may be written have been found writable.
         unsafe { executable.launch(py, &arguments, grid, stream) }
+    }
+
+    fn check_all(&self, py: Python, call: &Call, grid: [u32; 3]) -> PyResult<()> {
+        let checked = call.arrays().try_for_each(|(position, array, _)| self.check(call, position, array, grid));
+        checked.map_err(|error| Failure::LaunchError.raise(py, &error))
     }
 
     fn check(&self, call: &Call, position: usize, array: &Array, grid: [u32; 3]) -> Result<(), Diagnostic> {

@@ -33,7 +33,7 @@ pub(crate) fn tuning_key<'py>(
     arguments: &Bound<'py, PyTuple>,
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    let (py, mut key, mut gpu) = (keyed.py(), SmallVec::<[_; 16]>::new(), None);
+    let (py, mut key, mut gpu, mut of_tensors) = (keyed.py(), SmallVec::<[_; 16]>::new(), None, None);
     for parameter in keyed {
         let (position, name): (usize, Bound<PyString>) = parameter.extract()?;
         let value =
@@ -43,13 +43,15 @@ pub(crate) fn tuning_key<'py>(
     for value in arguments.iter().chain(keywords.iter().map(|(_, value)| value)) {
         each_array(&value, 0, &mut |array| {
             key.push(PyString::new(py, name_of(array.dtype)).into_any());
-            if let Place::Gpu(ordinal) = array.place {
-                gpu = ordinal.or(gpu).or(Some(0));
+            match array.place {
+                Place::Gpu(ordinal) => gpu = ordinal.or(gpu).or(Some(0)),
+                Place::Tensor(device) => of_tensors = Some(device.into()),
+                _ => {}
             }
             Ok(())
         })?;
     }
-    let device = match launch::device(gpu)? {
+    let device = match of_tensors.map_or_else(|| launch::device(gpu), Ok)? {
         Device::Cpu => intern!(py, "cpu").clone(),
         Device::Interp => intern!(py, "interp").clone(),
         Device::Sim(capability) => PyString::new(py, &format!("sim:sm_{capability}")),

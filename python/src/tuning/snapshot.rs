@@ -12,12 +12,15 @@ use tegula::runtime::gpu::{self, Allocation};
 use super::clock::{gpu_error, stream_on};
 use super::each_array;
 use crate::arguments::{Array, Place, Stream};
+use crate::tensor::Tensor;
 
 /// The bytes of each writable array in one argument. They are those of its span, all of which a kernel can reach.
 #[pyclass(frozen, module = "tegula._native")]
 pub(crate) struct Snapshot {
     value: Py<PyAny>,
     copies: Vec<Saved>,
+    /// Each of Tegula's own tensors, and what it stood for.
+    tensors: Vec<(Py<Tensor>, tegula_tensor::Tensor)>,
 }
 
 struct Saved {
@@ -37,18 +40,21 @@ impl Snapshot {
     /// Saves the arrays in `value`, for launches on `gpu` if on any, which can write to pinned memory too.
     #[new]
     fn new(value: Bound<PyAny>, gpu: Option<u32>) -> PyResult<Self> {
-        let mut copies = Vec::new();
+        let (mut copies, mut tensors) = (Vec::new(), Vec::new());
         each_array(&value, 0, &mut |array| {
-            if array.is_writable && !array.span.is_empty() {
+            if let Ok(tensor) = array.owner.cast::<Tensor>() {
+                tensors.push((tensor.clone().unbind(), tensor.get().value(value.py())));
+            } else if array.is_writable && !array.span.is_empty() {
                 copies.push(Saved::new(value.py(), &array, gpu)?);
             }
             Ok(())
         })?;
-        Ok(Self { value: value.unbind(), copies })
+        Ok(Self { value: value.unbind(), copies, tensors })
     }
 
     /// Puts the bytes back. It runs no handler of a signal, so Ctrl-C cannot leave an array half restored.
     fn restore(&self, py: Python) -> PyResult<()> {
+        self.tensors.iter().for_each(|(tensor, value)| tensor.get().replace(py, value.clone()));
         // The arrays are read again, since a hook may have given one other memory, and freed what it had.
         each_array(self.value.bind(py), 0, &mut |array| {
             let saved = self.copies.iter().find(|saved| saved.span == array.span && array.is_writable);

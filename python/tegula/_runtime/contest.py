@@ -16,12 +16,12 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from tegula._native import Memo, Snapshot, race, tuning_key
+from tegula._native import Memo, Snapshot, evaluate, race, tuning_key
 from tegula._runtime.arguments import MockTensor
 from tegula._runtime.clocks import Clock, clock_for, repeat, wall_clock
 from tegula._runtime.fingerprint import fingerprint
 from tegula._runtime.jobs import run_at_once
-from tegula._runtime.saved import SavedArrays, unshared
+from tegula._runtime.saved import SavedArrays, tensors_in, unshared
 from tegula.errors import CompilationError
 from tegula.testing import do_bench
 
@@ -77,13 +77,15 @@ class Contest:
         self._named = {each.name: each.default for each in parameters if each.has_default} | tuner._named(args, kwargs)
         self._named |= {each.name: args[each.num :] for each in parameters if each._is_variadic}
         self._arrays = SavedArrays(self._named, self._gpu)
+        self._tensors = tensors_in(list(self._named.values()))
+        self._is_traced = any(tensor._is_symbolic for tensor in self._tensors)
 
     def compile_only(self) -> list[CompiledKernel]:
         with self._arrays:
             return [kernel for entrant in self._compile(self._distinct(self._entrants())) for kernel in entrant.kernels]
 
     def decide(self) -> Config:
-        """The configuration to use, which the tuner then keeps unless the launch only compiles."""
+        """The configuration to use, which the tuner then keeps unless the launch only compiles or is being traced."""
         tuner, key = self._tuner, self._key
         with _turn:
             if key in tuner.cache:
@@ -102,6 +104,8 @@ class Contest:
             # This is done however the winner was found, so that a result depends on no record and no device.
             if len(pruned) > 1:
                 self._reset(winner, reset_only=True)
+            if self._is_traced:
+                return winner.config
             tuner.cache[key], tuner.bench_time = winner.config, perf_counter() - start
         _say(f"Tuned {tuner.__name__} for {key} in {tuner.bench_time:.2f} s: {winner.config} is {reason}")
         return winner.config
@@ -113,7 +117,7 @@ class Contest:
         """
         entrant = _Entrant(config, self._tuner._keywords(config, self._kwargs))
         with _turn, self._arrays:
-            if not self._job(entrant)() or self._device in _CHECKERS:
+            if not self._job(entrant)() or self._device in _CHECKERS or self._is_traced:
                 return [0.0 if entrant.error is None else math.inf] * len(_QUANTILES)
             run = partial(self._run, self._save_for([entrant]), entrant, wall_clock)
             return list((self._tuner.do_bench or do_bench)(run, quantiles=_QUANTILES))
@@ -178,6 +182,8 @@ class Contest:
         tuner, memo = self._tuner, self._memo(entrants)
         if (remembered := self._recall(memo, entrants)) is not None:
             return remembered, "remembered"
+        if self._is_traced:
+            return self._first_to_compile(entrants), "the first that compiles"
         fit = self._compile(entrants)
         restored = self._save_for(fit)
         # To the tuner's hooks, a configuration that does not compile is a run that fails.
@@ -221,14 +227,21 @@ class Contest:
         if entrant.config.pre_hook is not None:
             entrant.config.pre_hook(tuner._named(self._args, entrant.keywords))
         self._reset(entrant)
+        evaluate(self._tensors)
         try:
-            seconds = clock(partial(tuner.fn.run, *self._args, **entrant.keywords))
+            seconds = clock(partial(self._launch, entrant))
         except BaseException as error:
             self._after(entrant, error)
             error.add_note(f"while tuning `{tuner.__name__}`, with {entrant.config}")
             raise
         self._after(entrant, None)
         return seconds
+
+    def _launch(self, entrant: _Entrant) -> None:
+        self._tuner.fn.run(*self._args, **entrant.keywords)
+        # On Tegula's own tensors it has only been recorded.
+        if self._tensors:
+            evaluate(self._tensors)
 
     def _reset(self, entrant: _Entrant, **options: bool) -> None:
         self._tuner.pre_hook(self._tuner._named(self._args, entrant.keywords), **options)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from tegula._native import Snapshot
+from tegula._native import Snapshot, Tensor
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
 
@@ -44,6 +44,15 @@ def unshared(value: Any) -> Any:
     return value
 
 
+def tensors_in(value: object) -> list[Tensor]:
+    """Each of Tegula's own tensors in `value`."""
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    if isinstance(value, TensorDescriptor):
+        return tensors_in(value.base)
+    return [value] if isinstance(value, Tensor) else []
+
+
 def zero(value: Any) -> None:
     """Zeroes the elements of each array in `value`, and none of the gaps between them."""
     if isinstance(value, tuple | list):
@@ -51,6 +60,8 @@ def zero(value: Any) -> None:
             zero(item)
     elif isinstance(value, TensorDescriptor):
         zero(value.base)
+    elif isinstance(value, Tensor):
+        value[...] = 0
     elif hasattr(value, "zero_"):
         value.detach().zero_()
     elif hasattr(value, "fill"):

@@ -23,6 +23,8 @@ impl Plan {
     /// If all the uses of a map see it in one way, has it give just what they see.
     fn lift_view(&mut self, position: usize, uses: &[(usize, usize)]) -> Option<()> {
         let edge = |&(user, input): &(usize, usize)| &self.items[user].inputs[input];
+        // A user's kernel has been told the strides.
+        uses.iter().all(|&(user, _)| self.items[user].application().is_some()).then_some(())?;
         let seen = edge(uses.first()?).clone();
         let map = self.items[position].map().filter(|_| uses.iter().all(|usage| *edge(usage) == seen))?;
         let inputs = self.lifted_inputs(&seen).filter(|_| self.places(&seen).is_none())?;
