@@ -94,7 +94,8 @@ pub fn trace(
     let mut traced = Traced { device, inputs, placeholders, outputs, checks, program, given, places };
     traced.settle_weights()?;
     for View { node, .. } in &traced.outputs {
-        let is_given = matches!(node.state(), State::Pending(_) | State::Ready(_));
+        let is_input = traced.placeholders.iter().any(|input| Arc::ptr_eq(input, node));
+        let is_given = !is_input && !matches!(node.state(), State::Constant { .. });
         let known = traced.given.iter().position(|other| Arc::ptr_eq(other, node));
         traced.places.push(is_given.then(|| known.unwrap_or(traced.given.len())));
         traced.given.extend((is_given && known.is_none()).then(|| node.clone()));

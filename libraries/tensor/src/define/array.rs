@@ -121,9 +121,14 @@ fn affine(ir: &Ir, value: Value, operands: &mut Vec<Value>) -> AffineExpr {
     } else if let Some((dividend, divisor @ 1..)) = quotient {
         AffineExpr::binary(AffineOperator::FloorDiv, affine(ir, dividend, operands), AffineExpr::Constant(divisor))
     } else {
-        AffineExpr::Dim(operands.iter().position(|&operand| operand == value).unwrap_or_else(|| {
-            operands.push(value);
-            operands.len() - 1
-        }))
+        dimension(value, operands)
     }
+}
+
+/// The dimension that `value` is among `operands`, which it joins if need be.
+pub(crate) fn dimension(value: Value, operands: &mut Vec<Value>) -> AffineExpr {
+    AffineExpr::Dim(operands.iter().position(|&operand| operand == value).unwrap_or_else(|| {
+        operands.push(value);
+        operands.len() - 1
+    }))
 }

@@ -22,7 +22,7 @@ use tegula::dialects::graph::{Define, Names, Reduce, Scan, Scatter, Yield};
 use tegula::ir::{Attr, Block, Builder, DYNAMIC, Ir, Location, OpDef, Point, Region, Type, Value};
 use tegula::runtime::Scalar;
 
-pub(crate) use self::array::{Array, Size};
+pub(crate) use self::array::{Array, Size, dimension};
 pub(crate) use self::expr::Expr;
 use crate::types::{convert, ir_type};
 use crate::{DType, Tensor};

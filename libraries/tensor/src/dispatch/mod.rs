@@ -86,7 +86,7 @@ pub(crate) fn unpack<T: Packed>(argument: Option<&Argument>, op: &'static str, p
 macro_rules! declare {
     ($($(#[$meta:meta])* pub fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) -> Result<$result:ty> $body:block)*) => {
         $($(#[$meta])*
-        pub fn $name($($parameter: $ty),*) -> $crate::Result<$result> {
+        pub fn $name($($parameter: $ty),*) -> Result<$result> {
             use $crate::dispatch::{Packed, Parameter};
             let op = stringify!($name);
             let run = || -> $crate::Result<$result> {

@@ -6,12 +6,14 @@
 use rustc_hash::FxHashMap;
 use tegula::dialects::arith::{self, Build as _};
 use tegula::dialects::graph::{Define, Dim, Load, Read, Reduce, Store};
-use tegula::ir::{AffineMap, Attr, Block, Builder, DYNAMIC, Ir, Location, Mapping, Op, Point, Type, Value, builtin};
+use tegula::ir::{
+    AffineExpr, AffineMap, Attr, Block, Builder, DYNAMIC, Ir, Location, Mapping, Op, Point, Type, Value, builtin,
+};
 use tegula::loops::search::Estimates;
 use tegula::passes::cleanup;
 
 use super::recipe::{Buffer, Member, Recipe, Size, Source};
-use crate::define::{empty_function, entry, finish_function};
+use crate::define::{dimension, empty_function, entry, finish_function};
 use crate::definition::{Extent, plain_subscript, size_parameters, tensor_parameters};
 use crate::plan::Role;
 use crate::types::ir_type;
@@ -188,15 +190,30 @@ impl Emitter<'_> {
             Source::Literal(bits) => b.value(arith::Constant { value: Attr::bits(element, *bits) }),
             Source::Number(position) => self.numbers[*position],
             Source::Buffer(position, axes) => {
-                let subscripts = axes.iter().map(|&axis| map.results()[axis].clone()).collect();
-                let map = AffineMap::new(map.dims(), map.symbols(), subscripts);
-                b.value(Read { source: self.buffers[*position], map, ..read })
+                let mut indices = Vec::new();
+                let subscript = |&axis: &usize| self.renumbered(&read, &map.results()[axis], &mut indices);
+                let subscripts = axes.iter().map(subscript).collect();
+                let map = AffineMap::new(indices.len(), 0, subscripts);
+                b.value(Read { source: self.buffers[*position], map, indices, ..read })
             }
             Source::Member(position, result, places) => {
                 let subscript = |axis: usize| plain_subscript(&read, &map.results()[axis]).expect("it is read in step");
                 let index: Vec<Value> = places.iter().map(|place| place.map_or(self.zero, subscript)).collect();
                 self.read_member(b, *position, *result, index)
             }
+        }
+    }
+
+    /// A subscript of `read` in terms of `indices`, which it adds to. No trace is left of a loop that was dropped.
+    fn renumbered(&self, read: &Read, subscript: &AffineExpr, indices: &mut Vec<Value>) -> AffineExpr {
+        match (subscript, plain_subscript(read, subscript)) {
+            (AffineExpr::Binary(operator, sides), _) => {
+                let [lhs, rhs] = [&sides.0, &sides.1].map(|side| self.renumbered(read, side, indices));
+                AffineExpr::binary(*operator, lhs, rhs)
+            }
+            (_, Some(index)) if index == self.zero => AffineExpr::Constant(0),
+            (_, Some(index)) => dimension(index, indices),
+            (constant, None) => constant.clone(),
         }
     }
 
