@@ -37,12 +37,14 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from . import ir as ir
+    from . import random as random
+    from . import sparse as sparse
     from . import testing as testing
     from . import tools as tools
     from . import torch as torch
     from ._tensor import *  # noqa: F403
 else:
-    _MODULES = ("ir", "testing", "tools", "torch")
+    _MODULES = ("ir", "random", "sparse", "testing", "tools", "torch")
 
     def _tensor_names() -> dict[str, object]:
         members = vars(_import_module("tegula._tensor")).items()

@@ -5,6 +5,7 @@ The ops are those of `libraries/tensor`. A function here only gives one the sign
 
 # ruff: noqa: F403
 
+from .arranging import *
 from .arrays import *
 from .autograd import *
 from .binary import *
@@ -12,6 +13,7 @@ from .creation import *
 from .dispatch import *
 from .dtypes import *
 from .elementwise import *
+from .indexing import *
 from .products import *
 from .reductions import *
 from .tracing import *
