@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::FxHashSet;
 use tegula::runtime::program::Memory;
 
 use crate::error::ensure;
@@ -89,9 +90,14 @@ pub fn is_symbolic(tensor: &Tensor) -> bool {
     tensor.view.node.is_symbolic
 }
 
-/// Whether they are views of the same array.
-pub fn share_memory(a: &Tensor, b: &Tensor) -> bool {
-    Arc::ptr_eq(&a.view.node, &b.view.node) && a.view.result == b.view.result
+/// The outputs of a trace, each of which will be row-major in memory of its own. Only those that must be are copied.
+pub fn set_apart(outputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    let mut taken = FxHashSet::default();
+    let apart = |Tensor { view, .. }: &Tensor| {
+        let is_own = view.is_whole() && view.node.is_pending() && taken.insert((Arc::as_ptr(&view.node), view.result));
+        Ok(Tensor::new(if is_own { view.clone() } else { record::dense_copy(view)? }, None))
+    };
+    outputs.iter().map(apart).collect()
 }
 
 fn with_memory(view: &View, memory: Memory) -> View {

@@ -1,10 +1,9 @@
 //! Traced functions, and running one on PyTorch's tensors where they are.
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use tegula_tensor::{Device, Input, Result, Tensor as Value, embedding, ops};
+use tegula_tensor::{Device, Input, Result, Tensor as Value, embedding};
 
 use super::export::{Lent, copied};
 use super::host::call_back;
@@ -26,14 +25,11 @@ struct StandIn {
     dtype: tegula_tensor::DType,
     shape: Vec<usize>,
     strides: Vec<isize>,
-    /// Whether some output is a view of it.
-    is_viewed: bool,
 }
 
 impl StandIn {
-    fn new(input: &Value, outputs: &[Value]) -> Self {
-        let is_viewed = outputs.iter().any(|output| embedding::share_memory(input, output));
-        Self { dtype: input.dtype(), shape: input.shape().to_vec(), strides: input.strides().to_vec(), is_viewed }
+    fn new(input: &Value) -> Self {
+        Self { dtype: input.dtype(), shape: input.shape().to_vec(), strides: input.strides().to_vec() }
     }
 
     fn admits(&self, given: &Foreign) -> bool {
@@ -53,11 +49,6 @@ fn input((dtype, shape, strides): &Description) -> PyResult<Input> {
     }
 }
 
-/// `output`, with a layout that PyTorch takes.
-fn plain(output: Value) -> Result<Value> {
-    if embedding::is_plain(&output) || output.size() == 0 { Ok(output) } else { ops::copy(&output) }
-}
-
 #[pymethods]
 impl Traced {
     /// Calls `function` once, with a list of stand-ins for the `inputs`. No strides mean those of a row-major array.
@@ -74,9 +65,8 @@ impl Traced {
             if !for_torch {
                 return Ok(outputs);
             }
-            let outputs: Vec<Value> = outputs.into_iter().map(plain).collect::<Result<_>>()?;
-            stand_ins = Some(inputs.iter().map(|input| StandIn::new(input, &outputs)).collect());
-            Ok(outputs)
+            stand_ins = Some(inputs.iter().map(StandIn::new).collect());
+            embedding::set_apart(&outputs)
         };
         let traced = released(py, || tegula_tensor::trace(&inputs, device, record))?;
         Ok(Self { traced, device, stand_ins })
@@ -93,8 +83,8 @@ impl Traced {
         released(py, move || self.traced.run(&inputs)).map(handles)
     }
 
-    /// Runs it on PyTorch's tensors and gives others, unless some input is not as it was traced. Nothing is copied,
-    /// except to and from the simulator, whose tensors PyTorch has on the CPU.
+    /// Runs it on PyTorch's tensors and gives new row-major ones, unless some input is not as it was traced. Nothing is
+    /// copied, except to and from the simulator, whose tensors PyTorch has on the CPU.
     fn run_torch<'py>(
         &self,
         py: Python<'py>,
@@ -117,9 +107,7 @@ impl Traced {
             self.stand_ins.as_ref().ok_or_else(|| PyValueError::new_err("it was not traced for PyTorch"))?;
         let home = if self.device == Device::Sim { Device::Cpu } else { self.device };
         let borrow = |(input, stand_in): (&Bound<PyAny>, &StandIn)| {
-            // A view must keep the storage, which the tensor itself may later swap for another.
-            let detached = stand_in.is_viewed.then(|| input.call_method0(intern!(input.py(), "detach"))).transpose()?;
-            let array = Array::common(detached.as_ref().unwrap_or(input))?;
+            let array = Array::common(input)?;
             let foreign = Foreign::from(array.ok_or_else(|| PyTypeError::new_err("an input is not a tensor"))?);
             Ok((foreign.device == home && stand_in.admits(&foreign)).then_some(foreign))
         };
