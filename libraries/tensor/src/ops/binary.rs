@@ -4,7 +4,7 @@ use super::elementwise::{ANY, BITS, FLOATS, INTEGERS, NUMBERS, arithmetic, eleme
 use crate::define::Expr;
 use crate::dispatch::declare;
 use crate::types::{real, require, result_type};
-use crate::{DType, Tensor};
+use crate::{DType, Result, Tensor};
 
 /// It goes by the exact remainder, since `a / b` may round up to a whole number.
 fn floor_quotient<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
