@@ -155,6 +155,10 @@ impl Body {
         Size::new(self, size, Some(self.offset(size as i64).value()))
     }
 
+    pub(crate) fn sizes(&self, sizes: &[usize]) -> Vec<Size<'_>> {
+        sizes.iter().map(|&size| self.size(size)).collect()
+    }
+
     /// A size that is compiled in, such as that of a filter.
     pub(crate) fn fixed(&self, size: usize) -> Size<'_> {
         Size::new(self, size, None)

@@ -10,6 +10,7 @@ mod grids;
 mod indexing;
 mod joining;
 mod moving;
+mod neural;
 pub(crate) mod places;
 mod products;
 mod random;
@@ -28,6 +29,7 @@ pub use self::grids::*;
 pub use self::indexing::*;
 pub use self::joining::*;
 pub use self::moving::*;
+pub use self::neural::*;
 pub use self::products::*;
 pub use self::random::*;
 pub use self::reductions::*;
@@ -46,6 +48,16 @@ pub(crate) const TABLES: &[&[crate::dispatch::Op]] = &[
     indexing::TABLE,
     joining::TABLE,
     moving::TABLE,
+    neural::activations::TABLE,
+    neural::attention::TABLE,
+    neural::convolution::TABLE,
+    neural::distances::TABLE,
+    neural::grid::TABLE,
+    neural::normalisation::TABLE,
+    neural::pooling::TABLE,
+    neural::resampling::TABLE,
+    neural::softmax::TABLE,
+    neural::window::TABLE,
     products::TABLE,
     random::TABLE,
     reductions::TABLE,
