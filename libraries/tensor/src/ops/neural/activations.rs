@@ -2,11 +2,11 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use crate::Tensor;
 use crate::define::Expr;
 use crate::dispatch::declare;
 use crate::error::{ensure, error};
 use crate::ops::elementwise::{NUMBERS, arithmetic, function};
+use crate::{Result, Tensor};
 
 /// `exp(-|x|)`, which cannot overflow. At 0 it has the slope of its right side, where `abs` would give none.
 fn decay(x: Expr) -> Expr {

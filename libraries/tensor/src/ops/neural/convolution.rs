@@ -29,7 +29,7 @@ fn correlation(x: &Tensor, filters: &Tensor, window: &Window, counts: &[usize]) 
 
 /// `x` with the window's padding in place, and the window that then sees the same.
 fn padded(x: Tensor, window: &Window) -> Result<(Tensor, Window)> {
-    if !window.overhangs() || std::env::var_os("NO_PAD").is_some() {
+    if !window.overhangs() {
         return Ok((x, window.clone()));
     }
     let margins = window.slides.iter().map(|slide| Slide { taps: 1, stride: 1, ..*slide }).collect();
