@@ -4,7 +4,7 @@ use super::{cast, expand, reshaped};
 use crate::dispatch::declare;
 use crate::error::ensure;
 use crate::types::FLOAT;
-use crate::{DType, Device, Tensor, record};
+use crate::{DType, Device, Result, Tensor, record};
 
 declare!(
     /// A matrix with ones on its diagonal `k`. The main one is 0, and those above it are positive.
