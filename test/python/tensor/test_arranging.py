@@ -117,6 +117,14 @@ def test_views_launch_nothing(on):
     assert tegula.statistics().launches == before
 
 
+def test_results_that_need_no_kernel_are_not_views_of_an_array():
+    array = np.ones(1)
+    x = tegula.from_dlpack(array)
+    results = [tegula.concat([x]), tegula.tile(x, 3), tegula.repeat(x, 3), tegula.put(x, np.zeros(0, int), 5.0)]
+    array[0] = 2
+    assert [float(result[0]) for result in results] == [1] * 4
+
+
 def test_patterns(on):
     check(lambda: tegula.eye(3, 4, k=1, device=on), lambda: np.eye(3, 4, 1, np.float32), device=on, layouts=False)
     check(lambda: tegula.eye(0, dtype=tegula.bool, device=on), lambda: np.eye(0, dtype=bool), device=on, layouts=False)

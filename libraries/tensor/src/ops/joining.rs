@@ -1,5 +1,6 @@
 //! Ops that join tensors.
 
+use super::places::unshared;
 use super::{expand_dims, reshaped, sliced, zeros};
 use crate::autograd::{self, Pullbacks};
 use crate::dispatch::declare;
@@ -14,7 +15,7 @@ const FEW: usize = 4;
 /// Joins pieces that are not empty, in one kernel.
 fn join_few(pieces: &[Tensor], axis: usize) -> Result<Tensor> {
     if let [only] = pieces {
-        return Ok(only.clone());
+        return unshared(only);
     }
     let total = pieces.iter().map(|piece| piece.shape()[axis]).sum();
     let is_innermost = pieces[0].shape()[axis + 1..].iter().all(|&size| size == 1);
@@ -75,7 +76,6 @@ fn joined(arrays: &[Tensor], axis: isize) -> Result<Tensor> {
     let pieces: Vec<Tensor> = arrays.iter().filter(|array| array.size() > 0).map(Tensor::detach).collect();
     let whole = match &pieces[..] {
         [] => zeros(&shape, Some(dtype), device)?,
-        [only] if only.view.node.is_lent() => super::copy(only)?,
         few if few.len() <= FEW => join_few(few, axis)?,
         many => join_many(many, axis, &shape)?,
     };

@@ -1,6 +1,6 @@
 //! Ops that move, repeat or blank out elements by a rule.
 
-use super::places::{Places, Subscript, conformed};
+use super::places::{Places, Subscript, conformed, unshared};
 use super::{concat, expand, not_equal, reshaped, sliced, subtract};
 use crate::define::Expr;
 use crate::dispatch::declare;
@@ -44,7 +44,7 @@ fn folded(x: &Tensor, shape: &[usize], shifts: &[Option<isize>], fold: Fold) -> 
 /// As [`folded`], with `fill` beyond the edges.
 fn filled(x: &Tensor, shape: &[usize], shifts: &[Option<isize>], fill: &Tensor) -> Result<Tensor> {
     if x.size() == 0 {
-        return expand(fill, shape);
+        return expand(&unshared(fill)?, shape);
     }
     record::graph(|b| {
         let (x, fill) = (b.input(x), b.input(fill));
@@ -59,8 +59,8 @@ fn filled(x: &Tensor, shape: &[usize], shifts: &[Option<isize>], fill: &Tensor) 
 /// `x`, with `values` at the places from `starts` on, which are `steps` apart.
 fn overlaid(x: &Tensor, values: &Tensor, starts: &[usize], steps: &[usize]) -> Result<Tensor> {
     let partial: Vec<usize> = (0..x.rank()).filter(|&axis| values.shape()[axis] != x.shape()[axis]).collect();
-    if partial.is_empty() && !values.view.node.is_lent() {
-        return Ok(values.clone());
+    if partial.is_empty() {
+        return unshared(values);
     }
     record::graph(|b| {
         let (x, values) = (b.input(x), b.input(values));
@@ -132,7 +132,7 @@ declare!(
         let shape: Vec<usize> = pairs().map(|(count, size)| count.saturating_mul(size)).collect();
         let (once, all): (Vec<usize>, Vec<usize>) =
             pairs().flat_map(|(count, size)| [(1, count), (size, size)]).filter(|&(_, size)| size != 1).unzip();
-        reshaped(&expand(&reshaped(x, &once)?, &all)?, &shape)
+        unshared(&reshaped(&expand(&reshaped(x, &once)?, &all)?, &shape)?)
     }
 
     /// `x`, with `values` at the places that start at `starts` and are `steps` apart. Each axis has one of each.

@@ -51,7 +51,7 @@ impl Places {
     pub(crate) fn scatter(&self, x: &Tensor, values: &Tensor, combine: Option<Combine>) -> Result<Tensor> {
         let (values, subscripts) = (conformed(values, x, &self.shape)?, self.expanded()?);
         if values.size() == 0 {
-            return Ok(x.clone());
+            return unshared(x);
         }
         let dtype = if combine.is_some() { working(x.dtype()) } else { x.dtype() };
         let into = cast(x, dtype)?;
@@ -96,6 +96,11 @@ pub(crate) fn conformed(values: &Tensor, x: &Tensor, shape: &[usize]) -> Result<
     let extra = values.rank().saturating_sub(shape.len());
     let spare = values.shape()[..extra].iter().take_while(|&&size| size == 1).count();
     expand(&reshaped(&values, &values.shape()[spare..])?, shape)
+}
+
+/// `x`, or a copy if others may write it. It is for a result that happens to need no kernel.
+pub(crate) fn unshared(x: &Tensor) -> Result<Tensor> {
+    if x.view.node.is_lent() { super::copy(x) } else { Ok(x.clone()) }
 }
 
 /// How an update that is named so is combined with what it finds.

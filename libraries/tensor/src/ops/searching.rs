@@ -3,7 +3,7 @@
 use tegula::dialects::graph::Boundary;
 
 use super::elementwise::fitted;
-use super::places::{Places, holds_everywhere};
+use super::places::{Places, holds_everywhere, unshared};
 use super::{
     argsort, cast, concat, cumulative_sum, diff, expand, floor_divide, full, greater_equal, indices_along, not_equal,
     ones, remainder, reshaped, select, sliced, subtract, take, r#where, zeros,
@@ -72,7 +72,7 @@ fn repeat_evenly(x: &Tensor, axis: usize, count: usize) -> Result<Tensor> {
     shape[axis + 1] = count;
     checked_count(&shape)?;
     result[axis] *= count;
-    reshaped(&expand(&single, &shape)?, &result)
+    unshared(&reshaped(&expand(&single, &shape)?, &result)?)
 }
 
 declare!(

@@ -3,7 +3,7 @@
 use super::Csr;
 use crate::dispatch::declare;
 use crate::error::ensure;
-use crate::ops::places::{Places, Subscript, holds_everywhere};
+use crate::ops::places::{Places, Subscript, holds_everywhere, unshared};
 use crate::ops::{self, cast, sliced};
 use crate::tensor::checked_count;
 use crate::types::{self, Kind};
@@ -13,11 +13,6 @@ use crate::{DType, ErrorKind, Result, Tensor, record, trace};
 pub(super) fn offsets_of(rows: &Tensor, count: usize) -> Result<Tensor> {
     let lengths = Places::along(0, rows).accumulate(&[count], &ops::ones(&[], Some(DType::I64), rows.device())?)?;
     ops::cumulative_sum(&lengths, None, None, true)
-}
-
-/// `part`, or a copy if others may write it, which would undo the checks.
-fn own(part: &Tensor) -> Result<Tensor> {
-    if part.view.node.is_lent() { ops::copy(part) } else { Ok(part.clone()) }
 }
 
 fn check(holds: Tensor, message: String) -> Result<()> {
@@ -44,13 +39,14 @@ declare!(
         let are_alike = given.len() == 1 && given == places;
         ensure!(are_alike, Value, "the values {given:?} and the columns {places:?} must be vectors of one length");
         ensure!(offsets.shape() == [needed], Value, "the offsets need the shape [{needed}], not {:?}", offsets.shape());
+        // Whoever could write them could undo the checks.
         let integers = |part: &Tensor| {
             types::require(part.dtype(), &[Kind::Integer])?;
-            own(&cast(part, DType::I64)?)
+            unshared(&cast(part, DType::I64)?)
         };
         let (shape, offsets, columns) = ([shape[0], shape[1]], integers(offsets)?, integers(columns)?);
         check_pattern(&offsets, &columns, shape)?;
-        Csr::of(shape, offsets, columns, own(values)?)
+        Csr::of(shape, offsets, columns, unshared(values)?)
     }
 
     /// See [`Csr::from_dense`].
