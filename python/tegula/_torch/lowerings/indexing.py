@@ -198,7 +198,7 @@ def embedding_bag(
     count, device = offsets.size - include_last_offset, weight.device
     rows = tegula.take(weight, indices, axis=0, mode="strict")
     rows = rows if scales is None else rows * scales[:, None]
-    bags = tegula.searchsorted(offsets, tegula.arange(indices.size, device=device), side="right") - 1
+    bags = tegula.searchsorted(offsets[:count], tegula.arange(indices.size, device=device), side="right") - 1
     # What is in no bag goes to one more, which is dropped.
     slots = tegula.where((indices == padding_idx) | (bags < 0), count, bags)
     sizes = tegula.put(tegula.zeros(count + 1, dtype=tegula.int64, device=device), slots, 1, combine="add", mode="clip")
@@ -206,8 +206,9 @@ def embedding_bag(
         output, winners = _greatest_in_bags(rows, indices, slots, sizes)
     else:
         zeros = tegula.zeros((count + 1, weight.shape[1]), dtype=weight.dtype, device=device)
-        output, winners = tegula.put(zeros, slots, rows, axis=0, combine="add", mode="clip"), sizes
+        output = tegula.put(zeros, slots, rows, axis=0, combine="add", mode="clip")
         output = output / tegula.maximum(sizes, 1)[:, None] if mode == MEAN else output
+        winners = sizes = sizes if mode == MEAN else tegula.zeros_like(sizes)
     # PyTorch leaves out what the gradient of its own kernel would not need.
     lengths = [shape[0] for shape in context().shapes]
     return tuple(result[:length] for result, length in zip((output, bags, sizes, winners), lengths, strict=True))
