@@ -77,7 +77,7 @@ fn compile(mut module: Ir, target: Target) -> Result<Routine> {
     module.verify()?;
     host::with_compiler(target, |compiler| {
         let entry = Entry::select(&host::REGISTRY, &mut module, None)?;
-        compiler.autoschedule(&mut module, Strategy::Beam, 0)?;
+        compiler.autoschedule(&mut module, if target.is_gpu() { Strategy::Beam } else { Strategy::Guess }, 0)?;
         compiler.routine(module, &entry)
     })
 }
