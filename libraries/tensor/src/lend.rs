@@ -80,6 +80,12 @@ pub fn is_plain(tensor: &Tensor) -> bool {
     tensor.view.as_constant().is_none() && !layout.is_broadcast() && layout.strides.iter().all(|&stride| stride >= 0)
 }
 
+/// `tensor`, or a copy of it if others may write its memory.
+pub fn unshared(tensor: &Tensor) -> Result<Tensor> {
+    let copy = || Ok(Tensor::new(record::dense_copy(&tensor.view)?, tensor.link.clone()));
+    if tensor.view.node.is_lent() { copy() } else { Ok(tensor.clone()) }
+}
+
 /// How many elements into its memory it starts.
 pub fn offset(tensor: &Tensor) -> usize {
     tensor.view.layout.offset

@@ -55,7 +55,7 @@ pub use self::types::{promote, result_type};
 pub mod embedding {
     pub use crate::dispatch::signatures;
     pub use crate::host::{Host, set_host};
-    pub use crate::lend::{Loan, borrow, expose, is_plain, is_symbolic, lend, offset, set_apart};
+    pub use crate::lend::{Loan, borrow, expose, is_plain, is_symbolic, lend, offset, set_apart, unshared};
     pub use crate::types::dtype_name;
 }
 

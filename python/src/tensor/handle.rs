@@ -6,7 +6,7 @@ use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
+use pyo3::sync::{MutexExt, PyOnceLock};
 use pyo3::types::{PyByteArray, PyFloat, PyInt, PyIterator, PyTuple};
 use tegula::runtime::DType as Element;
 use tegula_tensor::{Result, Tensor as Value, embedding, ops};
@@ -64,10 +64,6 @@ impl Tensor {
         released(py, move || work(&value))
     }
 
-    fn matrix_axes(&self, py: Python) -> PyResult<Self> {
-        self.with(py, ops::matrix_transpose).map(Self::from)
-    }
-
     fn leading_size(&self, py: Python) -> PyResult<usize> {
         let size = self.lock(py).shape().first().copied();
         size.ok_or_else(|| PyTypeError::new_err("a tensor with no axes has no length and no items"))
@@ -96,7 +92,7 @@ fn delegate<'py>(py: Python<'py>, name: &str, arguments: impl PyCallArgs<'py>) -
 }
 
 fn subscripts(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
-    static MODULE: pyo3::sync::PyOnceLock<Py<PyModule>> = pyo3::sync::PyOnceLock::new();
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     let module = MODULE.get_or_try_init(py, || py.import("tegula._tensor.subscripts").map(Bound::unbind))?;
     Ok(module.bind(py).clone())
 }
@@ -153,7 +149,7 @@ impl Tensor {
     #[getter(T)]
     fn transpose(&self, py: Python) -> PyResult<Self> {
         match self.ndim(py) {
-            2 => self.matrix_axes(py),
+            2 => self.matrix_transpose(py),
             rank => Err(PyValueError::new_err(format!("`T` needs two axes, not {rank}: use `mT` or `permute_dims`"))),
         }
     }
@@ -161,7 +157,7 @@ impl Tensor {
     /// The transpose of each matrix in its last two axes.
     #[getter(mT)]
     fn matrix_transpose(&self, py: Python) -> PyResult<Self> {
-        self.matrix_axes(py)
+        self.with(py, ops::matrix_transpose).map(Self::from)
     }
 
     /// The same elements on another device, which computes them.
@@ -290,7 +286,7 @@ impl Tensor {
 
     fn __setitem__(this: &Bound<Self>, key: &Bound<PyAny>, elements: &Bound<PyAny>) -> PyResult<()> {
         let new = subscripts(this.py())?.call_method1(intern!(this.py(), "setitem"), (this, key, elements))?;
-        this.get().assign(this.py(), &value(new.cast()?))
+        this.get().assign(this.py(), &new.cast::<Self>()?.get().with(this.py(), embedding::unshared)?)
     }
 
     /// It has NumPy's operators leave the work to ours.

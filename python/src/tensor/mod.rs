@@ -65,7 +65,7 @@ pub(crate) fn gradients(
     let inputs = values(&inputs);
     let found = released(py, move || {
         let outputs: Vec<_> = outputs.iter().map(|(output, seed)| (output, seed.as_ref())).collect();
-        tegula_tensor::gradients(&outputs, &references(&inputs))
+        tegula_tensor::gradients(&outputs, &references(&inputs))?.iter().map(embedding::unshared).collect()
     });
     Ok(handles(found?))
 }

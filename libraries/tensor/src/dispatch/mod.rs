@@ -14,7 +14,7 @@ pub(crate) use self::argument::{Packed, Parameter};
 pub use self::kernels::{Kernel, Registration, register};
 pub(crate) use self::kernels::{is_any_registered, registered};
 use crate::error::{ensure, error};
-use crate::{Result, ops, sparse};
+use crate::{Result, lend, ops, sparse};
 
 /// How the operands of an op are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,7 +65,13 @@ pub fn call(name: &str, arguments: &[Argument]) -> Result<Argument> {
     };
     let (wanted, given) = (op.parameters.len(), arguments.len());
     ensure!(wanted == given, Type, "{name}: takes {wanted} arguments ({}), not {given}", op.parameters.join(", "));
-    (op.call)(arguments)
+    let result = (op.call)(arguments)?;
+    // An op with nothing to do, such as the sum of one element, gives its operand, which may be another library's.
+    if result.tensors().iter().any(|tensor| tensor.view.node.is_lent()) && !ops::gives_view(name) {
+        let copies: Vec<_> = result.tensors().into_iter().map(lend::unshared).collect::<Result<_>>()?;
+        return Ok(result.with_tensors(&mut copies.into_iter()));
+    }
+    Ok(result)
 }
 
 /// The name and the parameters of each of Tegula's own ops on tensors, in alphabetical order.

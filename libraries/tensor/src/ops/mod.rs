@@ -69,3 +69,8 @@ pub(crate) const TABLES: &[&[crate::dispatch::Op]] = &[
     windows::TABLE,
     crate::sparse::making::TABLE,
 ];
+
+/// Whether the op of this name is meant to share its operand's memory.
+pub(crate) fn gives_view(name: &str) -> bool {
+    [views::TABLE, windows::TABLE].iter().copied().flatten().any(|op| op.name == name)
+}
