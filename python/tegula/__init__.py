@@ -42,7 +42,7 @@ if _TYPE_CHECKING:
     from . import testing as testing
     from . import tools as tools
     from . import torch as torch
-    from ._tensor import *  # noqa: F403
+    from ._tensor import *
 else:
     _MODULES = ("ir", "random", "sparse", "testing", "tools", "torch")
 
@@ -61,4 +61,5 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_MODULES, *_tensor_names()})
+        # What inspects each name must not import PyTorch, which may not be there.
+        return sorted({*globals(), *_tensor_names(), *_MODULES} - {"torch"})

@@ -3,7 +3,6 @@
 The ops are those of `libraries/tensor`. A function here only gives one the signature that the array API has for it.
 """
 
-
 from .activations import *
 from .arranging import *
 from .arrays import *

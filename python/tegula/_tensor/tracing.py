@@ -38,7 +38,7 @@ class Traced:
 
     def __init__(self, function: _Function, examples: Sequence[object], device: Device | None) -> None:
         tensors = [asarray(example) for example in examples]
-        devices = (example.device for example in examples if isinstance(example, Tensor))
+        devices = (tensor.device for tensor in tensors if tensor.device != "cpu")
         self.device, self._gives_one = device or next(devices, "cpu"), False
 
         def record(inputs: list[Tensor]) -> Sequence[Tensor]:
