@@ -110,7 +110,7 @@ def examine(overload: Any, options: argparse.Namespace) -> Outcome:
                 check(overload, call, options.device)
             except FallbackError as error:
                 refusal = refusal or str(error).partition(", because ")[2].partition(";")[0]
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 if options.verbose:
                     traceback.print_exc()
                 shown = tree_map_only(torch.Tensor, lambda x: f"{x.dtype}{list(x.shape)}@{x.stride()}", tuple(call))

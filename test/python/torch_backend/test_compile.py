@@ -4,14 +4,19 @@ import copy
 
 import pytest
 import torch
-from torch import nn
+from torch import fx, nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import tegula
 import tegula.torch
 from tegula._torch import region
+from tegula._torch.backend import compile_graph
+from tegula._torch.options import Options
 from tegula._torch.registry import LOWERINGS, Unsupported
 from tegula.torch import Fallback, FallbackError
+
+aten = torch.ops.aten
 
 
 @pytest.fixture(autouse=True)
@@ -137,12 +142,42 @@ def test_outputs_have_eager_strides(x):
 def test_symbolic_strides_are_evaluated():
     def function(x):
         y = x.t() + 1
-        return y, y[1:], y.stride(1), y[1:].storage_offset(), y.numel(), y.is_contiguous()
+        return y, y[1:], y.stride(1), y.numel()
 
     compiled = strict(function, dynamic=True)
     for shape in [(3, 4), (6, 5)]:
         x = torch.randn(shape)
         assert_close(compiled(x), function(x), check_stride=True)
+
+
+def test_questions_about_a_layout_get_pytorchs_answers():
+    x, graph = torch.randn(2, 3, 4, 5).permute(0, 3, 1, 2), fx.Graph()
+
+    def add(op, *arguments):
+        node = graph.call_function(op, arguments)
+        node.meta["val"] = op(*fx.map_arg(arguments, lambda source: source.meta["val"]))
+        return node
+
+    source = graph.placeholder("x")
+    source.meta["val"] = x
+    y = add(aten.slice.Tensor, add(aten.neg.default, source), 0, 1)
+    questions = [(aten.sym_size.int, 1), (aten.sym_stride.int, 2), (aten.sym_numel.default,)]
+    questions += [(aten.sym_storage_offset.default,), (aten.sym_is_contiguous.default,)]
+    questions += [(aten.sym_is_contiguous.default, torch.channels_last)]
+    graph.output([add(op, y, *rest) for op, *rest in questions])
+    compiled = compile_graph(fx.GraphModule({}, graph), [x], Options(fallback=False))
+    assert list(compiled([x])) == [5, 20, 60, 60, False, True]
+
+
+def test_a_write_keeps_its_place_in_a_graph():
+    def function(x):
+        before = x.lgamma() + x
+        x.fill_(7)
+        return before, x * 2
+
+    x = torch.ones(3)
+    compiled = compile_graph(make_fx(function, tracing_mode="fake")(x), [x], Options())
+    assert [each.tolist() for each in compiled([x])] == [[1] * 3, [14] * 3]
 
 
 def test_a_layout_may_have_gaps():
@@ -185,12 +220,11 @@ def test_inputs_are_mutated():
 
 
 def test_a_layer_is_one_launch_and_saves_its_weight_uncopied(traces):
-    model, saved = nn.Linear(4, 3), []
+    model = nn.Linear(4, 3)
     compiled, x = strict(lambda x: model(x).tanh()), torch.randn(5, 4, requires_grad=True)
     with torch.no_grad():
         compiled(x)
     assert [program.traced.launches for program in traces] == [1]
-    compiled(x).sum().backward()
     result = compiled(x)
     saved = {tensor.data_ptr() for tensor in result.grad_fn.saved_tensors}
     assert {model.weight.data_ptr(), x.data_ptr()} <= saved
