@@ -63,7 +63,7 @@ def compare_values(overload: Any, got: Any, want: Any) -> None:
         assert_close(got, want, equal_nan=True) if want is not None else None
         return
     tolerance = {torch.float64: 1e-10, torch.float32: 1e-5}.get(want.dtype, 4 * torch.finfo(want.dtype).eps)
-    scale = max([1.0, *want[want.isfinite()].abs().tolist()])
+    scale = want.nan_to_num(0, 0, 0).abs().max().clamp(min=1).item() if want.numel() else 1
     assert_close(got, want, rtol=0, atol=tolerance * scale, equal_nan=True)
 
 

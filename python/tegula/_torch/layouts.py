@@ -92,8 +92,27 @@ def arranged(tensor: tegula.Tensor, strides: tuple[int, ...], offset: int) -> tu
 
 def _spread(strides: tuple[int, ...], offset: int, dense: torch.Tensor) -> torch.Tensor:
     """A copy in a layout with gaps or repeats."""
-    axes = list(zip(dense.shape, strides, strict=True))
-    memory = dense.new_empty(offset + sum(max(size - 1, 0) * stride for size, stride in axes) + 1)
-    distinct = [size if stride else min(size, 1) for size, stride in axes]
+    memory = dense.new_empty(offset + _span(dense.shape, strides))
+    distinct = [size if stride else min(size, 1) for size, stride in zip(dense.shape, strides, strict=True)]
     memory.as_strided(distinct, strides, offset).copy_(dense.as_strided(distinct, dense.stride()))
     return memory.as_strided_(dense.shape, strides, offset)
+
+
+def aligned(tensor: torch.Tensor) -> torch.Tensor:
+    """The same elements and strides, at a multiple of their size, which weights that are mapped from a file may not be.
+
+    A parameter is moved there for good, as `Module.to` would move it, so that it is not copied in every call.
+    """
+    if tensor.data_ptr() % tensor.itemsize == 0:
+        return tensor
+    with torch.inference_mode(tensor.is_inference()):
+        memory = tensor.detach().as_strided((_span(tensor.shape, tensor.stride()),), (1,)).clone()
+        copy = memory.as_strided_(tensor.shape, tensor.stride())
+        if isinstance(tensor, torch.nn.Parameter):
+            tensor.data = copy
+    return copy
+
+
+def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """How many elements lie from the first to the last."""
+    return 0 if 0 in shape else 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))

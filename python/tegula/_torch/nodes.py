@@ -82,10 +82,11 @@ def refusal(node: fx.Node, device: torch.device) -> str | None:
         depends_on_data = isinstance(node.target, OpOverload) and not DATA_DEPENDENT.isdisjoint(node.target.tags)
         return "it gives a size or a number that depends on data" if depends_on_data else "it has no lowering"
     values = (value for each in (*node.all_input_nodes, node) for value in values_in(each))
-    return next(filter(None, (_refusal_of_value(value, device) for value in values)), None)
+    return next(filter(None, (refusal_of_value(value, device) for value in values)), None)
 
 
-def _refusal_of_value(value: object, device: torch.device) -> str | None:
+def refusal_of_value(value: object, device: torch.device) -> str | None:
+    """Why a region can neither take nor give it."""
     if value is None or isinstance(value, NUMBERS):
         return None
     if not isinstance(value, torch.Tensor):

@@ -29,6 +29,7 @@ from .nodes import (
     mutates,
     name_of,
     op_of,
+    refusal_of_value,
     value_of,
 )
 from .options import Options
@@ -76,7 +77,8 @@ class Graph:
         members = set(body)
         outputs = _tensors_first([node for node in body if node in cut.wanted and node not in cut.free])
         sources = [source for node in body for source in node.all_input_nodes if source not in members]
-        inputs = _tensors_first([*sources, *binders_for(body, copies)])
+        readable = (node for node in copies if not refusal_of_value(value_of(node), self.device))
+        inputs = _tensors_first([*sources, *binders_for(body, readable)])
         part = replace(self, inputs=inputs, body=body, outputs=outputs)
         region = Region(inputs, body, outputs, self.device, self.options.device, part.assemble)
         results = outer.call_function(region.run, tuple(copies[node] for node in inputs))

@@ -12,7 +12,7 @@ import tegula
 from tegula import _native
 
 from .interpreter import Interpreter, Refused, Step, blaming
-from .layouts import Finish, Symbols, arranged
+from .layouts import Finish, Symbols, aligned, arranged
 from .nodes import is_random, is_tensor
 from .types import dtype_of
 
@@ -35,7 +35,10 @@ class Program:
     def run(self, tensors: list[torch.Tensor], device: torch.device) -> list[Any] | None:
         """The outputs, unless it was traced for other tensors."""
         seed = [torch.randint(1 << 62, (), device=device)] if self.is_random else self.unused_seed
-        results = self.traced.run_torch(tensors + seed)
+        try:
+            results = self.traced.run_torch(tensors + seed)
+        except TypeError:
+            results = self.traced.run_torch([*map(aligned, tensors), *seed])
         if results is None:
             return None
         for position, finish in self.finishes:

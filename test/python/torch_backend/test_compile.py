@@ -230,6 +230,17 @@ def test_a_layer_is_one_launch_and_saves_its_weight_uncopied(traces):
     assert {model.weight.data_ptr(), x.data_ptr()} <= saved
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
+def test_a_misaligned_parameter_is_moved_and_any_other_tensor_copied(mode):
+    def misaligned(values):
+        return torch.frombuffer(bytearray(b"?" + torch.tensor(values).numpy().tobytes()), dtype=torch.float32, offset=1)
+
+    x, weight = misaligned([1.0, 2.0]), nn.Parameter(misaligned([3.0, 4.0]))
+    with mode():
+        assert strict(torch.mul)(x, weight).tolist() == [3, 8]
+    assert (x.data_ptr() % 4, weight.data_ptr() % 4, weight.is_inference()) == (1, 0, False)
+
+
 def test_promotion_is_pytorchs():
     def function(bytes_, half, wide):
         return bytes_ + 300, bytes_ * 0.5, bytes_ / 2, bytes_ > 1.5, half * wide, half == 0.1, bytes_.sum()
@@ -237,6 +248,10 @@ def test_promotion_is_pytorchs():
     check(
         function, torch.tensor([1, 250], dtype=torch.uint8), torch.tensor([0.1, 3]).half(), torch.tensor(2.0).double()
     )
+
+
+def test_a_range_of_integers_may_have_fractional_bounds():
+    check(lambda x: x + torch.arange(1.5, 7.5, 2.5, dtype=torch.int32), torch.ones(1))
 
 
 def test_a_constant_in_the_graph():

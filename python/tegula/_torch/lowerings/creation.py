@@ -55,9 +55,9 @@ def scalar_tensor(value: Operand, **options: Any) -> Tensor:
 @lowers(aten.arange.start_step)
 def arange(start: float, end: float, step: float, **_options: Any) -> Tensor:
     dtype = context().dtype
-    if dtype == tegula.int64:
-        # PyTorch rounds these first, and only for this type counts the elements by the rounded numbers.
-        start, end, step = int(start), int(end), int(step)
+    if dtype.kind != "f" and any(isinstance(number, float) for number in (start, end, step)):
+        # PyTorch steps by the rounded numbers. Which ones it counts by differs from release to release.
+        return int(start) + iota(context().shapes[0][0], start=0, step=1) * int(step)
     return apply("arange", start, end, step, dtype, context().device)
 
 
