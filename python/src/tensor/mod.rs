@@ -1,7 +1,7 @@
 //! The Python face of `tegula-tensor`.
 //!
-//! That library's tensors are values. Python's [`Tensor`] is a handle of one, and whatever seems to change a tensor only
-//! makes its handle stand for another value. Any op may compile or run, so each is called [without the GIL](host).
+//! That library's tensors are values. Python's [`Tensor`] is a handle of one, and whatever seems to change a tensor
+//! only makes its handle stand for another value. Any op may compile or run, so each is called [without the GIL](host).
 
 mod convert;
 mod dtype;

@@ -40,7 +40,10 @@ fn update(op: &str, this: &Bound<Tensor>, other: &Object) -> PyResult<()> {
 }
 
 macro_rules! operators {
-    (unary: $($unary:ident $of_one:literal),*; binary: $($plain:ident $reflected:ident $in_place:ident $op:literal),*) => {
+    (
+        unary: $($unary:ident $of_one:literal),*;
+        binary: $($plain:ident $reflected:ident $in_place:ident $op:literal),*
+    ) => {
         #[pymethods]
         impl Tensor {
             $(fn $unary<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {

@@ -1,5 +1,7 @@
 //! Traced functions, and running one on PyTorch's tensors where they are.
 
+use std::path::PathBuf;
+
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -81,6 +83,11 @@ impl Traced {
     fn run(&self, py: Python, inputs: Vec<Bound<Tensor>>) -> PyResult<Vec<Tensor>> {
         let inputs = values(&inputs);
         released(py, move || self.traced.run(&inputs)).map(handles)
+    }
+
+    /// Writes it with its weights as a bundle, which has code for each of `targets`, or else for its own device.
+    fn export(&self, py: Python, path: PathBuf, targets: Vec<String>) -> PyResult<()> {
+        released(py, || self.traced.export(path, &targets.iter().map(String::as_str).collect::<Vec<_>>()))
     }
 
     /// Runs it on PyTorch's tensors and gives new row-major ones, unless some input is not as it was traced. Nothing is
