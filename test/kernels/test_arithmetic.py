@@ -32,6 +32,18 @@ def test_integer_ops(check, rng, dtype):
 
 
 @triton.jit
+def guarded_shifts(x, y, to):
+    at = tl.arange(0, 4)
+    a, by = tl.load(x + at), tl.load(y + at)
+    store_rows(to, (tl.where(by < 64, a << by, 0), tl.where(by < 64, a >> by, 0)))
+
+
+def test_a_guard_sees_all_64_bits_of_a_shift(check):
+    a, by = np.full(4, 6, np.uint64), np.array([1, 64, 2**32 + 1, 2**63], np.uint64)
+    check(guarded_shifts, (1,), a, by, exactly(np.array([[12, 0, 0, 0], [3, 0, 0, 0]], np.uint64)))
+
+
+@triton.jit
 def divide(x, y, quotient, remainder, n):
     at = tl.arange(0, 128)
     a, b = tl.load(x + at, mask=at < n), tl.load(y + at, mask=at < n, other=0)

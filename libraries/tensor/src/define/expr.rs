@@ -206,23 +206,17 @@ impl<'b> Expr<'b> {
         (fits, fits.select(self, width - 1))
     }
 
-    /// What to shift, and by how much, so that a shift that does not fit gives 0. LLVM would take a choice between the
-    /// result and 0 for PTX's own shift, which looks at only 32 bits of the amount.
-    fn cleared_for(self, by: Self) -> (Value, Value) {
-        (by.as_shift().0.select(self, 0).value, (by & i64::from(self.dtype.bits() - 1)).value)
-    }
-
     fn shift_left(self, by: Self) -> Self {
-        let (value, by) = self.cleared_for(by);
-        self.same(arith::ShLI::new(value, by))
+        let (fits, by) = by.as_shift();
+        fits.select(self.same(arith::ShLI::new(self.value, by.value)), 0)
     }
 
     fn shift_right(self, by: Self) -> Self {
-        if self.is_signed() {
-            return self.same(arith::ShRSI::new(self.value, by.as_shift().1.value));
+        let (fits, by) = by.as_shift();
+        match self.is_signed() {
+            true => self.same(arith::ShRSI::new(self.value, by.value)),
+            false => fits.select(self.same(arith::ShRUI::new(self.value, by.value)), 0),
         }
-        let (value, by) = self.cleared_for(by);
-        self.same(arith::ShRUI::new(value, by))
     }
 }
 
