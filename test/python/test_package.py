@@ -27,6 +27,12 @@ def test_the_tutorial(run_script, tmp_path):
     assert "tl.exp(row - tl.max(row))" in (tmp_path / "softmax.html").read_text()
 
 
+def test_the_page_on_tensors(run_script, tmp_path):
+    printed = run_script("\n".join(blocks("docs/tensors.md", "python"))).stdout
+    assert printed == "".join(blocks("docs/tensors.md", "text"))
+    assert (tmp_path / "predict.bundle").exists()
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """Runs a command of a new virtual environment that has only the wheel and NumPy, with only itself on PATH."""

@@ -222,26 +222,13 @@ impl Body {
         term: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
     ) -> Expr<'b> {
         let (body, terms) = self.region(&vec![DType::Index; sizes.len()], |index| vec![term(index)]);
-        let (kind, combiner) = (combine.kind(terms[0].dtype()), self.build(|b| b.new_region()));
-        self.reduction(sizes, Some(kind), &[], [body, combiner], &terms)[0]
+        let (dtype, (shape, sizes), combiner) = (terms[0].dtype(), Size::mixed(sizes), self.build(|b| b.new_region()));
+        let (kind, results, (inits, axes)) = (Some(combine.kind(dtype)), vec![ir_type(dtype)], Default::default());
+        self.op(dtype, Reduce { sizes, inits, shape, kind, axes, body, combiner, results })
     }
 
     pub(crate) fn sum<'b>(&'b self, sizes: &[Size<'b>], term: impl FnOnce(&[Expr<'b>]) -> Expr<'b>) -> Expr<'b> {
         self.reduce(Combine::Sum, sizes, term)
-    }
-
-    /// Combines `starts` and the `terms` at each index of a box. `combine` must be associative and commutative.
-    pub(crate) fn fold<'b>(
-        &'b self,
-        sizes: &[Size<'b>],
-        starts: &[Expr<'b>],
-        terms: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
-        combine: impl FnOnce(&[Expr<'b>], &[Expr<'b>]) -> Vec<Expr<'b>>,
-    ) -> Vec<Expr<'b>> {
-        let (body, terms) = self.region(&vec![DType::Index; sizes.len()], terms);
-        let dtypes: Vec<DType> = starts.iter().chain(starts).map(|start| start.dtype()).collect();
-        let (combiner, _) = self.region(&dtypes, |both| combine(&both[..starts.len()], &both[starts.len()..]));
-        self.reduction(sizes, None, starts, [body, combiner], &terms)
     }
 
     /// At each place along `axis`, the combination of the elements of `source` up to and with that one.
@@ -264,20 +251,6 @@ impl Body {
         let (body, _) = self.region(&vec![DType::Index; sizes.len()], update);
         let scatter = Scatter { into: into.value(), sizes: dynamic, shape, kind, axes, body };
         Array::new(self, self.build(|b| b.value(scatter)), into.dtype(), &into.sizes())
-    }
-
-    fn reduction<'b>(
-        &'b self,
-        sizes: &[Size<'b>],
-        kind: Option<AtomicKind>,
-        starts: &[Expr<'b>],
-        [body, combiner]: [Region; 2],
-        terms: &[Expr<'b>],
-    ) -> Vec<Expr<'b>> {
-        let ((shape, sizes), inits, axes) = (Size::mixed(sizes), values(starts), Names::default());
-        let results = terms.iter().map(|term| ir_type(term.dtype())).collect();
-        let totals = self.build(|b| b.values(Reduce { sizes, inits, shape, kind, axes, body, combiner, results }));
-        totals.iter().zip(terms).map(|(&total, term)| Expr::new(self, total, term.dtype())).collect()
     }
 }
 
