@@ -210,7 +210,7 @@ proptest! {
         let loops = headers.each_ref().map(String::as_str);
         let program = program(&product(&loops, &format!("%c[{i}, {j}]"), &format!("%a[{i}, {k}]"), &format!("%b[{k}, {j}]")));
         let Ok(found) = Contraction::find(&program, &first()) else { return Err(TestCaseError::reject("it is refused")) };
-        let (axes, nest) = (&found.axes, Nest::new(program.loop_at(&first())).unwrap());
+        let (axes, nest) = (&found.axes, Nest::new(program.loop_at(&first()), false).unwrap());
         let cube = || (0..1000).map(|number| [number / 100 - 3, number / 10 % 10 - 3, number % 10 - 3]);
         let runs = |&point: &[i64; 3]| {
             let range = |inner: &Loop| at(&inner.lower, axes, point)..at(&inner.upper, axes, point);
