@@ -35,8 +35,10 @@ enum Rule {
     /// What has been added up for a tensor that the user made.
     Leaf(Mutex<Option<Tensor>>),
     /// Gives the cotangent of each input that is wanted.
-    Op(Box<dyn Fn(Pullbacks) -> Result<Vec<Option<Tensor>>> + Send + Sync>),
+    Op(Box<Pull>),
 }
+
+type Pull = dyn Fn(Pullbacks) -> Result<Vec<Option<Tensor>>> + Send + Sync;
 
 /// What an op's rule is given, to find the cotangent of one input.
 pub(crate) struct Pullback<'a> {

@@ -172,7 +172,8 @@ mod tests {
     fn factors(random: &mut fastrand::Rng, mut count: usize) -> Vec<usize> {
         let mut shape = Vec::new();
         while count > 1 {
-            let size = random.choice((1..=count).filter(|size| count % size == 0).collect::<Vec<_>>()).unwrap();
+            let size =
+                random.choice((1..=count).filter(|&size| count.is_multiple_of(size)).collect::<Vec<_>>()).unwrap();
             shape.push(size);
             count /= size;
         }

@@ -217,7 +217,11 @@ fn the_child_of_a_fork_has_a_pool_though_its_parent_was_using_one() {
     };
     assert!(works());
     let statuses = thread::scope(|scope| {
-        scope.spawn(|| while !stop.load(Relaxed) && works() {});
+        scope.spawn(|| {
+            while !stop.load(Relaxed) && works() {
+                std::hint::spin_loop()
+            }
+        });
         let statuses = [(); 20].map(|()| in_child());
         stop.store(true, Relaxed);
         statuses

@@ -7,6 +7,7 @@ use crate::{Csr, DType, Device, Result, Tensor};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the variants are named after what they hold")]
+#[allow(clippy::large_enum_variant, reason = "a call has few, and a box would be in the way of every match")]
 pub enum Argument {
     None,
     Bool(bool),

@@ -38,7 +38,7 @@ impl Rows {
         let (places, dtype) = (indices_along(matrix.shape(), 1, matrix.device())?, matrix.dtype());
         if working(dtype).size() < 8 && matrix.shape()[1] as i64 <= SHARED {
             let words = elementwise([matrix, &places], [dtype, DType::I64], DType::I64, |[x, place]| {
-                key(x, descending).cast(DType::I64) * SHARED | place
+                (key(x, descending).cast(DType::I64) * SHARED) | place
             })?;
             return Ok(Self(vec![words]));
         }

@@ -83,7 +83,7 @@ fn results_are_used_unless_they_were_rounded() {
 
 #[test]
 fn refusals_name_the_cause() {
-    let refusal = |text: &str, parameter| gradient(&parse(text), parameter).err().expect("it is refused").to_string();
+    let refusal = |text: &str, parameter| gradient(&parse(text), parameter).unwrap_err().to_string();
     let branch = function(
         "%c = arith.cmpf olt, %x, %y : f64
                            %r = scf.if %c -> f64 { scf.yield %x : f64 } else { scf.yield %y : f64 }",

@@ -27,6 +27,9 @@ struct Lanes {
     wanted: Option<Value>,
 }
 
+/// Builds one access, with a mask if it has one, and gives its results.
+type Emit<'a> = dyn Fn(&mut Builder, Addresses, Option<Value>) -> Vec<Value> + 'a;
+
 impl Widener<'_> {
     pub(super) fn load(&self, b: &mut Builder, op: Op, load: &llvm::Load, mask: Option<Value>) -> Value {
         if let Some(spaced) = self.spaced(load.address, load.result) {
@@ -88,7 +91,7 @@ impl Widener<'_> {
         element: Type,
         lanes: Lanes,
         results: &[Type],
-        emit_for: &dyn Fn(&mut Builder, Addresses, Option<Value>) -> Vec<Value>,
+        emit_for: &Emit,
     ) -> Vec<Value> {
         let (mask, emit) = (lanes.mask, |b: &mut Builder, addresses| emit_for(b, addresses, lanes.mask));
         let (stride, size) = (self.strides.of(address), alignment(element));
