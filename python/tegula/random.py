@@ -10,7 +10,7 @@ import operator
 import secrets
 import threading
 
-from ._tensor._base import Device, DType, Operand, Shape, Tensor, apply
+from ._tensor._base import Device, DType, Shape, Tensor, apply
 
 __all__ = ["Generator", "integers", "normal", "permutation", "seed", "uniform"]
 
@@ -48,8 +48,8 @@ class Generator:
         self,
         shape: Shape = (),
         *,
-        low: Operand = 0.0,
-        high: Operand = 1.0,
+        low: float | Tensor = 0.0,
+        high: float | Tensor = 1.0,
         dtype: DType | None = None,
         device: Device | None = None,
     ) -> Tensor:
@@ -61,8 +61,8 @@ class Generator:
         self,
         shape: Shape = (),
         *,
-        mean: Operand = 0.0,
-        std: Operand = 1.0,
+        mean: float | Tensor = 0.0,
+        std: float | Tensor = 1.0,
         dtype: DType | None = None,
         device: Device | None = None,
     ) -> Tensor:

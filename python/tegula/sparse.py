@@ -24,6 +24,7 @@ def csr_matrix(
     """
     if isinstance(source, tuple) and shape is None:
         raise ValueError("csr_matrix: (data, indices, indptr) need a shape")
+    own: Any
     if isinstance(source, Csr):
         parts, own = (source.data, source.indices, source.indptr), source.shape
     elif hasattr(source, "tocsr"):

@@ -22,7 +22,7 @@ Item = int | slice | Tensor | EllipsisType | None
 
 def _item(item: Any, device: str) -> Item:
     """One part of a key, with any kind of array as a tensor."""
-    if item is None or item is Ellipsis or type(item) in (int, slice):
+    if item is None or isinstance(item, EllipsisType | slice) or type(item) is int:
         return item
     if not isinstance(item, Tensor):
         if isinstance(item, np.integer):

@@ -30,12 +30,12 @@ OPS = {
     "diagonal": (partial(tegula.diagonal, offset=-2), partial(np.diagonal, offset=-2)),
     "windows": (lambda x: tegula.sliding_windows(x, 2), lambda x: sliding_window_view(x, 2, -1)),
     "diff": (partial(tegula.diff, n=2, prepend=1.5), partial(np.diff, n=2, prepend=1.5)),
-    "sum": (partial(tegula.cumulative_sum, axis=0), partial(np.cumulative_sum, axis=0)),
+    "sum": (partial(tegula.cumulative_sum, axis=1), partial(np.cumulative_sum, axis=1)),
     "prod": (
-        partial(tegula.cumulative_prod, axis=1, include_initial=True),
-        partial(np.cumulative_prod, axis=1, include_initial=True),
+        partial(tegula.cumulative_prod, axis=0, include_initial=True),
+        partial(np.cumulative_prod, axis=0, include_initial=True),
     ),
-    "max": (partial(tegula.cumulative_max, axis=1), partial(np.maximum.accumulate, axis=1)),
+    "max": (partial(tegula.cumulative_max, axis=0), partial(np.maximum.accumulate, axis=0)),
     "min": (partial(tegula.cumulative_min, axis=0), partial(np.minimum.accumulate, axis=0)),
 }
 
@@ -64,6 +64,11 @@ def test_no_axes(on):
     check(lambda x: tegula.concat([x, x], axis=None), lambda x: np.concat([x, x], axis=None), lone, device=on)
     check(lambda x: (tegula.roll(x, 1), tegula.tile(x, ()), tegula.pad(x, 1)), lambda x: (x, x, x), lone, device=on)
     check(lambda x: tegula.repeat(x, 2), lambda x: np.repeat(x, 2), lone, device=on)
+
+
+def test_long_rows_of_one_length(on):
+    halves = RNG.standard_normal((2, 3, 9))
+    check(lambda *both: tegula.concat(both, axis=1), lambda *both: np.concat(both, axis=1), *halves, device=on)
 
 
 def test_concat_promotes(on):
@@ -139,7 +144,7 @@ def test_patterns(on):
 
 def test_scans_of_special_values(on):
     check(tegula.cumulative_max, np.maximum.accumulate, np.array([-np.inf, 1, np.nan, 2]), device=on, layouts=False)
-    check_gradient(tegula.cumulative_prod, np.array([2.0, 0.0, 3.0, 0.0, 5.0]), device=on)
+    check_gradient(OPS["prod"][0], MATRIX * (OTHER > 0), device=on)
     # A sum that was kept in 16 bits would stop at 2048.
     assert float(tegula.cumulative_sum(tegula.ones(3000, dtype=tegula.float16, device=on))[-1]) == 3000
 

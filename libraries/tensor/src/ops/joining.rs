@@ -12,6 +12,9 @@ use crate::{Result, Tensor, record};
 /// One kernel joins at most so many pieces, since it reads each of them for every element.
 const FEW: usize = 4;
 
+/// Along so many elements, vectors are worth a kernel that its readers cannot share.
+const LONG: usize = 8;
+
 /// Joins pieces that are not empty, in one kernel.
 fn join_few(pieces: &[Tensor], axis: usize) -> Result<Tensor> {
     if let [only] = pieces {
@@ -19,6 +22,13 @@ fn join_few(pieces: &[Tensor], axis: usize) -> Result<Tensor> {
     }
     let total = pieces.iter().map(|piece| piece.shape()[axis]).sum();
     let is_innermost = pieces[0].shape()[axis + 1..].iter().all(|&size| size == 1);
+    let shape = pieces[0].shape();
+    // Rows that are all as long are stacked, so that the choice among them is made outside the innermost loop.
+    if is_innermost && shape[axis] >= LONG && pieces.iter().all(|piece| piece.shape() == shape) {
+        let rows: Vec<Tensor> =
+            pieces.iter().map(|piece| expand_dims(piece, &[axis as isize])).collect::<Result<_>>()?;
+        return reshaped(&join_few(&rows, axis)?, &[&shape[..axis], &[total], &shape[axis + 1..]].concat());
+    }
     record::graph(|b| {
         let arrays: Vec<_> = pieces.iter().map(|piece| b.input(piece)).collect();
         let mut sizes = arrays[0].sizes();

@@ -110,7 +110,7 @@ declare!(
         }
     }
 
-    /// Moves the elements along some axes, or else in row-major order. Those that leave at one end come in at the other.
+    /// Moves the elements along some axes, or else in row-major order. Those that leave one end come in at the other.
     pub fn roll(x: &Tensor, shift: &[isize], axis: Option<&[isize]>) -> Result<Tensor> {
         let Some(axes) = axis else {
             return reshaped(&roll(&reshaped(x, &[x.size()])?, shift, Some(&[0]))?, x.shape());

@@ -37,7 +37,7 @@ fn running(x: &Tensor, combine: Combine, axis: Option<isize>, dtype: Option<DTyp
 }
 
 declare!(
-    /// The sum so far at each place, after a 0 if it is to `include_initial`. By default, integers are added in 64 bits.
+    /// The sum so far at each place, after a 0 if it is to `include_initial`. Integers default to 64 bits.
     pub fn cumulative_sum(
         x: &Tensor,
         axis: Option<isize>,

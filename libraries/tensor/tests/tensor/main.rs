@@ -4,6 +4,7 @@ mod dispatch;
 mod fusion;
 mod gradients;
 mod random_programs;
+mod sparse;
 mod traces;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};

@@ -161,7 +161,7 @@ def _running_extreme(op: str, x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The index is that of the latest element that is as extreme."""
     lines = tegula.moveaxis(at_least_vector(x), dim, -1)
     values = apply(op, lines, -1)
-    records = tegula.where((lines == values) | (lines != lines), tegula.arange(lines.shape[-1], device=x.device), 0)
+    records = tegula.where((lines == values) | tegula.isnan(lines), tegula.arange(lines.shape[-1], device=x.device), 0)
     values, indices = (tegula.moveaxis(part, -1, dim) for part in (values, tegula.cumulative_max(records, axis=-1)))
     return tegula.reshape(values, x.shape), tegula.reshape(indices, x.shape)
 
