@@ -1,7 +1,7 @@
 //! Places in a tensor that are picked by other tensors. Every gather and scatter comes down to these.
 
 use super::elementwise::{INTEGERS, elementwise, fitted};
-use super::{cast, expand, max, reduce, reshaped, r#where};
+use super::{cast, expand, max, reduce, reshaped, sliced, r#where};
 use crate::define::{Body, Combine, Expr, Size};
 use crate::error::{ensure, error};
 use crate::types::{self, working};
@@ -151,8 +151,17 @@ fn check_range(indices: &Tensor, axis: usize, lowest: i64, size: i64) -> Result<
         ensure!((lowest.into()..size.into()).contains(&index), Index, "{}", complaint(Some(index)));
         return Ok(());
     }
-    let operands = [indices, &Tensor::number(lowest), &Tensor::number(size)];
-    let fits = || elementwise(operands, [DType::I64; 3], DType::Bool, |[at, low, size]| at.ge(low) & at.lt(size));
+    let repeated = (0..indices.rank()).filter(|&axis| indices.strides()[axis] == 0);
+    let indices = &repeated.fold(indices.clone(), |indices, axis| sliced(&indices, axis, 0, 1, 1));
+    let fits = || {
+        record::graph(|b| {
+            let (indices, lowest, size) = (b.input(indices), b.offset(lowest), b.offset(size));
+            b.define(&indices.sizes(), |index| {
+                let place = indices.at(index).cast(DType::Index);
+                place.ge(lowest) & place.lt(size)
+            })
+        })
+    };
     let culprit = || max(&r#where(&fits()?, &Tensor::number(i64::MIN), indices)?, None, false)?.item();
     // Nothing holds the bools by the time that they are needed, so they are never stored.
     let holds = holds_everywhere(&fits()?)?;
