@@ -11,7 +11,6 @@ import argparse
 import fnmatch
 import functools
 import itertools
-import re
 import sys
 import traceback
 import warnings
@@ -22,6 +21,7 @@ from typing import Any, NamedTuple
 import torch
 from aten_samples import Call, calls_of, core_overloads, name_of
 from torch._functorch.aot_autograd import aot_function
+from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 from torch.testing import assert_close
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
@@ -54,13 +54,18 @@ def compiled(overload: Any, call: Call, device: str | None) -> Any:
         return tree_map_only(torch.Tensor, torch.clone, result) if overload.is_view else result
 
     compiler = functools.partial(compile_graph, options=Options(fallback=False, device=device))
-    return aot_function(function, compiler, decompositions=decompositions())(*filter(torch.is_tensor, leaves))
+    traced = functools.partial(aot_function, function, compiler, decompositions=decompositions())
+    try:
+        return traced()(*filter(torch.is_tensor, leaves))
+    except (DataDependentOutputException, DynamicOutputShapeException):
+        # PyTorch can trace these only with symbols.
+        return traced(dynamic=True)(*filter(torch.is_tensor, leaves))
 
 
 def compare_values(overload: Any, got: Any, want: Any) -> None:
     """Elementwise ops get PyTorch's own tolerances. A sum may be in any order, so its error goes by its scale."""
     if not torch.is_tensor(want) or not want.is_floating_point() or torch.Tag.pointwise in overload.tags:
-        assert_close(got, want, equal_nan=True) if want is not None else None
+        assert_close(got, want, equal_nan=True)
         return
     tolerance = {torch.float64: 1e-10, torch.float32: 1e-5}.get(want.dtype, 4 * torch.finfo(want.dtype).eps)
     scale = want.nan_to_num(0, 0, 0).abs().max().clamp(min=1).item() if want.numel() else 1
@@ -83,13 +88,14 @@ def compare(overload: Any, call: Call, got: list[Any], want: list[Any]) -> None:
         compare_values(overload, got[0], torch.where(got[1], x / (1 - chance), 0))
     elif overload is aten.topk.default:
         # Among equals, any may be chosen. Unless they are sorted, any order will do.
-        x, _, dim, _, is_sorted = (*call.arguments, *(-1, True, True)[len(call.arguments) - 2 :])
+        x, _, dim, _, is_sorted = [*call.arguments, *[-1, True, True][len(call.arguments) - 2 :]]
         assert_close(*(each[0] if is_sorted else each[0].sort(dim).values for each in (got, want)), rtol=0, atol=0)
         assert_close(x.gather(dim, got[1]), got[0], rtol=0, atol=0)
         assert x.ndim == 0 or got[1].sort(dim).values.diff(dim=dim).all(), "a place was chosen twice"
     else:
         for ours, theirs in zip(got, want, strict=True):
-            compare_values(overload, ours, theirs)
+            if theirs is not None:
+                compare_values(overload, ours, theirs)
 
 
 def check(overload: Any, call: Call, device: str | None) -> None:
@@ -139,19 +145,23 @@ def write_table(page: Path, outcomes: dict[str, Outcome], options: argparse.Name
     page.write_text(page.read_text().partition(TABLE)[0] + TABLE + "\n".join(lines) + "\n")
 
 
-def read_table(page: Path) -> dict[str, str]:
-    """The status of each overload."""
-    return dict(re.findall(r"^\| `([\w.]+)` \| ([a-z ]+) \|", page.read_text().partition(TABLE)[2], re.MULTILINE))
+def read_table(page: Path) -> dict[str, Outcome]:
+    lines = [line for line in page.read_text().partition(TABLE)[2].splitlines() if line.startswith("| ")]
+    rows, outcomes = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines], {}
+    for name, status, *counts, note in rows[1:]:
+        samples = Counter({dtype: int(count or 0) for dtype, count in zip(rows[0][2:], counts, strict=False)})
+        outcomes[name] = Outcome(status, samples, note)
+    return outcomes
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("overloads", nargs="*", default=["*"], help="names of ops or overloads, with wildcards")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "int64", "bool"], metavar="DTYPE")
-    parser.add_argument("--samples", type=int, default=50, help="the most for each overload and dtype; 0 for all")
+    parser.add_argument("--samples", type=int, default=20, help="the most for each overload and dtype; 0 for all")
     parser.add_argument("--device", choices=["cpu", "sim"])
     parser.add_argument("--verbose", action="store_true", help="print tracebacks")
-    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace the table in this page")
+    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace these rows of the table in this page")
     parser.add_argument("--check", type=Path, metavar="PAGE", help="fail unless what agrees in this page still does")
     return parser.parse_args()
 
@@ -168,9 +178,10 @@ def main() -> int:
         sys.exit("no Core ATen overload has such a name")
     print(summary(outcomes))
     if options.write:
-        write_table(options.write, outcomes, options)
-    promised = {name for name, status in read_table(options.check).items() if status == AGREES} if options.check else ()
-    broken = [name for name, outcome in outcomes.items() if name in promised and outcome.status != AGREES]
+        kept = {} if options.overloads == ["*"] else read_table(options.write)
+        write_table(options.write, kept | outcomes, options)
+    promised = read_table(options.check) if options.check else {}
+    broken = [name for name, now in outcomes.items() if promised.get(name, now).status == AGREES != now.status]
     if broken:
         print(f"{options.check} says that these agree: {', '.join(broken)}")
     return int(bool(broken) or any(outcome.status == DIFFERS for outcome in outcomes.values()))

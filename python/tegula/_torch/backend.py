@@ -20,8 +20,8 @@ from .registry import LOWERINGS
 
 aten = torch.ops.aten
 
-# Core ATen lacks these, and PyTorch can write them with ops that have lowerings.
-MORE_DECOMPOSITIONS = [aten.fmax, aten.fmin, aten.logspace, aten.std_mean, aten.tril_indices, aten.triu_indices]
+# PyTorch does not decompose these by default, but can write them with ops that have lowerings.
+MORE_DECOMPOSITIONS = [aten.tril_indices, aten.triu_indices]
 
 
 def backend(

@@ -18,7 +18,7 @@ def is_kernel(overload: object) -> bool:
 
 def op(
     name: str,
-    function: Callable[..., Any] | KernelInterface | None = None,
+    function: Callable[..., Any] | KernelInterface[Any] | None = None,
     /,
     *,
     writes: Sequence[str] = (),
@@ -55,7 +55,7 @@ def op(
     return made
 
 
-def _launcher(kernel: KernelInterface, grid: Grid, names: list[str]) -> Callable[..., None]:
+def _launcher(kernel: KernelInterface[Any], grid: Grid, names: list[str]) -> Callable[..., None]:
     def launch(*arguments: Any, **keywords: Any) -> None:
         kernel[grid](**dict(zip(names, arguments, strict=False)), **keywords)
 

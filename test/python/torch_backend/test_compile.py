@@ -254,6 +254,24 @@ def test_a_range_of_integers_may_have_fractional_bounds():
     check(lambda x: x + torch.arange(1.5, 7.5, 2.5, dtype=torch.int32), torch.ones(1))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: (x.copysign(y), x.hypot(y), x.logaddexp(y), x.nextafter(y), x // y, x.true_divide(y), 2 - x),
+        lambda x, y: (x.erfc(), x.exp2(), x.signbit(), x.sgn(), x.clamp_min(y), x.clamp_max(0.5)),
+        lambda x, y: ((x > 0) * 5 << 2, 64 >> (y > 0) * 3, x.masked_fill(y > 0, 7), x.log().fmax(y), y.fmin(x.log())),
+        lambda x, y: (*torch.var_mean(x, 0), x.max(), x.min(), (x > -1).all(1), (x > -9).all(), x.sum()),
+        lambda x, y: (x.mv(y[0]), x[0].dot(y[1]), x[:, 0].addmv(y, x[0], beta=2), torch.tril_indices(2, 3)),
+        lambda x, y: torch.baddbmm(x[:, :1], x[None], y.t()[None], beta=0.5, alpha=3),
+        lambda x, y: torch.as_strided_scatter(x.t(), y[:, :2], (2, 2), (1, 2), 1),
+        lambda x, y: (aten.sigmoid_backward(x, y), aten.tanh_backward(x, y), aten.threshold_backward(x, y, 0)),
+    ],
+    ids=["binary", "unary", "choices", "reductions", "vectors", "batches", "storage", "slopes"],
+)
+def test_ops_that_are_not_core(function):
+    check(function, torch.randn(2, 3), torch.randn(2, 3))
+
+
 def test_a_constant_in_the_graph():
     check(lambda x: x * torch.tensor([1.0, 2.0, 3.0]), torch.randn(3))
 

@@ -126,6 +126,16 @@ def as_strided(x: Tensor, shape: Sequence[int], strides: Sequence[int], offset: 
     return apply("as_strided", stored, shape, strides, first)
 
 
+@lowers(aten.as_strided_scatter.default)
+def as_strided_scatter(
+    x: Tensor, source: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int | None
+) -> Tensor:
+    if any(size > 1 and stride == 0 for size, stride in zip(x.shape, context().layout(0)[0], strict=True)):
+        raise Unsupported("the input has gaps or overlaps in its storage")
+    places = as_strided(tegula.reshape(tegula.arange(x.size, device=x.device), x.shape), shape, strides, offset)
+    return tegula.put(x, places, tegula.astype(source, x.dtype), mode="clip")
+
+
 @lowers(aten.slice_scatter.default)
 def slice_scatter(x: Tensor, source: Tensor, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
     starts, steps = [0] * x.ndim, [1] * x.ndim

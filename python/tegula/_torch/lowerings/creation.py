@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-import tegula
 from tegula import Tensor
 
 from ..._tensor._base import apply

@@ -66,6 +66,7 @@ ARITHMETIC = {name: name for name in SAME} | {
     "div": "divide",
     "mul": "multiply",
     "neg": "negative",
+    "true_divide": "divide",
 }
 TESTS = ["isinf", "isnan", "logical_and", "logical_not", "logical_or", "logical_xor", "signbit"]
 COMPARISONS = {
@@ -146,6 +147,15 @@ def nextafter(x: Tensor, other: Tensor) -> Tensor:
 def sign(x: Tensor) -> Tensor:
     """That of NaN is 0."""
     return x if x.dtype.kind == "b" else converted(x > 0, x.dtype) - converted(x < 0, x.dtype)
+
+
+def ignoring_nan(name: str, x: Tensor, other: Tensor) -> Tensor:
+    x, other = promoted(x, other)
+    return tegula.where(tegula.isnan(x), other, tegula.where(tegula.isnan(other), x, apply(name, x, other)))
+
+
+lowers(aten.fmax.default)(partial(ignoring_nan, "maximum"))
+lowers(aten.fmin.default)(partial(ignoring_nan, "minimum"))
 
 
 @lowers(aten.relu.default)
