@@ -86,6 +86,19 @@ def test_an_empty_batch(name):
     check_gradient(function, *operands)
 
 
+@pytest.mark.parametrize("name", ["conv", "conv_transpose"])
+def test_convolutions_of_integers_are_exact(name):
+    function, reference, operands = LAYERS[name]
+    check(function, reference, *((x * 1e8).astype(np.int64) for x in operands), layouts=False)
+
+
+def test_a_number_serves_as_a_weight_or_a_mask(on):
+    (x,) = normal((3, 5))
+    doubled = through_torch(lambda x: F.layer_norm(x, (5,)) * 2)
+    check(lambda x: tegula.layer_norm(x, 2.0), doubled, x, device=on, layouts=False)
+    check(lambda x: tegula.attention(x, x, x, False), np.zeros_like, x, device=on, layouts=False)
+
+
 def test_no_input_channels_leave_the_bias():
     x, weight, bias = normal((1, 0, 3), (2, 0, 2), 2)
     check(partial(tegula.conv, padding=1), lambda *_: np.tile(bias[:, None], (1, 1, 4)), x, weight, bias, layouts=False)

@@ -11,7 +11,7 @@ import tegula
 
 from ..._tensor._base import Tensor, apply, apply_all
 from ..adjoints import pull_back
-from ..registry import Unsupported, lowers
+from ..registry import lowers
 
 aten = torch.ops.aten
 
@@ -21,11 +21,6 @@ Sizes = Sequence[int]
 def each(sizes: Sizes, rank: int) -> list[int]:
     """PyTorch lets one size stand for all."""
     return [*sizes] * rank if len(sizes) == 1 else [*sizes]
-
-
-def require_floats(x: Tensor) -> None:
-    if x.dtype.kind != "f":
-        raise Unsupported(f"it takes floats here, not {x.dtype}")
 
 
 @lowers(aten.convolution.default)
@@ -42,7 +37,6 @@ def convolution(
 ) -> Tensor:
     if not transposed:
         return apply("conv", x, weight, bias, stride, padding, dilation, groups)
-    require_floats(x)
     return apply("conv_transpose", x, weight, bias, stride, padding, dilation, groups, output_padding)
 
 
@@ -58,7 +52,6 @@ def convolution_backward(
 
 @lowers(aten.col2im.default)
 def col2im(x: Tensor, size: Sizes, window: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> Tensor:
-    require_floats(x)
     axes = zip(size, window, dilation, padding, stride, strict=True)
     counts = [
         (size + 2 * padding - dilation * (taps - 1) - 1) // stride + 1 for size, taps, dilation, padding, stride in axes

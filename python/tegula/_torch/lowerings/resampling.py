@@ -9,8 +9,8 @@ import tegula
 
 from ..._tensor._base import Tensor, apply
 from ..adjoints import pull_back
-from ..registry import lowers
-from .convolution import Sizes, require_floats
+from ..registry import Unsupported, lowers
+from .convolution import Sizes
 
 aten = torch.ops.aten
 
@@ -20,8 +20,8 @@ def upsample(x: Tensor, size: Sizes | None, mode: str, aligns: bool, scales: Seq
     olds, given = x.shape[2:], scales or [None] * (x.ndim - 2)
     size = size or [int(old * (scale or 1)) for old, scale in zip(olds, given, strict=True)]
     ratios = [scale or new / old for scale, new, old in zip(given, size, olds, strict=True)]
-    if mode == "linear":
-        require_floats(x)
+    if mode == "linear" and x.dtype.kind != "f":
+        raise Unsupported("PyTorch interpolates integers in fixed point")
     return apply("interpolate", x, size, mode, aligns, ratios if any(given) else None)
 
 

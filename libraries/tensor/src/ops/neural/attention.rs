@@ -23,7 +23,7 @@ fn grouped_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
 }
 
 fn masked(scores: &Tensor, mask: &Tensor) -> Result<Tensor> {
-    let mask = expand(mask, scores.shape())?;
+    let mask = expand(&mask.converted(mask.dtype(), scores.device())?, scores.shape())?;
     match require(mask.dtype(), &[Kind::Bool, Kind::Float])? {
         DType::Bool => r#where(&mask, scores, &Tensor::number(f64::NEG_INFINITY)),
         _ => add(scores, &cast(&mask, scores.dtype())?),

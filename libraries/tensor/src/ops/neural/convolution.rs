@@ -6,9 +6,9 @@
 use super::window::{Slide, Window, for_each_axis};
 use crate::dispatch::declare;
 use crate::error::{ensure, error};
-use crate::ops::elementwise::{FLOATS, NUMBERS};
+use crate::ops::elementwise::NUMBERS;
 use crate::ops::{add, cast, matrix_transpose, reshaped};
-use crate::types::{Kind, require, result_type, working};
+use crate::types::{require, result_type, working};
 use crate::{DType, Result, Tensor, record};
 
 /// Slides `filters`, (groups, outputs, channels, taps...), over `x`, (batch, groups, channels, sizes...). The result is
@@ -58,8 +58,8 @@ struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    fn new(x: &'a Tensor, weight: &Tensor, bias: Option<&'a Tensor>, groups: usize, kinds: &[Kind]) -> Result<Self> {
-        let dtype = require(result_type(&[x, weight].into_iter().chain(bias).collect::<Vec<_>>())?, kinds)?;
+    fn new(x: &'a Tensor, weight: &Tensor, bias: Option<&'a Tensor>, groups: usize) -> Result<Self> {
+        let dtype = require(result_type(&[x, weight].into_iter().chain(bias).collect::<Vec<_>>())?, NUMBERS)?;
         let (shape, filters) = (x.shape(), weight.shape());
         let has_axes = filters.len() >= 2 && shape.len() + 1 >= filters.len();
         ensure!(has_axes, Value, "a weight of shape {filters:?} does not fit an input of shape {shape:?}");
@@ -130,7 +130,7 @@ declare!(
     /// `x @ weightᵀ + bias`, for a weight that is (outputs, inputs).
     pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
         ensure!(weight.rank() == 2, Value, "the weight must be a matrix, not of shape {:?}", weight.shape());
-        Layer::new(x, weight, bias, 1, NUMBERS)?.apply(&Window::point(0))
+        Layer::new(x, weight, bias, 1)?.apply(&Window::point(0))
     }
 
     /// The convolution of `x`, (..., channels, sizes...), with `weight`, (outputs, channels / groups, taps...), along
@@ -145,12 +145,7 @@ declare!(
         dilation: &[usize],
         groups: usize,
     ) -> Result<Tensor> {
-        Layer::new(x, weight, bias, groups, NUMBERS)?.apply(&Window::new(
-            &weight.shape()[2..],
-            stride,
-            padding,
-            dilation,
-        )?)
+        Layer::new(x, weight, bias, groups)?.apply(&Window::new(&weight.shape()[2..], stride, padding, dilation)?)
     }
 
     /// The adjoint of [`conv`], so `weight` is (channels, outputs / groups, taps...). Several sizes may have the same
@@ -166,7 +161,7 @@ declare!(
         groups: usize,
         output_padding: &[usize],
     ) -> Result<Tensor> {
-        let layer = Layer::new(x, weight, bias, groups, FLOATS)?;
+        let layer = Layer::new(x, weight, bias, groups)?;
         let window = Window::new(&weight.shape()[2..], stride, padding, dilation)?;
         let extras = for_each_axis(output_padding, window.slides.len(), 0, "output_padding")?;
         let axes = window.slides.iter().zip(window.split(x.shape()).1).zip(extras);

@@ -29,7 +29,7 @@ fn lengths(x: &Tensor, p: f64) -> Result<Tensor> {
 /// The rows of pair `number`, where each of `count` rows is paired with each later one in turn.
 fn pair<'b>(number: Expr<'b>, count: Expr<'b>) -> [Expr<'b>; 2] {
     let (number, middle) = (number.cast(DType::F64), count.cast(DType::F64) - 0.5);
-    // Row `i` starts at pair `(middle² - (middle - i)²) / 2`. Aiming at the middle of a pair leaves room for rounding.
+    // Row `i` starts at pair `(middle² - (middle - i)²) / 2`. Aiming half a pair further on allows for rounding.
     let first = (middle - (middle * middle - number * 2 - 1).sqrt()).floor();
     let second = number - first * (middle - first * 0.5) + first + 1;
     [first, second].map(|row| row.cast(DType::Index).max(0).min(count - 1))

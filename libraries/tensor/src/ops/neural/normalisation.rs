@@ -17,11 +17,10 @@ fn inverse_deviation(variance: &Tensor, eps: f64) -> Result<Tensor> {
 
 /// `x * factor * weight + bias`, which must have the shape of `x`.
 fn rescaled(x: &Tensor, factor: &Tensor, weight: Option<&Tensor>, bias: Option<&Tensor>) -> Result<Tensor> {
-    let mut result = multiply(x, factor)?;
-    if let Some(weight) = weight {
-        result = multiply(&result, &expand(weight, x.shape())?)?;
-    }
-    bias.map_or_else(|| Ok(result.clone()), |bias| add(&result, &expand(bias, x.shape())?))
+    weight.into_iter().chain(bias).try_for_each(|operand| expand(operand, x.shape()).map(drop))?;
+    let standard = multiply(x, factor)?;
+    let weighted = weight.map_or_else(|| Ok(standard.clone()), |weight| multiply(&standard, weight))?;
+    bias.map_or_else(|| Ok(weighted.clone()), |bias| add(&weighted, bias))
 }
 
 /// A vector with an element for each channel of `x`, if there is one, shaped to broadcast against that.

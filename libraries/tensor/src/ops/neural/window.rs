@@ -7,10 +7,9 @@ use crate::autograd::{self, Pullback};
 use crate::define::{Array, Body, Expr, Size};
 use crate::dispatch::declare;
 use crate::error::ensure;
-use crate::ops::elementwise::FLOATS;
-use crate::ops::zeros;
 use crate::tensor::checked_count;
-use crate::{Result, Tensor, record, types};
+use crate::types::working;
+use crate::{DType, Result, Tensor, record};
 
 /// How a window moves along one axis.
 #[derive(Clone, Copy)]
@@ -121,14 +120,28 @@ impl Window {
         })
     }
 
-    /// The adjoint of [`patches`](Self::patches), for axes of these `sizes`.
+    /// The adjoint of [`patches`](Self::patches), for axes of these `sizes`. Each place gathers from the taps that are
+    /// on it. Differentiating that would give a scatter, so its gradient is said to be `patches`.
     pub(super) fn folded(self, patches: &Tensor, sizes: &[usize]) -> Result<Tensor> {
-        let (outer, counts) = self.split(patches.shape());
-        let (shape, counts) = ([self.split(outer).0, sizes].concat(), counts.to_vec());
-        let whole = zeros(&shape, Some(patches.dtype()), patches.device())?;
-        let sums = autograd::pull_back(&[&whole], &[patches], |whole| Ok(vec![self.patches(&whole[0], &counts)?]))?;
+        let (dtype, counts) = (patches.dtype(), self.split(patches.shape()).1.to_vec());
+        let sums = record::graph(|b| {
+            let patches = b.input(&patches.detach());
+            b.define(&[self.split(self.split(&patches.sizes()).0).0, &b.sizes(sizes)].concat(), |index| {
+                let (leading, place) = self.split(index);
+                let sum = b.sum(&self.taps(b), |tap| {
+                    let (mut there, mut is_met) = ([leading, tap].concat(), b.constant(DType::Bool, true));
+                    for ((slide, &place), &tap) in self.slides.iter().zip(place).zip(tap) {
+                        let start = place + slide.padding - tap * slide.dilation;
+                        there.push(start.floor_div(slide.stride));
+                        is_met = is_met & start.modulo(slide.stride).eq(0);
+                    }
+                    is_met.select(patches.at_or(&there, b.constant(dtype, 0)).cast(working(dtype)), 0)
+                });
+                sum.cast(dtype)
+            })
+        })?;
         let rule = move |at: Pullback| self.patches(&at.cotangents[0], &counts);
-        Ok(autograd::track(std::slice::from_ref(patches), vec![sums[0].view.clone()], rule).remove(0))
+        Ok(autograd::track(std::slice::from_ref(patches), vec![sums.view.clone()], rule).remove(0))
     }
 }
 
@@ -155,7 +168,6 @@ declare!(
         dilation: &[usize],
     ) -> Result<Tensor> {
         let (shape, rank) = (x.shape(), size.len());
-        types::require(x.dtype(), FLOATS)?;
         checked_count(size)?;
         ensure!(shape.len() >= 2 * rank, Value, "patches of {rank} axes need {} axes, not {shape:?}", 2 * rank);
         let (taps, given) = shape[shape.len() - 2 * rank..].split_at(rank);
