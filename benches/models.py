@@ -21,7 +21,7 @@ import torch
 # transformers would take kernels.py, which is beside this file, for Hugging Face's package of that name.
 sys.path = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
 
-import transformers  # noqa: E402
+import transformers
 
 MINILM, GPT2 = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
 SHAPES = {MINILM: [(1, 32), (8, 64), (32, 128)], GPT2: [(1, 32), (1, 256), (8, 128)]}

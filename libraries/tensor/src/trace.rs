@@ -12,7 +12,7 @@ use crate::node::{Node, State, View};
 use crate::plan::Plan;
 use crate::tensor::checked_count;
 use crate::types::dtype_name;
-use crate::{DType, Device, ErrorKind, Result, Tensor, host, plan, record};
+use crate::{DType, Device, Error, ErrorKind, Result, Tensor, host, plan, record};
 
 /// What one input of a traced function is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,22 +49,23 @@ pub struct Traced {
     places: Vec<Option<usize>>,
 }
 
-/// A bool that must be true, and what to say if it is not.
-type Check = (View, String);
+/// A bool that must be true, and the error if it is not.
+type Check = (View, Error);
 
 thread_local!(static CHECKS: RefCell<Vec<Vec<Check>>> = const { RefCell::new(Vec::new()) });
 
 /// Fails unless `holds`, which is one bool, is true: at once, or in a trace each time that it runs.
 pub(crate) fn require(holds: &Tensor, kind: ErrorKind, message: impl FnOnce() -> String) -> Result<()> {
     if !holds.view.node.is_symbolic {
-        return if holds.item()?.bits() == 1 { Ok(()) } else { Err(crate::Error::new(kind, message())) };
+        return if holds.item()?.bits() == 1 { Ok(()) } else { Err(Error::new(kind, message())) };
     }
     let flag = if holds.view.is_whole() && holds.view.node.is_pending() {
         holds.view.clone()
     } else {
         record::dense_copy(&holds.view)?
     };
-    let added = CHECKS.with_borrow_mut(|traces| traces.last_mut().map(|checks| checks.push((flag, message()))));
+    let added = CHECKS
+        .with_borrow_mut(|traces| traces.last_mut().map(|checks| checks.push((flag, Error::new(kind, message())))));
     added.ok_or_else(|| error!(Value, "the tensor belongs to a trace that has ended, or to another thread's"))
 }
 
@@ -119,9 +120,9 @@ impl Traced {
         let items: Vec<usize> = nodes.iter().map(|node| plan.want(node)).collect();
         let groups = plan.cut();
         let mut assembly = plan.assemble(&groups, target, place, &self.placeholders)?;
-        for (item, (flag, message)) in flags.into_iter().zip(&self.checks) {
+        for (item, (flag, error)) in flags.into_iter().zip(&self.checks) {
             let slot = assembly.slot(item, flag.result)?;
-            assembly.program.check(slot, message.clone());
+            assembly.program.check(slot, error.to_string());
         }
         for (item, node) in items.into_iter().zip(nodes) {
             for result in 0..node.results.len() {
@@ -150,7 +151,7 @@ impl Traced {
             _ => input.memory(),
         };
         let memories: Vec<_> = inputs.iter().map(memory).collect::<Result<_>>()?;
-        let mut results = host::run(&self.program, &place, &memories)?.into_iter();
+        let mut results = host::run(&self.program, &place, &memories).map_err(|error| self.explain(error))?.into_iter();
         let finished = |node: &Arc<Node>| {
             Node::new(
                 self.device,
@@ -168,6 +169,12 @@ impl Traced {
             }
         };
         Ok(self.outputs.iter().zip(&self.places).map(|pair| Tensor::new(output(pair), None)).collect())
+    }
+
+    /// A program knows only the words of a check that fails, and not its kind.
+    fn explain(&self, error: Error) -> Error {
+        let words = error.to_string();
+        self.checks.iter().map(|(_, error)| error).find(|known| known.to_string() == words).cloned().unwrap_or(error)
     }
 
     /// `input`, laid out as the program expects.

@@ -71,7 +71,7 @@ def test_an_index_out_of_range_is_named(on, index, mode):
 def test_a_trace_checks_its_indices_in_each_run(on):
     rows = tegula.trace(lambda x, i: tegula.take(x, i, axis=0), MATRIX, ROWS, device=on)
     np.testing.assert_array_equal(rows(MATRIX, ROWS), MATRIX[ROWS])
-    with pytest.raises((IndexError, tegula.errors.EvaluationError), match="an index is outside axis 0, of size 4"):
+    with pytest.raises(IndexError, match="an index is outside axis 0, of size 4"):
         rows(MATRIX, ROWS + 1)
 
 

@@ -353,7 +353,7 @@ def test_a_fallback_can_be_forbidden():
 
 
 def test_an_index_out_of_range_is_an_error():
-    with pytest.raises(tegula.errors.EvaluationError, match="index"):
+    with pytest.raises(IndexError, match="index"):
         strict(nn.Embedding(3, 2))(torch.tensor([1, 3]))
 
 

@@ -4,8 +4,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-import tegula
-
 PLACES = torch.tensor([3, 0, 3, 1, 2])
 
 
@@ -56,7 +54,7 @@ def test_pytorch_can_differentiate_our_bags(mode):
 
 @pytest.mark.parametrize("token", [4, -1])
 def test_a_token_out_of_range_is_refused(token):
-    with pytest.raises((IndexError, tegula.errors.EvaluationError), match="outside axis 0, of size 4"):
+    with pytest.raises(IndexError, match="outside axis 0, of size 4"):
         compiled(F.embedding)(torch.tensor([0, token]), torch.zeros(4, 5))
 
 
