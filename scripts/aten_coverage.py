@@ -72,6 +72,14 @@ def compare_values(overload: Any, got: Any, want: Any) -> None:
     assert_close(got, want, rtol=0, atol=tolerance * scale, equal_nan=True)
 
 
+def compare_choices(x: torch.Tensor, dim: int, got: list[Any], want: torch.Tensor, is_sorted: bool) -> None:
+    """Among equals, any may be chosen. Unless they are sorted, any order will do."""
+    values, places = got
+    assert_close(*(each if is_sorted else each.sort(dim).values for each in (values, want)), rtol=0, atol=0)
+    assert_close(x.gather(dim, places), values, rtol=0, atol=0)
+    assert x.ndim == 0 or places.sort(dim).values.diff(dim=dim).all(), "a place was chosen twice"
+
+
 def compare(overload: Any, call: Call, got: list[Any], want: list[Any]) -> None:
     for ours, theirs in zip(got, want, strict=True):
         if torch.is_tensor(theirs):
@@ -87,11 +95,11 @@ def compare(overload: Any, call: Call, got: list[Any], want: list[Any]) -> None:
         assert chance != 1 or not got[1].any(), "something was kept"
         compare_values(overload, got[0], torch.where(got[1], x / (1 - chance), 0))
     elif overload is aten.topk.default:
-        # Among equals, any may be chosen. Unless they are sorted, any order will do.
         x, _, dim, _, is_sorted = [*call.arguments, *[-1, True, True][len(call.arguments) - 2 :]]
-        assert_close(*(each[0] if is_sorted else each[0].sort(dim).values for each in (got, want)), rtol=0, atol=0)
-        assert_close(x.gather(dim, got[1]), got[0], rtol=0, atol=0)
-        assert x.ndim == 0 or got[1].sort(dim).values.diff(dim=dim).all(), "a place was chosen twice"
+        compare_choices(x, dim, got, want[0], is_sorted)
+    elif overload is aten.sort.default:
+        x, dim, *_ = [*call.arguments, -1]
+        compare_choices(x, dim, got, want[0], True)
     else:
         for ours, theirs in zip(got, want, strict=True):
             if theirs is not None:
