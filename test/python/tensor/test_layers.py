@@ -60,6 +60,9 @@ VARIANTS = {
     "transposed groups": layer(
         tegula.conv_transpose, F.conv_transpose2d, (1, 4, 3, 2), (4, 2, 2, 2), groups=2, dilation=2, output_padding=1
     ),
+    "transposed, with gaps": layer(
+        tegula.conv_transpose, F.conv_transpose2d, (1, 2, 3, 2), (2, 2, 3, 2), stride=(2, 3), dilation=(3, 1)
+    ),
     "grouped heads and a bias": attention((4, 3, 4), (2, 5, 4), (2, 5, 2), (3, 5), scale=0.3),
 }
 

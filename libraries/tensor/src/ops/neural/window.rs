@@ -33,6 +33,20 @@ impl Slide {
         if self.padding == 0 { place } else { place - self.padding }
     }
 
+    /// How many taps may be on one place. Without dilation, those are a stride apart.
+    fn most_overlaps(self) -> usize {
+        if self.dilation == 1 { self.taps.div_ceil(self.stride) } else { self.taps }
+    }
+
+    /// One of those taps, and the position of the only window that could have it on `place`.
+    fn overlap<'b>(self, place: Expr<'b>, turn: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
+        let place = place + self.padding;
+        match self.dilation {
+            1 => (place.modulo(self.stride) + turn * self.stride, place.floor_div(self.stride) - turn),
+            dilation => (turn, (place - turn * dilation).floor_div(self.stride)),
+        }
+    }
+
     /// How many windows an axis has.
     fn count(self, size: usize, rounds_up: bool) -> usize {
         let room = size + 2 * self.padding + if rounds_up { self.stride - 1 } else { 0 };
@@ -128,13 +142,15 @@ impl Window {
             let patches = b.input(&patches.detach());
             b.define(&[self.split(self.split(&patches.sizes()).0).0, &b.sizes(sizes)].concat(), |index| {
                 let (leading, place) = self.split(index);
-                let sum = b.sum(&self.taps(b), |tap| {
-                    let (mut there, mut is_met) = ([leading, tap].concat(), b.constant(DType::Bool, true));
-                    for ((slide, &place), &tap) in self.slides.iter().zip(place).zip(tap) {
-                        let start = place + slide.padding - tap * slide.dilation;
-                        there.push(start.floor_div(slide.stride));
-                        is_met = is_met & start.modulo(slide.stride).eq(0);
-                    }
+                let turns: Vec<Size> = self.slides.iter().map(|slide| b.fixed(slide.most_overlaps())).collect();
+                let sum = b.sum(&turns, |turn| {
+                    let axes = self.slides.iter().zip(place).zip(turn);
+                    let (taps, positions): (Vec<_>, Vec<_>) =
+                        axes.map(|((slide, &place), &turn)| slide.overlap(place, turn)).unzip();
+                    let met = self.place(&positions, &taps).into_iter().zip(place);
+                    let is_met =
+                        met.fold(b.constant(DType::Bool, true), |all, (found, &wanted)| all & found.eq(wanted));
+                    let there = [leading, &taps, &positions].concat();
                     is_met.select(patches.at_or(&there, b.constant(dtype, 0)).cast(working(dtype)), 0)
                 });
                 sum.cast(dtype)
