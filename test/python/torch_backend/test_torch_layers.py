@@ -34,6 +34,8 @@ MODELS = {
         (2, 4, 7),
     ),
     "pools": (lambda: [nn.MaxPool2d(3, 2, 1), nn.AvgPool2d(2, 1), nn.AdaptiveAvgPool2d(2)], (2, 3, 8, 8)),
+    "pools of volumes": (lambda: [nn.MaxPool3d(2, 1), nn.AvgPool3d(2, 1), nn.AdaptiveAvgPool3d(2)], (1, 2, 4, 4, 5)),
+    "softmax": (lambda: [nn.Softplus(2), Function(lambda x: torch.ops.aten._safe_softmax(x, 0))], (3, 4)),
     "layer norm": (lambda: [nn.LayerNorm((3, 5)), nn.GELU("tanh"), nn.LayerNorm(5, bias=False)], (2, 3, 5)),
     "group norm": (lambda: [nn.GroupNorm(2, 4)], (2, 4, 5)),
     "batch norm": (lambda: [nn.BatchNorm1d(4), nn.BatchNorm1d(4).eval()], (2, 4, 5)),

@@ -1,6 +1,6 @@
 """Convolutions and pools."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -92,14 +92,16 @@ def avg_pool1d(x: Tensor, *options: Any) -> Tensor:
     return avg_pool(1, x, *options, None)
 
 
+POOLS: dict[str, Callable[..., Any]] = {
+    "max_pool{}d_with_indices": max_pool,
+    "max_pool{}d_with_indices_backward": max_pool_backward,
+    "avg_pool{}d": avg_pool,
+    "avg_pool{}d_backward": avg_pool_backward,
+    "_adaptive_avg_pool{}d": adaptive_avg_pool,
+    "_adaptive_avg_pool{}d_backward": adaptive_avg_pool_backward,
+}
+
 lowers(aten.adaptive_avg_pool1d.default)(partial(adaptive_avg_pool, 1))
-for rank in 2, 3:
-    for name, lowering in {
-        f"max_pool{rank}d_with_indices": max_pool,
-        f"max_pool{rank}d_with_indices_backward": max_pool_backward,
-        f"avg_pool{rank}d": avg_pool,
-        f"avg_pool{rank}d_backward": avg_pool_backward,
-        f"_adaptive_avg_pool{rank}d": adaptive_avg_pool,
-        f"_adaptive_avg_pool{rank}d_backward": adaptive_avg_pool_backward,
-    }.items():
-        lowers(getattr(aten, name).default)(partial(lowering, rank))
+for name, lowering in POOLS.items():
+    for rank in 2, 3:
+        lowers(getattr(aten, name.format(rank)).default)(partial(lowering, rank))
