@@ -95,11 +95,11 @@ def compare(overload: Any, call: Call, got: list[Any], want: list[Any]) -> None:
         assert chance != 1 or not got[1].any(), "something was kept"
         compare_values(overload, got[0], torch.where(got[1], x / (1 - chance), 0))
     elif overload is aten.topk.default:
-        x, _, dim, _, is_sorted = [*call.arguments, *[-1, True, True][len(call.arguments) - 2 :]]
-        compare_choices(x, dim, got, want[0], is_sorted)
+        given = dict(enumerate(call.arguments))
+        compare_choices(given[0], given.get(2, -1), got, want[0], given.get(4, True))
     elif overload is aten.sort.default:
-        x, dim, *_ = [*call.arguments, -1]
-        compare_choices(x, dim, got, want[0], True)
+        given = dict(enumerate(call.arguments))
+        compare_choices(given[0], given.get(1, -1), got, want[0], True)
     else:
         for ours, theirs in zip(got, want, strict=True):
             if theirs is not None:
