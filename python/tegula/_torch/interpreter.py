@@ -85,7 +85,9 @@ class Interpreter:
         return self._seed if self.seeds_given == 1 else self._seed + self.seeds_given
 
     def layout(self, position: int) -> tuple[tuple[int, ...], int]:
-        return self._symbols.layout(self._step.arguments[position])
+        argument = self._step.arguments[position]
+        strides, offset = self._symbols.layout(argument)
+        return strides, offset + self._symbols.drift(argument)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import fx
 
 import tegula
 
-from .nodes import value_of, values_in
+from .nodes import anchor_of, value_of, values_in
 from .registry import Unsupported
 
 Finish = Callable[[torch.Tensor], torch.Tensor]
@@ -39,7 +39,7 @@ def binders_for(nodes: Iterable[fx.Node], candidates: Iterable[fx.Node]) -> Iter
 class Symbols:
     """The values of the symbolic sizes in one call."""
 
-    def __init__(self, inputs: Mapping[fx.Node, object]) -> None:
+    def __init__(self, inputs: Mapping[fx.Node, Any]) -> None:
         self._inputs = inputs
         self._known: dict[Any, int] = {}
 
@@ -66,6 +66,11 @@ class Symbols:
         """The strides and the storage offset."""
         fake = value_of(node)
         return tuple(map(self.evaluate, fake.stride())), self.evaluate(fake.storage_offset())
+
+    def drift(self, node: fx.Node) -> int:
+        """How much further into its storage it starts than when PyTorch traced it, which no guard forbids."""
+        anchor = anchor_of(node, self._inputs)
+        return 0 if anchor is None else int(self._inputs[anchor].storage_offset()) - self.layout(anchor)[1]
 
 
 def is_dense(shape: Sequence[int], strides: Sequence[int], order: Sequence[int]) -> bool:

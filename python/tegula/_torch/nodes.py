@@ -1,7 +1,7 @@
 """What kind of node a node is, by its op and by PyTorch's description of its value."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import torch
@@ -16,6 +16,14 @@ aten = torch.ops.aten
 NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 ASSERTIONS = {aten._assert_scalar.default, aten.sym_constrain_range.default, aten.sym_constrain_range_for_size.default}
 DATA_DEPENDENT = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
+UPDATES = {
+    aten.as_strided_scatter.default,
+    aten.copy.default,
+    aten.diagonal_scatter.default,
+    aten.select_scatter.default,
+    aten.slice_scatter.default,
+}
+"""They stand for writes in place, so a result has the first argument's place in its storage."""
 
 
 def value_of(node: fx.Node) -> Any:
@@ -47,6 +55,24 @@ def is_arithmetic(node: fx.Node) -> bool:
 
 def is_view(node: fx.Node) -> bool:
     return node.target is aten._unsafe_view.default or isinstance(node.target, OpOverload) and node.target.is_view
+
+
+def reads_offset(node: fx.Node) -> bool:
+    """Whether its value depends on where in its storage its first argument starts."""
+    position = {aten.as_strided.default: 3, aten.as_strided_scatter.default: 4}.get(node.target)
+    if position is None:
+        return node.target is aten.sym_storage_offset.default
+    return (node.args[position] if position < len(node.args) else node.kwargs.get("storage_offset")) is not None
+
+
+def anchor_of(node: Any, inputs: Container[fx.Node]) -> fx.Node | None:
+    """The one of `inputs`, if any, whose storage offset moves this node's."""
+    while node not in inputs:
+        if not (node.target in UPDATES or is_part(node) or is_view(node) and not reads_offset(node)):
+            return None
+        node = node.args[0]
+    anchor: fx.Node = node
+    return anchor
 
 
 def is_random(node: fx.Node) -> bool:

@@ -13,7 +13,7 @@ from tegula import _native
 
 from .interpreter import Interpreter, Refused, Step, blaming
 from .layouts import Finish, Symbols, aligned, arranged
-from .nodes import is_random, is_tensor
+from .nodes import anchor_of, is_random, is_tensor, reads_offset
 from .types import dtype_of
 
 MOST_PROGRAMS = 128
@@ -61,6 +61,8 @@ class Region:
         self._inputs, self._steps, self._outputs = inputs, [Step.of(node) for node in body], outputs
         self._device, self._target, self._split = device, target or str(device), split
         self._tensor_count, self._may_draw = sum(map(is_tensor, inputs)), any(map(is_random, body))
+        anchors = {anchor_of(node.args[0], inputs) for node in body if reads_offset(node)}
+        self._anchors = [position for position, node in enumerate(inputs) if node in anchors]
         self._programs: dict[object, Program | Callable[..., Any]] = {}
         self._splits: dict[tuple[fx.Node, str], Callable[..., Any]] = {}
         self._last: Program | None = None
@@ -69,6 +71,8 @@ class Region:
     def run(self, *arguments: Any) -> Any:
         # As text, 0.0 is not -0.0, and NaN is itself.
         tensors, numbers = list(arguments[: self._tensor_count]), repr(arguments[self._tensor_count :])
+        for position in self._anchors:
+            numbers += f" {tensors[position].storage_offset()}"
         last = self._last
         if last is not None and last.numbers == numbers and (results := last.run(tensors, self._device)) is not None:
             return results

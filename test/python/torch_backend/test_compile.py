@@ -180,6 +180,18 @@ def test_a_write_keeps_its_place_in_a_graph():
     assert [each.tolist() for each in compiled([x])] == [[1] * 3, [14] * 3]
 
 
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_storage_offset_counts_from_the_storage_wherever_the_input_starts(writes):
+    def function(x):
+        if writes:
+            x[1:].add_(10)
+        return x[:4].as_strided((2,), (1,), 2) * 2
+
+    compiled = strict(function)
+    for start in (0, 1, 2, 0):
+        assert_close(*(each(torch.arange(8.0)[start : start + 5]) for each in (compiled, function)))
+
+
 def test_a_layout_may_have_gaps():
     check(lambda x: torch.empty_strided((2, 3), (8, 2)).copy_(x), torch.randn(2, 3))
 
