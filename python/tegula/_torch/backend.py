@@ -13,6 +13,7 @@ from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from . import lowerings  # noqa: F401
+from .lists import list_decompositions
 from .nodes import main_device, refusal
 from .options import Options
 from .partition import Graph
@@ -21,7 +22,7 @@ from .registry import LOWERINGS
 aten = torch.ops.aten
 
 # PyTorch does not decompose these by default, but can write them with ops that have lowerings.
-MORE_DECOMPOSITIONS = [aten.tril_indices, aten.triu_indices]
+MORE_DECOMPOSITIONS = [aten.linalg_vector_norm, aten.tril_indices, aten.triu_indices]
 
 
 def backend(
@@ -39,7 +40,7 @@ def backend(
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """Those to Core ATen, of the ops that have no lowering."""
-    table = _core_aten_decompositions_post_autograd() | get_decompositions(MORE_DECOMPOSITIONS)
+    table = _core_aten_decompositions_post_autograd() | get_decompositions(MORE_DECOMPOSITIONS) | list_decompositions()
     # It gives the weights where the op's backward, which has no decomposition, expects their log-sum-exp.
     table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
     return {overload: function for overload, function in table.items() if overload not in LOWERINGS}

@@ -1,4 +1,4 @@
-"""Layer, group and batch normalisation."""
+"""Layer, group, batch and weight normalisation."""
 
 from collections.abc import Sequence
 
@@ -176,3 +176,11 @@ def batch_norm_backward(
     mean, factor = tegula.reshape(mean, each), tegula.reshape(factor, each)
     found = gradients(cotangent, x, mean, factor, shaped(weight, each), axes if training else None, axes)
     return only((True, *wanted[1:]), *found)
+
+
+@lowers(aten._weight_norm_interface_backward.default)
+def weight_norm_backward(cotangent: Tensor, direction: Tensor, length: Tensor, norm: Tensor, dim: int) -> Gradients:
+    others = tuple(axis for axis in range(direction.ndim) if axis != dim)
+    unit = widened(direction) / norm
+    along = tegula.sum(cotangent * unit, axis=others, keepdims=True)
+    return (cotangent - unit * along) * length / norm, along

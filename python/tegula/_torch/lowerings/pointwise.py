@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 
 import tegula
 from tegula import Tensor
 
 from ..._tensor._base import apply
 from ..registry import Unsupported, context, lowers
-from .operands import Operand, common_dtype, converted, promoted
+from .operands import Operand, common_dtype, converted, promoted, working
 
 aten = torch.ops.aten
 
@@ -33,7 +34,6 @@ SAME = [
     "exp2",
     "expm1",
     "floor",
-    "floor_divide",
     "fmod",
     "hypot",
     "log",
@@ -63,11 +63,9 @@ ARITHMETIC = {name: name for name in SAME} | {
     "__lshift__": "bitwise_left_shift",
     "__rshift__": "bitwise_right_shift",
     "bitwise_not": "bitwise_invert",
-    "div": "divide",
-    "mul": "multiply",
     "neg": "negative",
-    "true_divide": "divide",
 }
+SCALINGS = {"div": "divide", "floor_divide": "floor_divide", "mul": "multiply", "true_divide": "divide"}
 TESTS = ["isinf", "isnan", "logical_and", "logical_not", "logical_or", "logical_xor", "signbit"]
 COMPARISONS = {
     "eq": "equal",
@@ -90,6 +88,13 @@ def arithmetic(name: str, *operands: Operand) -> Tensor:
     return apply(name, *promoted(*operands))
 
 
+def scaling(name: str, x: Operand, factor: Operand) -> Tensor:
+    """A factor of no dimensions is like a number: it is not rounded to 16 bits, which a loss's scale would overflow."""
+    if isinstance(factor, Tensor) and factor.ndim == 0:
+        return apply(name, *promoted(x), converted(factor, working(context().dtype)))
+    return arithmetic(name, x, factor)
+
+
 def comparison(name: str, first: Operand, second: Operand) -> Tensor:
     dtype = common_dtype(first, second)
     return apply(name, converted(first, dtype), converted(second, dtype))
@@ -97,6 +102,8 @@ def comparison(name: str, first: Operand, second: Operand) -> Tensor:
 
 for theirs, ours in ARITHMETIC.items():
     lowers(*overloads_of(theirs))(partial(arithmetic, ours))
+for theirs, ours in SCALINGS.items():
+    lowers(*overloads_of(theirs))(partial(scaling, ours))
 for theirs, ours in COMPARISONS.items():
     lowers(*overloads_of(theirs))(partial(comparison, ours))
 for theirs in TESTS:
@@ -124,9 +131,16 @@ def rsub(x: Operand, other: Operand, alpha: Operand = 1) -> Tensor:
     return sub(other, x, alpha)
 
 
+@lowers(inductor_prims.fma)
+def multiply_add(x: Operand, factor: Operand, term: Operand) -> Tensor:
+    """Dynamo writes it for `add_` and `addcmul_` with a factor, whatever the back end."""
+    x, factor, term = promoted(x, factor, term)
+    return x * factor + term
+
+
 @lowers(aten.div.Tensor_mode, aten.div.Scalar_mode)
 def div(x: Operand, other: Operand, *, rounding_mode: str | None) -> Tensor:
-    return arithmetic({None: "divide", "floor": "floor_divide", "trunc": "trunc_divide"}[rounding_mode], x, other)
+    return scaling({None: "divide", "floor": "floor_divide", "trunc": "trunc_divide"}[rounding_mode], x, other)
 
 
 @lowers(aten.pow.Tensor_Tensor, aten.pow.Tensor_Scalar, aten.pow.Scalar)

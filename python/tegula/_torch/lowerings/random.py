@@ -51,6 +51,11 @@ def normal(x: Tensor, mean: float, std: float, **options: Any) -> Tensor:
     return randn(x.shape, **options) * std + mean
 
 
+@lowers(aten.normal.Tensor_float, aten.normal.float_Tensor, aten.normal.Tensor_Tensor)
+def normal_around(mean: Tensor | float, std: Tensor | float = 1.0, **options: Any) -> Tensor:
+    return randn(context().shapes[0], **options) * std + mean
+
+
 @lowers(aten.randint.default, aten.randint.low)
 def randint(*arguments: Any, **options: Any) -> Tensor:
     low, high, shape = (0, *arguments)[-3:]
@@ -67,8 +72,8 @@ def randperm(count: int, **options: Any) -> Tensor:
     return _draw("random_permutation", count, **options)
 
 
-@lowers(aten.bernoulli.p)
-def bernoulli(x: Tensor, chance: float, **options: Any) -> Tensor:
+@lowers(aten.bernoulli.p, aten.bernoulli.Tensor)
+def bernoulli(x: Tensor, chance: Tensor | float, **options: Any) -> Tensor:
     return _draw("random_uniform", x.shape, tegula.float32, **options) < chance
 
 
