@@ -28,6 +28,7 @@ mod file;
 pub mod formula;
 pub mod gpu;
 pub mod npy;
+mod per_process;
 #[doc(hidden)]
 pub mod program;
 mod scalar;

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -37,23 +37,7 @@ struct Pool {
 
 impl Pool {
     fn get() -> &'static Self {
-        static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
-        static KNOWS_OF_FORKS: AtomicBool = AtomicBool::new(false);
-        extern "C" fn forget() {
-            POOL.store(ptr::null_mut(), Ordering::Relaxed);
-        }
-
-        // SAFETY: the pointer is null or from a box that is never freed, and the handler is a safe function.
-        unsafe {
-            if let Some(pool) = POOL.load(Ordering::Acquire).as_ref() {
-                return pool;
-            }
-            if !KNOWS_OF_FORKS.swap(true, Ordering::Relaxed) {
-                libc::pthread_atfork(None, None, Some(forget));
-            }
-            let new = Box::into_raw(Box::default());
-            &*POOL.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new)
-        }
+        crate::per_process::per_process!(Pool)
     }
 
     fn cores(&self) -> usize {

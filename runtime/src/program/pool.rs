@@ -4,8 +4,7 @@
 //! rounded up to classes, and within a class the last block to be freed is the first to be used again.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What every block is aligned to.
@@ -53,23 +52,7 @@ struct Kept {
 impl Pool {
     /// The host's. The child of a `fork` starts one of its own, since its parent's may have been locked.
     pub(super) fn of_host() -> &'static Self {
-        static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
-        static KNOWS_OF_FORKS: AtomicBool = AtomicBool::new(false);
-        extern "C" fn forget() {
-            POOL.store(ptr::null_mut(), Ordering::Relaxed);
-        }
-
-        // SAFETY: the pointer is null or from a box that is never freed, and the handler is a safe function.
-        unsafe {
-            if let Some(pool) = POOL.load(Ordering::Acquire).as_ref() {
-                return pool;
-            }
-            if !KNOWS_OF_FORKS.swap(true, Ordering::Relaxed) {
-                libc::pthread_atfork(None, None, Some(forget));
-            }
-            let new = Box::into_raw(Box::default());
-            &*POOL.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new)
-        }
+        crate::per_process::per_process!(Pool)
     }
 
     /// The newest block that is kept of this capacity, or else what `allocate` gives.
