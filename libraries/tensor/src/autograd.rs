@@ -190,15 +190,10 @@ impl Tensor {
         let mut totals = Vec::new();
         for (origin, mut cotangents) in found.into_values() {
             let (Rule::Leaf(total), Some(more)) = (&origin.rule, cotangents.remove(0)) else { continue };
-            let so_far = lock(total).clone();
             let more = if more.view.node.is_lent() { Self::new(record::dense_copy(&more.view)?, None) } else { more };
-            totals.push((origin.clone(), accumulate(so_far, more)?));
+            totals.push(add_to(total, &more)?);
         }
-        let all = totals.iter().map(|(_, total)| total).chain([self]);
-        evaluate(&all.filter(|tensor| !tensor.view.node.is_symbolic).collect::<Vec<_>>())?;
-        totals
-            .into_iter()
-            .try_for_each(|(origin, total)| Self::new(total.view.clone(), Some(Link(origin, 0))).set_grad(Some(&total)))
+        evaluate(&totals.iter().chain([self]).filter(|tensor| !tensor.view.node.is_symbolic).collect::<Vec<_>>())
     }
 }
 
@@ -221,6 +216,21 @@ fn seed(output: &Tensor, cotangent: Option<&Tensor>) -> Result<Tensor> {
 
 fn accumulate(so_far: Option<Tensor>, more: Tensor) -> Result<Tensor> {
     so_far.map_or_else(|| Ok(more.clone()), |so_far| ops::add(&so_far, &more))
+}
+
+/// Adds to a variable's `total`, and gives the sum. Adding may run a user's code, so nothing is locked meanwhile, and
+/// it is done again if another thread came first.
+fn add_to(total: &Mutex<Option<Tensor>>, more: &Tensor) -> Result<Tensor> {
+    let node = |total: Option<&Tensor>| total.map(|total| Arc::as_ptr(&total.view.node));
+    loop {
+        let so_far = lock(total).clone();
+        let sum = accumulate(so_far.clone(), more.clone())?.detach();
+        let mut now = lock(total);
+        if node(now.as_ref()) == node(so_far.as_ref()) {
+            *now = Some(sum.clone());
+            return Ok(sum);
+        }
+    }
 }
 
 /// The gradient of the sum of the `outputs`, each times its cotangent, for each of `inputs`. It is recorded as any op

@@ -4,6 +4,7 @@ import copy
 import operator
 import pickle
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -200,3 +201,10 @@ def test_kinds_of_types():
 def test_the_namespace():
     assert tegula.ones(1).__array_namespace__(api_version="2023.12") is tegula
     pytest.raises(ValueError, tegula.ones(1).__array_namespace__, api_version="1999.12")
+
+
+def test_threads_add_to_one_gradient():
+    w = tegula.asarray(np.ones(3), requires_grad=True)
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda _: tegula.sum(w * 2).backward(), range(300)))
+    assert w.grad.tolist() == [600] * 3
