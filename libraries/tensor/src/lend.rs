@@ -86,6 +86,14 @@ pub fn unshared(tensor: &Tensor) -> Result<Tensor> {
     if tensor.view.node.is_lent() { copy() } else { Ok(tensor.clone()) }
 }
 
+/// `view`, or if others may write its memory, a copy with the same strides.
+pub(crate) fn snapshot(view: &View) -> Result<View> {
+    match view.memory().filter(|_| view.node.is_lent()) {
+        Some(memory) => Ok(with_memory(view, memory.duplicate()?)),
+        None => Ok(view.clone()),
+    }
+}
+
 /// How many elements into its memory it starts.
 pub fn offset(tensor: &Tensor) -> usize {
     tensor.view.layout.offset

@@ -11,7 +11,7 @@ use tegula::{Entry, GpuOptions, Target};
 use crate::error::{ensure, error};
 use crate::layout::Layout;
 use crate::node::{State, Task, View};
-use crate::{Device, Result, Tensor, host, lock, record};
+use crate::{Device, Result, Tensor, host, lend, lock, record};
 
 /// A kernel in the tile dialect, which takes pointers and numbers. Clones share their compiled code.
 #[derive(Clone)]
@@ -93,6 +93,10 @@ impl TileKernel {
                 },
             };
             parameters.push(parameter);
+        }
+        // In a trace it cannot run at once, before others write what it reads.
+        if inputs.iter().any(|input| input.node.is_symbolic) {
+            inputs = inputs.iter().map(lend::snapshot).collect::<Result<_>>()?;
         }
         let layouts = results.iter().map(|(_, shape)| Layout::dense(shape)).collect();
         let task = Task::Launch(Arc::new(Launch { kernel: self.clone(), grid, parameters, layouts }));

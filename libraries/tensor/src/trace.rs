@@ -12,7 +12,7 @@ use crate::node::{Node, State, View};
 use crate::plan::Plan;
 use crate::tensor::checked_count;
 use crate::types::dtype_name;
-use crate::{DType, Device, Error, ErrorKind, Result, Tensor, host, plan, record};
+use crate::{DType, Device, Error, ErrorKind, Result, Tensor, host, lend, plan, record};
 
 /// What one input of a traced function is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -168,7 +168,8 @@ impl Traced {
                 _ => view.clone(),
             }
         };
-        Ok(self.outputs.iter().zip(&self.places).map(|pair| Tensor::new(output(pair), None)).collect())
+        // An op with nothing to do gives its operand, which may now be another library's.
+        self.outputs.iter().zip(&self.places).map(|pair| lend::unshared(&Tensor::new(output(pair), None))).collect()
     }
 
     /// A program knows only the words of a check that fails, and not its kind.

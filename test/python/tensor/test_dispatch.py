@@ -173,3 +173,16 @@ def test_what_the_table_refuses(register):
     pytest.raises(TypeError, tegula.call, "exp").match(r"takes 1 arguments \(x\), not 0")
     register("exp")(lambda x: None)
     pytest.raises(TypeError, tegula.exp, tegula.ones(1)).match("`the result` must be a tensor")
+
+
+def test_a_traced_launch_keeps_a_shared_tensor_as_it_was():
+    array = np.arange(8, dtype=np.float32).reshape(4, 2)
+    shared, expected = tegula.from_dlpack(array.T), array.T.tolist()
+
+    def overwrite(out):
+        gather[(1,)](shared, out, *shared.stride())
+        return out
+
+    traced = tegula.trace(overwrite, tegula.zeros((2, 4)))
+    array[:] = 0
+    assert traced(tegula.zeros((2, 4))).tolist() == expected

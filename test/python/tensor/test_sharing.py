@@ -122,3 +122,11 @@ def test_a_trace_runs_on_pytorch_s_tensors(on):
     assert all(each.is_contiguous() for each in outputs) and len({each.data_ptr() for each in [x, *outputs[:-1]]}) == 7
     for others in ([x.contiguous(), y], [x, y.double()], [x, y[:2]], [x]):
         assert traced.run_torch(others) is None
+
+
+def test_a_trace_with_nothing_to_do_does_not_give_shared_memory():
+    array = np.ones((1, 2))
+    traced = tegula.trace(lambda x: (tegula.sum(x, axis=0), tegula.astype(x, x.dtype)[0]), array)
+    results = traced(tegula.from_dlpack(array))
+    array[:] = 0
+    assert [each.tolist() for each in results] == [[1, 1]] * 2
