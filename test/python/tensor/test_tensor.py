@@ -208,3 +208,12 @@ def test_threads_add_to_one_gradient():
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(lambda _: tegula.sum(w * 2).backward(), range(300)))
     assert w.grad.tolist() == [600] * 3
+
+
+def test_a_loop_of_assignments_is_cut_into_small_kernels():
+    x = tegula.asarray(np.zeros((36, 2)))
+    for row in range(36):
+        x[row] = row
+    before = tegula.statistics()
+    assert x.tolist() == [[row, row] for row in range(36)]
+    assert tegula.statistics().launches - before.launches == 3

@@ -12,6 +12,9 @@ use crate::definition::Outline;
 const MOST_MEMBERS: usize = 48;
 const MOST_REDUCTIONS: usize = 4;
 
+/// The time to compile grows as the cube of the inputs that are read beyond their edges.
+const MOST_EDGES: usize = 12;
+
 /// An element that takes at most so many additions is worked out again, rather than kept.
 const CHEAP: usize = 4;
 
@@ -41,10 +44,12 @@ impl Plan {
             let weight = |outline: &Outline| if outline.is_heavy() { MOST_REDUCTIONS } else { outline.reduces.into() };
             let reduces = item.stage().map_or(0, weight);
             let fits = |&group: &usize| {
+                let edges: usize = groups[group].iter().map(|&(member, _)| self.edges(member)).sum();
                 let mut inside = uses[position].iter().filter(|&&(user, _)| group_of[user] == group);
                 item.stage().is_some()
                     && groups[group].len() < MOST_MEMBERS
                     && reductions[group] + reduces <= MOST_REDUCTIONS
+                    && edges + self.edges(position) <= MOST_EDGES
                     && inside.all(|&(user, input)| {
                         self.reads_in_step(user, input) && self.can_fuse(&self.items[user].inputs[input])
                     })
@@ -65,6 +70,11 @@ impl Plan {
             self.choose_inlined(group, &uses);
         }
         groups
+    }
+
+    /// How many of its inputs an item may read beyond their edges.
+    fn edges(&self, item: usize) -> usize {
+        self.items[item].stage().map_or(0, |outline| outline.inputs.iter().filter(|usage| usage.has_edges).count())
     }
 
     /// Inlines each member that does not reduce, and that is cheap or would still be worked out only once.
