@@ -134,6 +134,15 @@ pub(crate) fn track_together(
     }
 }
 
+/// `result`, which has nothing of `empty` in it, but must still pass a gradient back to what that came from.
+pub(crate) fn depending_on(result: Tensor, empty: &Tensor) -> Tensor {
+    let (views, inputs) = (vec![result.view.clone()], [result, empty.clone()]);
+    track(&inputs, views, |at| {
+        Ok(if at.input == 0 { at.cotangents[0].clone() } else { zeros_like(&at.inputs[1].view) })
+    })
+    .remove(0)
+}
+
 impl Tensor {
     /// The same elements as a variable of their own, whose gradient [`backward`](Self::backward) adds up.
     pub fn variable(&self) -> Result<Self> {

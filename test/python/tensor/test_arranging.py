@@ -173,3 +173,25 @@ def test_scans_of_special_values(on):
 def test_refusals(action, error, message):
     with pytest.raises(error, match=message):
         action(tegula.asarray(MATRIX))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tegula.pad(x, 1),
+        lambda x: tegula.cumulative_sum(x, include_initial=True),
+        lambda x: tegula.masked_scatter(tegula.ones(2), tegula.zeros(2, dtype=tegula.bool), x),
+    ],
+)
+def test_a_gradient_passes_through_an_empty_operand(function):
+    w = tegula.asarray([1.0, 2.0], requires_grad=True)
+    tegula.sum(function(w[:0])).backward()
+    assert w.grad.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("key", [slice(0), []])
+def test_a_gradient_passes_through_an_empty_assignment(key):
+    w, x = tegula.asarray([1.0, 2.0], requires_grad=True), tegula.ones(2)
+    x[key] = w[:0]
+    tegula.sum(x).backward()
+    assert w.grad.tolist() == [0, 0]

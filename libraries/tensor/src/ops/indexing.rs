@@ -2,6 +2,7 @@
 
 use super::places::{Places, Subscript, combination, conformed, resolved, unshared};
 use super::{add, broadcast_shapes, cumulative_sum, expand, maximum, minimum, multiply, nonzero, reshaped, r#where};
+use crate::autograd::depending_on;
 use crate::define::Combine;
 use crate::dispatch::declare;
 use crate::error::ensure;
@@ -209,7 +210,7 @@ declare!(
         let suffice = super::less_equal(&super::select(&before, 0, -1)?, &Tensor::number(count as i64))?;
         trace::require(&suffice, ErrorKind::Value, || format!("the mask is true at more than {count} places"))?;
         if count == 0 {
-            return unshared(x);
+            return Ok(depending_on(unshared(x)?, &values));
         }
         let places = reshaped(&super::sliced(&before, 0, 0, x.size(), 1), x.shape())?;
         r#where(&mask, &take(&values, &places, Some(0), "clip")?, x)

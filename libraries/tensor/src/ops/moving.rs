@@ -2,6 +2,7 @@
 
 use super::places::{Places, Subscript, conformed, unshared};
 use super::{concat, expand, not_equal, reshaped, sliced, subtract};
+use crate::autograd::depending_on;
 use crate::define::Expr;
 use crate::dispatch::declare;
 use crate::error::{ensure, error};
@@ -44,7 +45,7 @@ fn folded(x: &Tensor, shape: &[usize], shifts: &[Option<isize>], fold: Fold) -> 
 /// As [`folded`], with `fill` beyond the edges.
 fn filled(x: &Tensor, shape: &[usize], shifts: &[Option<isize>], fill: &Tensor) -> Result<Tensor> {
     if x.size() == 0 {
-        return expand(&unshared(fill)?, shape);
+        return Ok(depending_on(expand(&unshared(fill)?, shape)?, x));
     }
     record::graph(|b| {
         let (x, fill) = (b.input(x), b.input(fill));
@@ -141,7 +142,7 @@ declare!(
         ensure!(are_alike, Value, "the values, the starts and the steps each need {} axes", x.rank());
         let (mut values, mut firsts, mut strides) = (conformed(values, x, values.shape())?, Vec::new(), Vec::new());
         if values.size() == 0 {
-            return Ok(x.clone());
+            return Ok(depending_on(unshared(x)?, &values));
         }
         for (axis, (&start, &step)) in starts.iter().zip(steps).enumerate() {
             let (count, size) = (values.shape()[axis], x.shape()[axis]);

@@ -2,6 +2,7 @@
 
 use super::elementwise::{INTEGERS, elementwise, fitted};
 use super::{cast, expand, max, reduce, reshaped, sliced, r#where};
+use crate::autograd::depending_on;
 use crate::define::{Body, Combine, Expr, Size};
 use crate::error::{ensure, error};
 use crate::types::{self, working};
@@ -51,7 +52,7 @@ impl Places {
     pub(crate) fn scatter(&self, x: &Tensor, values: &Tensor, combine: Option<Combine>) -> Result<Tensor> {
         let (values, subscripts) = (conformed(values, x, &self.shape)?, self.expanded()?);
         if values.size() == 0 {
-            return unshared(x);
+            return Ok(depending_on(unshared(x)?, &values));
         }
         let dtype = if combine.is_some() { working(x.dtype()) } else { x.dtype() };
         let into = cast(x, dtype)?;
