@@ -118,3 +118,10 @@ def test_other_products(on, rng):
 def test_an_error_is_raised_at_the_call(attempt, error, words):
     with pytest.raises(error, match=words):
         attempt(tegula.ones((2, 3)))
+
+
+def test_the_deviation_of_equal_elements_has_no_gradient():
+    x = tegula.asarray([[2.0, 2.0], [1.0, 3.0], [np.nan, 0.0]], requires_grad=True)
+    deviation = tegula.std(x, axis=1)
+    np.testing.assert_array_equal(deviation, [0, 1, np.nan])
+    assert tegula.grad(tegula.sum(deviation), x)[:2].tolist() == [[0, 0], [-0.5, 0.5]]

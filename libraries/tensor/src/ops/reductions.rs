@@ -1,7 +1,7 @@
 //! Ops that combine the elements along some axes. With `keepdims`, those stay with a size of 1.
 
 use super::elementwise::{elementwise, function};
-use super::{cast, divide, reshaped, sqrt, square, subtract};
+use super::{cast, divide, reshaped, square, subtract};
 use crate::define::Combine;
 use crate::dispatch::declare;
 use crate::error::ensure;
@@ -160,9 +160,14 @@ declare!(
         statistic(x, axis, keepdims, |x, axes| variance(x, axes, correction))
     }
 
-    /// The square root of [`var`].
+    /// The square root of [`var`]. Where that is 0, so is its gradient.
     pub fn std(x: &Tensor, axis: Option<&[isize]>, correction: f64, keepdims: bool) -> Result<Tensor> {
-        statistic(x, axis, keepdims, |x, axes| sqrt(&variance(x, axes, correction)?))
+        statistic(x, axis, keepdims, |x, axes| {
+            function([&variance(x, axes, correction)?], |[spread]| {
+                let varies = spread.ne(0);
+                varies.select(varies.select(spread, 1).sqrt(), 0)
+            })
+        })
     }
 
     /// `log(sum(exp(x)))`, with no overflow on the way.
