@@ -218,3 +218,14 @@ def test_a_number_that_does_not_fit_is_compared_exactly():
 def test_an_error_is_raised_at_the_call(attempt, error, words):
     with pytest.raises(error, match=words):
         attempt(tegula.asarray([1.0, 2.0, 3.0]))
+
+
+def test_a_remainder_of_zero_has_the_sign_of_the_divisor(on):
+    a, b = np.array([-0.0, 0.0, -4.0, 4.0]), np.array([1.0, -1.0, 2.0, -2.0])
+    rest = np.asarray(tegula.asarray(a, device=on) % tegula.asarray(b, device=on))
+    assert (rest.tolist(), np.signbit(rest).tolist()) == ([0] * 4, [False, True, False, True])
+
+
+def test_a_truncated_quotient_is_rounded_to_its_type_first():
+    a, b = np.array([1.0, 7.0], np.float16), np.array([0.1, 0.7], np.float16)
+    assert tegula.trunc_divide(tegula.asarray(a), tegula.asarray(b)).tolist() == np.trunc(a / b).tolist() == [10, 10]

@@ -61,12 +61,19 @@ declare!(
 
     /// The quotient, rounded toward zero.
     pub fn trunc_divide(x1: &Tensor, x2: &Tensor) -> Result<Tensor> {
-        arithmetic([x1, x2], NUMBERS, |[a, b]| if a.dtype().is_float() { (a / b).trunc() } else { a / b })
+        match result_type(&[x1, x2])?.is_float() {
+            true => super::trunc(&divide(x1, x2)?),
+            false => arithmetic([x1, x2], NUMBERS, |[a, b]| a / b),
+        }
     }
 
     /// What `floor_divide` leaves, which has the sign of `x2`.
     pub fn remainder(x1: &Tensor, x2: &Tensor) -> Result<Tensor> {
-        arithmetic([x1, x2], NUMBERS, |[a, b]| a.modulo(b))
+        arithmetic([x1, x2], NUMBERS, |[a, b]| {
+            // Adding +0 clears the sign of a zero, and unlike a choice it keeps the gradient.
+            let rest = a.modulo(b);
+            if a.dtype().is_float() { b.lt(0).select(-(-rest + 0), rest + 0) } else { rest }
+        })
     }
 
     /// What `trunc_divide` leaves, which has the sign of `x1`.
