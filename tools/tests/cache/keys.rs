@@ -119,9 +119,11 @@ fn by_rules(
     /** Ignored. */
     vector_registers: u32,
     /** Ignored. */
+    cores: u32,
+    /** Ignored. */
     egraph: bool,
 ) -> String {
-    let _ = (vector_bits, vector_registers, egraph);
+    let _ = (vector_bits, vector_registers, cores, egraph);
     format!("egraph{{rules='{}'}},canonicalize", RULES.get().unwrap().display())
 }
 

@@ -112,7 +112,7 @@ fn seconds(text: &str, steps: &str) -> f64 {
 
 #[test]
 fn floats_are_reassociated_only_with_leave() {
-    assert!(has(&kinds(&product(FAST)), &["distribute", "contract"]));
+    assert_eq!(kinds(&product(FAST)), ["contract"]);
     let strict = kinds(&product(""));
     assert!(has(&strict, &["parallelize", "vectorize"]) && !has(&strict, &["contract"]), "{strict:?}");
     assert!(has(&kinds(&total(FAST)), &["split-reduction", "parallelize", "vectorize"]));
