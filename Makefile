@@ -50,6 +50,8 @@ bench: build install
 	PYTHONPATH=examples $(PYTHON) benches/compile.py
 	$(PYTHON) benches/python.py
 	$(PYTHON) benches/models.py
+	$(PYTHON) benches/stem.py
+	$(PYTHON) benches/stem_files.py
 
 # A machine without Rust runs the binaries that `make pack` made on another.
 bench-gpu: $(if $(CARGO),build)

@@ -8,6 +8,7 @@ mod device;
 mod error;
 mod launch;
 mod module;
+mod stem;
 mod tensor;
 mod tuning;
 
@@ -30,6 +31,8 @@ mod native {
     use crate::launch::Dispatcher;
     #[pymodule_export]
     use crate::module::{Machine, Module, Source, write_file};
+    #[pymodule_export]
+    use crate::stem::{StemAnalysis, StemPass};
     #[pymodule_export]
     use crate::tensor::{
         Csr, DType, Registration, Tensor, Traced, call, copy_array, evaluate, gradients, result_type, set_tracking,

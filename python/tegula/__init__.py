@@ -39,12 +39,13 @@ if _TYPE_CHECKING:
     from . import ir as ir
     from . import random as random
     from . import sparse as sparse
+    from . import stem as stem
     from . import testing as testing
     from . import tools as tools
     from . import torch as torch
     from ._tensor import *
 else:
-    _MODULES = ("ir", "random", "sparse", "testing", "tools", "torch")
+    _MODULES = ("ir", "random", "sparse", "stem", "testing", "tools", "torch")
 
     def _tensor_names() -> dict[str, object]:
         members = vars(_import_module("tegula._tensor")).items()

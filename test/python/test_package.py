@@ -33,6 +33,11 @@ def test_the_page_on_tensors(run_script, tmp_path):
     assert (tmp_path / "predict.bundle").exists()
 
 
+@pytest.mark.parametrize("page", ["docs/stem.md"])
+def test_the_page_of_a_library(run_script, page):
+    assert run_script("\n".join(blocks(page, "python"))).stdout == "".join(blocks(page, "text"))
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """Runs a command of a new virtual environment that has only the wheel and NumPy, with only itself on PATH."""

@@ -94,6 +94,17 @@ pub(crate) fn snapshot(view: &View) -> Result<View> {
     }
 }
 
+/// Computes `tensor`, and gives its elements in row-major order, with no copy if they are so already.
+pub fn elements(tensor: &Tensor) -> Result<Memory> {
+    if tensor.size() == 0 {
+        return Ok(Memory::copy_of(&tensor.device().place()?, &[])?);
+    }
+    let is_dense = tensor.view.layout.is_contiguous() && tensor.view.as_constant().is_none();
+    let dense = if is_dense { tensor.detach() } else { Tensor::new(record::dense_copy(&tensor.view)?, None) };
+    let (start, bytes) = (offset(&dense) * dense.dtype().size(), dense.size() * dense.dtype().size());
+    Ok(dense.memory()?.part(start..start + bytes)?)
+}
+
 /// How many elements into its memory it starts.
 pub fn offset(tensor: &Tensor) -> usize {
     tensor.view.layout.offset

@@ -17,11 +17,8 @@
 mod autograd;
 mod define;
 mod definition;
-mod device;
 mod dispatch;
-mod error;
 mod export;
-mod host;
 mod kernel;
 mod layout;
 mod lend;
@@ -30,21 +27,20 @@ pub mod ops;
 mod plan;
 mod record;
 pub mod sparse;
+mod statistics;
 mod tensor;
 mod tile;
 mod trace;
 mod types;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use tegula::runtime::{Buffer, DType, Scalar};
+pub use tegula_base::{Device, Error, ErrorKind, Result};
+use tegula_base::{error, host, lock};
 
 pub use self::autograd::{Tracking, gradients};
-pub use self::device::Device;
 pub use self::dispatch::{Argument, Kernel, Layout, Registration, call, register};
-pub use self::error::{Error, ErrorKind, Result};
-pub use self::host::{Statistics, statistics};
 pub use self::sparse::Csr;
+pub use self::statistics::{Statistics, statistics};
 pub use self::tensor::{Tensor, evaluate};
 pub use self::tile::{TileArgument, TileKernel};
 pub use self::trace::{Input, Traced, trace};
@@ -53,13 +49,9 @@ pub use self::types::{promote, result_type};
 /// What the Python package needs besides. None of it is promised to anyone else.
 #[doc(hidden)]
 pub mod embedding {
-    pub use crate::dispatch::signatures;
-    pub use crate::host::{Host, set_host};
-    pub use crate::lend::{Loan, borrow, expose, is_plain, is_symbolic, lend, offset, set_apart, unshared};
-    pub use crate::types::dtype_name;
-}
+    pub use tegula_base::host::{Host, set_host};
+    pub use tegula_base::number::dtype_name;
 
-/// Nothing here leaves what it has locked half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    pub use crate::dispatch::signatures;
+    pub use crate::lend::{Loan, borrow, elements, expose, is_plain, is_symbolic, lend, offset, set_apart, unshared};
 }

@@ -3,8 +3,7 @@
 //! Within a kind, promotion is the array API's. Between kinds it is PyTorch's: the higher kind's type wins, however
 //! narrow. A plain number counts only if it is of a higher kind than every tensor.
 
-use tegula::ir::{FloatKind, Type, sign_extend};
-use tegula::runtime::Scalar;
+pub(crate) use tegula_base::number::{convert, dtype_name, integer, ir_type, real, working};
 
 use crate::error::{ensure, error};
 use crate::{DType, Result, Tensor};
@@ -24,17 +23,6 @@ pub(crate) fn kind(dtype: DType) -> Kind {
         DType::Bool => Kind::Bool,
         _ if dtype.is_float() => Kind::Float,
         _ => Kind::Integer,
-    }
-}
-
-/// What the array API calls it.
-pub fn dtype_name(dtype: DType) -> String {
-    match dtype {
-        DType::Bool => "bool".into(),
-        DType::BF16 => "bfloat16".into(),
-        _ if dtype.is_float() => format!("float{}", dtype.bits()),
-        _ if dtype.is_unsigned() => format!("uint{}", dtype.bits()),
-        _ => format!("int{}", dtype.bits()),
     }
 }
 
@@ -71,11 +59,6 @@ pub fn result_type(operands: &[&Tensor]) -> Result<DType> {
     })
 }
 
-/// The type that arithmetic on `dtype` is done in.
-pub(crate) fn working(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
-}
-
 /// The type of a function such as `exp` of `dtype`.
 pub(crate) fn floating(dtype: DType) -> DType {
     if dtype.is_float() { dtype } else { FLOAT }
@@ -87,44 +70,6 @@ pub(crate) fn require(dtype: DType, kinds: &[Kind]) -> Result<DType> {
     let wanted = || kinds.iter().map(plural).collect::<Vec<_>>().join(" or ");
     ensure!(kinds.contains(&kind(dtype)), Type, "needs {}, not {}", wanted(), dtype_name(dtype));
     Ok(dtype)
-}
-
-pub(crate) fn ir_type(dtype: DType) -> Type {
-    match dtype {
-        DType::Index => Type::INDEX,
-        DType::F16 => Type::F16,
-        DType::BF16 => Type::BF16,
-        DType::F32 => Type::F32,
-        DType::F64 => Type::F64,
-        _ => Type::int(dtype.bits()),
-    }
-}
-
-fn format(dtype: DType) -> Option<FloatKind> {
-    ir_type(dtype).float_kind()
-}
-
-/// The value of a number that is no float.
-pub(crate) fn integer(number: Scalar) -> i128 {
-    let is_signed = !number.dtype().is_unsigned() && number.dtype() != DType::Bool;
-    if is_signed { sign_extend(number.bits(), number.dtype().bits()).into() } else { number.bits().into() }
-}
-
-/// The value of a number, rounded if it is a long integer.
-pub(crate) fn real(number: Scalar) -> f64 {
-    format(number.dtype()).map_or_else(|| integer(number) as f64, |format| format.decode(number.bits()))
-}
-
-/// Converts as `astype` does: floats round, and integers wrap.
-pub(crate) fn convert(number: Scalar, to: DType) -> Scalar {
-    let bits = match format(to) {
-        _ if number.dtype() == to => number.bits(),
-        Some(format) => format.encode(real(number)),
-        None if to == DType::Bool => (real(number) != 0.0).into(),
-        None if number.dtype().is_float() => real(number) as i128 as u64,
-        None => integer(number) as u64,
-    };
-    Scalar::from_bits(to, bits)
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ pub const NAME: &str = "schedule.name";
 pub const MODE: &str = "schedule.mode";
 /// The factor, the number of lanes or the axis that goes with a mode.
 pub const FACTOR: &str = "schedule.factor";
+/// On a parameter that is streamed from memory: how many bytes ahead of its reads a CPU's vector loops prefetch.
+pub const PREFETCH: &str = "schedule.prefetch";
 
 impl Mode {
     /// The mode of an affine loop. A mark that makes no sense on it counts for nothing.

@@ -10,6 +10,7 @@ use tegula_dialects::{affine, llvm, memref, tile, vector};
 use tegula_ir::builtin::UnrealizedConversionCast;
 use tegula_ir::limits::recurse;
 use tegula_ir::{Builder, DYNAMIC, Ir, Op, Point, Result, Type, TypeKind, Use, Value, pass};
+use tegula_loops::marks::PREFETCH;
 
 use super::marks::{is_for_cores, vector_lanes};
 use super::{SCRATCH, alignment};
@@ -100,7 +101,7 @@ fn lower_buffer(ir: &mut Ir, op: Op) -> Result {
             return Err(ir.error(access, format!("`{}` of a tile's buffer cannot be lowered", ir.name(access))));
         }
         let element = ir.ty(memref).element();
-        lower_access(ir, access, element, &layout);
+        lower_access(ir, access, element, &layout, None);
     }
     if ir.is::<tile::Buffer>(op) {
         ir.erase(op);
@@ -117,9 +118,18 @@ fn lower_marked_loops(ir: &mut Ir) {
         for op in ir.walk(holder).filter(|&op| ir.as_access(op).is_some()).collect::<Vec<_>>() {
             let Some(memref) = accessed(ir, op).filter(|&memref| is_plain(ir.ty(memref))) else { continue };
             let (element, layout) = (ir.ty(memref).element(), layouts.of(ir, memref, op));
-            lower_access(ir, op, in_memory(element), &layout);
+            let ahead = prefetch_distance(ir, op, memref);
+            lower_access(ir, op, in_memory(element), &layout, ahead);
         }
     }
+}
+
+/// How many bytes beyond an access to prefetch, if it is a vector loop's load from a parameter that asks for that.
+fn prefetch_distance(ir: &Ir, access: Op, memref: Value) -> Option<i64> {
+    let position = ir.arguments(ir.entry(ir.function_body()?)).iter().position(|&parameter| parameter == memref)?;
+    let bytes = ir.parameter_attr(position, PREFETCH)?.as_int()?;
+    let is_in_lanes = ir.ancestors(access).any(|holder| vector_lanes(ir, holder).is_some());
+    (bytes != 0 && is_in_lanes && ir.results(access).next().is_some()).then_some(bytes)
 }
 
 /// Whether a memref holds plain numbers in ordinary memory, at strides.
@@ -201,7 +211,7 @@ fn accessed(ir: &Ir, op: Op) -> Option<Value> {
 }
 
 /// Lowers a load or a store of memory whose elements are of type `held`.
-fn lower_access(ir: &mut Ir, op: Op, held: Type, layout: &Layout) {
+fn lower_access(ir: &mut Ir, op: Op, held: Type, layout: &Layout, ahead: Option<i64>) {
     let mut b = Builder::before(ir, op);
     let loaded = b.results(op).next().map(|result| b.ty(result));
     let operands = b.operands(op)[if loaded.is_some() { 1 } else { 2 }..].to_vec();
@@ -210,6 +220,11 @@ fn lower_access(ir: &mut Ir, op: Op, held: Type, layout: &Layout) {
     let position = layout.position(&mut b, &indices);
     let position = b.cast_int(position, Type::I64);
     let address = b.value(llvm::GetElementPtr::new(&b, layout.base, position, held));
+    if let Some(bytes) = ahead {
+        let bytes = b.int(Type::I64, bytes);
+        let later = b.value(llvm::GetElementPtr::new(&b, address, bytes, Type::I8));
+        b.build(llvm::Prefetch::read(later));
+    }
     let replacement = match loaded {
         Some(ty) => {
             let value = b.value(llvm::Load::new(address, ty.with_element(held), alignment(held)));

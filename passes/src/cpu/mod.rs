@@ -18,6 +18,8 @@ use tegula_ir::{Builder, Mapping, Op, Result, Type, Value, ensure};
 /// Marks a `memref.alloca` that belongs in the scratch memory of the thread, not on its stack.
 const SCRATCH: &str = "tile.scratch";
 
+const CACHE_LINE: i64 = 64;
+
 /// The target's vector registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Vectors {

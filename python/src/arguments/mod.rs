@@ -5,6 +5,7 @@ pub(crate) mod cuda_interface;
 pub(crate) mod dlpack;
 mod number;
 pub(crate) mod numpy;
+mod plain;
 mod pointer;
 mod torch;
 
@@ -20,6 +21,7 @@ use tegula::runtime::DType;
 use tegula_tensor::embedding;
 
 pub(crate) use self::number::Number;
+pub(crate) use self::plain::Plain;
 use crate::tensor::{Tensor, visible_strides};
 
 /// Where an array's memory is.

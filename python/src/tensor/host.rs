@@ -40,7 +40,7 @@ pub(crate) fn released<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + S
 }
 
 /// Runs a user's code for the library. That code may fork, or wait for a thread that does.
-pub(super) fn call_back<T>(work: impl for<'py> FnOnce(Python<'py>) -> PyResult<T>) -> Result<T> {
+pub(crate) fn call_back<T>(work: impl for<'py> FnOnce(Python<'py>) -> PyResult<T>) -> Result<T> {
     fork::holding(false, || Python::attach(work).map_err(Error::other))
 }
 

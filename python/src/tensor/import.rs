@@ -15,9 +15,9 @@ use super::{Tensor, convert, is_row_major, released};
 use crate::arguments::{Array, Place, Stream, cuda_interface};
 
 /// An [`Array`] that needs no GIL.
-pub(super) struct Foreign {
-    pub(super) dtype: DType,
-    pub(super) shape: SmallVec<[usize; 4]>,
+pub(crate) struct Foreign {
+    pub(crate) dtype: DType,
+    pub(crate) shape: SmallVec<[usize; 4]>,
     /// In elements.
     pub(super) strides: SmallVec<[isize; 4]>,
     pub(super) device: Device,
@@ -36,8 +36,13 @@ impl From<Array<'_>> for Foreign {
 }
 
 impl Foreign {
+    /// An array that will only be read.
+    pub(crate) fn read(object: &Bound<PyAny>) -> PyResult<Self> {
+        read(object).map(Self::from)
+    }
+
     /// A tensor with the same strides on `device`: on the array's own memory if that is there, or else on a copy.
-    pub(super) fn on(self, device: Device) -> Result<Value> {
+    pub(crate) fn on(self, device: Device) -> Result<Value> {
         let bytes = (self.span.end - self.span.start) as usize;
         // SAFETY: the keeper keeps the span, and the library reads a borrowed tensor only while an op is being called.
         let memory = unsafe { Memory::borrow(&self.device.place()?, self.span.start, bytes, self.keeper) };
@@ -91,7 +96,7 @@ fn read<'py>(object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
 /// A tensor with a copy of an array, on `device` or else on the array's own.
 #[pyfunction]
 pub(crate) fn copy_array(array: &Bound<PyAny>, device: Option<&str>) -> PyResult<Tensor> {
-    let (py, foreign) = (array.py(), Foreign::from(read(array)?));
+    let (py, foreign) = (array.py(), Foreign::read(array)?);
     let device = device.map_or(Ok(foreign.device), |name| convert::device(py, name))?;
     released(py, move || foreign.copied(device)).map(Tensor::from)
 }

@@ -20,8 +20,8 @@ use tegula_tensor::{Tensor as Value, Tracking, embedding};
 
 pub(crate) use self::dtype::DType;
 pub(crate) use self::handle::{Tensor, looks_row_major, visible_strides};
-pub(crate) use self::host::{exception, released};
-pub(crate) use self::import::{copy_array, share_array};
+pub(crate) use self::host::{call_back, exception, released};
+pub(crate) use self::import::{Foreign, copy_array, share_array};
 pub(crate) use self::registration::Registration;
 pub(crate) use self::sparse::Csr;
 pub(crate) use self::trace::Traced;
@@ -82,7 +82,7 @@ pub(crate) fn statistics(py: Python) -> PyResult<(usize, usize)> {
     released(py, || Ok(tegula_tensor::statistics())).map(|counts| (counts.kernels, counts.launches))
 }
 
-fn is_row_major(shape: &[usize], strides: &[isize]) -> bool {
+pub(crate) fn is_row_major(shape: &[usize], strides: &[isize]) -> bool {
     let step = |next: isize, (&size, &stride): (&usize, &isize)| {
         (size == 1 || stride == next).then(|| next.saturating_mul(size as isize))
     };

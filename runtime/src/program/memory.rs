@@ -140,6 +140,17 @@ impl Memory {
         }
     }
 
+    /// Some of its bytes, with no copy.
+    pub fn part(&self, range: Range<usize>) -> Result<Self> {
+        if range.start > range.end || range.end > self.bytes() {
+            return Err(error!("the bytes {range:?} are not within memory of {}", self.bytes()));
+        }
+        // SAFETY: the bytes are its own, and the clone keeps them.
+        Ok(unsafe {
+            Self::borrow(self.place(), self.address() + range.start as u64, range.len(), Box::new(self.clone()))
+        })
+    }
+
     /// Fills `into` with the bytes from `offset` on. On a GPU this waits for the work that is queued.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
         let (count, bytes) = (into.len(), self.bytes());
@@ -211,7 +222,7 @@ impl Memory {
     }
 
     /// Its bytes, if it is on the host.
-    pub(crate) fn on_host(&self) -> Option<&[u8]> {
+    pub fn on_host(&self) -> Option<&[u8]> {
         // SAFETY: the bytes last as long as it does, and only a run writes any, to memory that it has not given out.
         (*self.place() == Place::Host).then(|| unsafe { slice::from_raw_parts(self.pointer(), self.bytes()) })
     }
@@ -256,6 +267,15 @@ mod tests {
             }
         }
         assert_eq!(places[1].usage().bytes_in_use, 0);
+    }
+
+    #[test]
+    fn a_part_has_those_bytes_and_outlives_the_whole() {
+        for place in [Place::Host, Place::Gpu(Device::simulator(80))] {
+            let part = Memory::copy_of(&place, &[1, 2, 3, 4]).unwrap().part(1..3).unwrap();
+            assert_eq!(contents(&part), [2, 3]);
+            assert!(part.part(1..3).is_err());
+        }
     }
 
     #[test]

@@ -6,9 +6,7 @@
 use rustc_hash::FxHashMap;
 use tegula::dialects::arith::{self, Build as _};
 use tegula::dialects::graph::{Define, Dim, Load, Read, Reduce, Store};
-use tegula::ir::{
-    AffineExpr, AffineMap, Attr, Block, Builder, DYNAMIC, Ir, Location, Mapping, Op, Point, Type, Value, builtin,
-};
+use tegula::ir::{AffineExpr, AffineMap, Attr, Block, Builder, DYNAMIC, Ir, Location, Mapping, Op, Point, Type, Value};
 use tegula::loops::search::Estimates;
 use tegula::passes::cleanup;
 
@@ -48,8 +46,7 @@ pub(super) fn module(recipe: &Recipe) -> Ir {
     cleanup::cse(&mut function);
     cleanup::dce(&mut function);
     estimate(&mut function, recipe.estimate);
-    let body = |b: &mut Builder| b.region(&[], |b, _| _ = b.insert(function));
-    Ir::build(Location::Unknown, |b| builtin::Module { sym_name: None, body: body(b) })
+    tegula_base::kernel::module_of(function)
 }
 
 fn memref(&Buffer { dtype, rank, is_packed }: &Buffer) -> Type {

@@ -9,7 +9,7 @@ mod symbols;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
-use std::{env, fs, path::Path, thread};
+use std::thread;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -19,7 +19,6 @@ use tegula::loops::search::Strategy;
 use tegula::{Entry, Target};
 
 pub(crate) use self::recipe::{Call, Passed, Recipe};
-use crate::error::error;
 use crate::{Result, host, lock};
 
 type Routines<K> = LazyLock<Mutex<FxHashMap<Target, FxHashMap<K, Arc<Routine>>>>>;
@@ -66,9 +65,7 @@ fn routine(recipe: &Recipe, target: Target) -> Result<Arc<Routine>> {
     if let Some(known) = lock(&BY_TEXT).entry(target).or_default().get(&text) {
         return Ok(known.clone());
     }
-    if let Some(folder) = env::var_os("TEGULA_DUMP").filter(|folder| !folder.is_empty()) {
-        dump(folder.as_ref(), &text)?;
-    }
+    tegula_base::kernel::dump(&text)?;
     let routine = Arc::new(compile(module, target)?);
     Ok(lock(&BY_TEXT).entry(target).or_default().entry(text).or_insert(routine).clone())
 }
@@ -80,13 +77,6 @@ fn compile(mut module: Ir, target: Target) -> Result<Routine> {
         compiler.autoschedule(&mut module, if target.is_gpu() { Strategy::Beam } else { Strategy::Guess }, 0)?;
         compiler.routine(module, &entry)
     })
-}
-
-fn dump(folder: &Path, text: &str) -> Result<()> {
-    static WRITTEN: AtomicUsize = AtomicUsize::new(0);
-    let path = folder.join(format!("kernel-{}.mlir", WRITTEN.fetch_add(1, Relaxed)));
-    let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text));
-    written.map_err(|cause| error!(Run, "cannot write `{}`, as TEGULA_DUMP asks: {cause}", path.display()))
 }
 
 /// How many kernels this process has made of recorded ops, with the cache's help or without.

@@ -6,11 +6,15 @@ use tegula_dialects::{arith, memref};
 use tegula_ir::{Attr, DYNAMIC, Definition, Ir, Value};
 use tegula_sets::{Atom, Var};
 
-use crate::tree::{Program, Variable};
+use crate::marks::PREFETCH;
+use crate::tree::{Buffer, Program, Storage, Variable};
 
 /// A likely value for each symbol of a program.
 #[derive(Clone, Debug, Default)]
-pub struct Estimates(Arc<[i64]>);
+pub struct Estimates {
+    values: Arc<[i64]>,
+    is_streamed: bool,
+}
 
 /// The estimate of a size that nothing is known about.
 const UNKNOWN_SIZE: i64 = 1024;
@@ -35,7 +39,17 @@ impl Estimates {
                 if is_start { 0 } else { UNKNOWN_SIZE }
             }),
         };
-        Self(program.variables.iter().enumerate().map(estimate).collect())
+        let is_stream = |buffer: &Buffer| match buffer.storage {
+            Storage::Outer(memref) => attribute(ir, memref, PREFETCH).is_some(),
+            _ => false,
+        };
+        let values = program.variables.iter().enumerate().map(estimate).collect();
+        Self { values, is_streamed: program.buffers.iter().any(is_stream) }
+    }
+
+    /// Whether the program reads a parameter that is [prefetched](PREFETCH), and so is in no cache however small it is.
+    pub(crate) fn is_streamed(&self) -> bool {
+        self.is_streamed
     }
 
     /// What the parameters of the function `ir` say of a variable, if anything.
@@ -49,14 +63,18 @@ impl Estimates {
 
     /// The estimate of a symbol.
     pub fn of(&self, symbol: Var) -> i64 {
-        self.0.get(symbol.0 as usize).copied().unwrap_or(UNKNOWN_SIZE)
+        self.values.get(symbol.0 as usize).copied().unwrap_or(UNKNOWN_SIZE)
     }
 }
 
 fn given(ir: &Ir, value: Value) -> Option<&Attr> {
+    attribute(ir, value, Estimates::ATTRIBUTE)
+}
+
+fn attribute<'a>(ir: &'a Ir, value: Value, name: &str) -> Option<&'a Attr> {
     let Definition::Argument(block, position) = ir.definition(value) else { return None };
     let is_parameter = block == ir.entry(ir.function_body()?);
-    ir.parameter_attr(position as usize, Estimates::ATTRIBUTE).filter(|_| is_parameter)
+    ir.parameter_attr(position as usize, name).filter(|_| is_parameter)
 }
 
 fn size(ir: &Ir, buffer: Value, dimension: usize) -> Option<i64> {

@@ -12,9 +12,7 @@ use super::element::needs_scalar_lowering;
 use super::nest::{Index, Scope, long_axes};
 use super::scratch::linearize;
 use super::{Lowering, is_tile};
-use crate::cpu::{alignment, recompute_by};
-
-const CACHE_LINE: i64 = 64;
+use crate::cpu::{CACHE_LINE, alignment, recompute_by};
 
 /// The most cache lines that one register block asks for. More would fill the queue of misses and stall it.
 const LINES_A_BLOCK: i64 = 48;

@@ -9,7 +9,7 @@ use super::clamps::Interior;
 use super::spaced::Spaced;
 use super::strides::Stride;
 use super::widen::Widener;
-use crate::cpu::alignment;
+use crate::cpu::{CACHE_LINE, alignment};
 
 /// Where the lanes of an access are.
 #[derive(Clone, Copy)]
@@ -69,6 +69,22 @@ impl Widener<'_> {
                 b.values(llvm::MaskedScatter::new(value, each, mask, align))
             }
         });
+    }
+
+    /// Prefetches each cache line of lanes that are close together. It is only a hint, so for others the first lane will
+    /// do, or none.
+    pub(super) fn prefetch(&self, b: &mut Builder, prefetch: llvm::Prefetch) {
+        if !self.has_first_lane(prefetch.address) {
+            return;
+        }
+        let step = self.strides.of(prefetch.address).step().filter(|step| (1..CACHE_LINE).contains(step));
+        let first = self.scalars.get(prefetch.address);
+        b.build(llvm::Prefetch { address: first, ..prefetch });
+        for offset in (CACHE_LINE..step.unwrap_or(0) * self.lanes).step_by(CACHE_LINE as usize) {
+            let offset = b.int(Type::I64, offset);
+            let address = b.value(llvm::GetElementPtr::new(b, first, offset, Type::I8));
+            b.build(llvm::Prefetch { address, ..prefetch });
+        }
     }
 
     /// The condition under which a `select` takes a value, if that is its only use, as with a constant boundary.

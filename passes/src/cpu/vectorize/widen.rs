@@ -103,10 +103,7 @@ impl<'a> Widener<'a> {
             let results = recurse(|| self.inner_loop(b, &inner, mask));
             self.vectors.extend(b.results(op).zip(results));
         } else if let Some(prefetch) = b.get::<llvm::Prefetch>(op) {
-            // A prefetch is only a hint, so one for the first lane will do, or none.
-            if self.has_first_lane(prefetch.address) {
-                b.clone_op(op, &mut self.scalars);
-            }
+            self.prefetch(b, prefetch);
         } else if is_uniform && (self.has_active_lane || b.is_speculatable(op)) {
             b.clone_op(op, &mut self.scalars);
             self.settled.extend(b.results(op).filter(|&result| self.strides.of(result) != Stride::Uniform));

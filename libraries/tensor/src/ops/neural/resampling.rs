@@ -100,7 +100,7 @@ impl Change {
             };
             [(centre as usize, 1.0 - centre.fract()), (last.min(centre as usize + 1), centre.fract())]
         };
-        self.mixed(x, &(0..self.new).flat_map(neighbours).collect::<Vec<_>>(), Body::fixed)
+        self.mixed(x, &(0..self.new).flat_map(neighbours).collect::<Vec<_>>(), |b, size| b.fixed(size))
     }
 
     fn averaged(self, x: &Tensor) -> Result<Tensor> {

@@ -237,6 +237,8 @@ impl Walk<'_> {
                     Some(stride @ -4..=4) => {
                         (cycles + 0.5) * stride.abs() as f64 * self.vector_work(own, buffer.element)
                     }
+                    // No processor gathers narrow numbers, so each lane is taken out, loaded and put back.
+                    _ if buffer.element.bytes().is_some_and(|bytes| bytes < 4) => (cycles + 2.0) * frame.group,
                     _ => (cycles + 0.8) * frame.group,
                 },
             };

@@ -140,10 +140,10 @@ impl CostModel for Cpu {
         let mut all = Footprint::default();
         let nests: Vec<_> = program.body.iter().map(|node| walk.body(std::slice::from_ref(node), &mut all)).collect();
 
-        // A program whose data all fits in a cache is taken to find it there.
+        // A program whose data all fits in a cache is taken to find it there, unless it says otherwise.
         let volume = all.volume(&walk.shapes);
         let time = |nest: &Usage| {
-            let missed = |cache: &usize| !walk.fits(volume, *cache, nest.cores());
+            let missed = |cache: &usize| estimates.is_streamed() || !walk.fits(volume, *cache, nest.cores());
             let waiting = |caches: Range<usize>| caches.filter(missed).map(|cache| nest.waits[cache]).sum::<f64>();
             let [near, far] = [0..FILLS.len(), FILLS.len()..nest.waits.len()].map(waiting);
             let busy = overlapped(nest.cycles, near / FILLS.len() as f64, NEAR_OVERLAP);

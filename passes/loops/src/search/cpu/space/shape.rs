@@ -17,6 +17,9 @@ use crate::tree::{Access, LoopName, Mode, Node, Statement, Storage};
 const LONG_TILES: [u32; 3] = [64, 256, 1024];
 const SHORT_TILES: [u32; 4] = [4, 16, 32, 128];
 
+/// Those along memory where a parameter is prefetched, which pays only in runs that are longer than the distance.
+const STREAM_TILES: [u32; 2] = [16384, 4096];
+
 /// The rows of a tile, as a first guess, when other stages are to be computed in it.
 const STRIP: u32 = 32;
 
@@ -193,8 +196,10 @@ fn tile_size(cpu: Cpu, nest: Nest, count: usize, position: usize, wants_tiles: b
         };
         let is_enough = |&size: &u32| size <= STRIP && trips >= f64::from(size) * STRIPS_EACH * f64::from(cpu.cores);
         let strip = SHORT_TILES.into_iter().rfind(is_enough).unwrap_or(SHORT_TILES[0]);
-        let guess = wants_tiles.then_some(if position + 1 == count { LONG_TILES[2] } else { strip });
-        let sizes = if position + 1 == count && count > 1 || is_innermost { &LONG_TILES[..] } else { &SHORT_TILES };
+        let is_stream = draft.estimates().is_streamed() && trips >= f64::from(STREAM_TILES[0]);
+        let long = if is_stream { &STREAM_TILES[..] } else { &LONG_TILES };
+        let guess = wants_tiles.then_some(if position + 1 == count { long[long.len() - 1] } else { strip });
+        let sizes = if position + 1 == count && count > 1 || is_innermost { long } else { &SHORT_TILES };
         let others = sizes.iter().filter(|&&size| Some(size) != guess && f64::from(size) * 1.5 <= trips);
         guess.into_iter().map(tile).chain([Choice::steps([])]).chain(others.copied().map(tile)).collect()
     })

@@ -46,7 +46,8 @@ impl Error {
     }
 
     /// Blames `op`, rather than any op that it is made of.
-    pub(crate) fn within(self, op: &str) -> Self {
+    #[doc(hidden)]
+    pub fn within(self, op: &str) -> Self {
         Self { op: Some(op.into()), ..self }
     }
 }
@@ -78,18 +79,22 @@ impl From<tegula::ir::Diagnostic> for Error {
 }
 
 /// Makes an [`Error`] of a kind, as `format!` makes a string.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! error {
     ($kind:ident, $($format:tt)*) => { $crate::Error::new($crate::ErrorKind::$kind, format!($($format)*)) };
 }
 
 /// Returns an [`Error`] of a kind unless a condition holds.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)*) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::error!($($error)*));
+            return Err($crate::error!($($error)*));
         }
     };
 }
 
-pub(crate) use {ensure, error};
+pub use crate::{ensure, error};

@@ -4,11 +4,11 @@ use tegula::dialects::arith::{self, Build as _};
 
 use super::Expr;
 use crate::DType;
-use crate::types::{ir_type, working};
+use crate::number::{ir_type, working};
 
 impl Expr<'_> {
     /// Floats round to the nearest, or toward zero if they become integers. Integers wrap.
-    pub(crate) fn cast(self, to: DType) -> Self {
+    pub fn cast(self, to: DType) -> Self {
         let (from, body, value, ty) = (self.dtype(), self.body, self.value(), ir_type(to));
         match (from.is_float(), to.is_float()) {
             _ if from == to => self,
@@ -47,7 +47,7 @@ impl Expr<'_> {
     }
 
     /// The number of another type, as wide, that has the same bits.
-    pub(crate) fn bitcast(self, to: DType) -> Self {
+    pub fn bitcast(self, to: DType) -> Self {
         match ir_type(self.dtype()) == ir_type(to) {
             true => Expr::new(self.body, self.value(), to),
             false => self.body.op(to, arith::Bitcast::new(self.value(), ir_type(to))),

@@ -1,4 +1,4 @@
-//! Where tensors are kept and computed.
+//! Where data is kept and computed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,7 +12,7 @@ use tegula::runtime::program::Place;
 use crate::error::error;
 use crate::{Error, Result, lock};
 
-/// Where a tensor is. It is written `cpu`, `sim`, `cuda` or `cuda:1`.
+/// Where data is, and kernels run. It is written `cpu`, `sim`, `cuda` or `cuda:1`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
@@ -45,7 +45,8 @@ impl Device {
     }
 
     /// The machine that its kernels are compiled for.
-    pub(crate) fn target(self) -> Result<Target> {
+    #[doc(hidden)]
+    pub fn target(self) -> Result<Target> {
         match self.place()? {
             Place::Host => Ok(Target::Cpu),
             Place::Gpu(gpu) => Ok(Target::best_for(&gpu)?),

@@ -1,4 +1,4 @@
-//! How this library uses the compiler and the runtime, and what a host such as Python may change of that.
+//! How the libraries use the compiler and the runtime, and what a host such as Python may change of that.
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
@@ -9,15 +9,15 @@ use tegula::ir::{self, Registry};
 use tegula::runtime::program::{Memory, Place, Program};
 use tegula::{Compiler, Target};
 
-use crate::{Result, kernel};
+use crate::Result;
 
-pub(crate) static REGISTRY: LazyLock<Registry> = LazyLock::new(tegula::standard);
+pub static REGISTRY: LazyLock<Registry> = LazyLock::new(tegula::standard);
 
 static HOST: OnceLock<Box<dyn Host>> = OnceLock::new();
 
 static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 
-/// A program that this library is embedded in.
+/// A program that the libraries are embedded in.
 pub trait Host: Send + Sync {
     /// Calls `work` once, with `compiler` as the host would have it.
     fn compile(&self, compiler: Compiler, work: &mut dyn FnMut(&Compiler));
@@ -31,19 +31,23 @@ pub fn set_host(host: impl Host + 'static) {
     HOST.get_or_init(|| Box::new(host));
 }
 
-pub(crate) fn poll() -> Result<()> {
+pub fn poll() -> Result<()> {
     HOST.get().map_or(Ok(()), |host| host.poll())
 }
 
-pub(crate) fn with_compiler<T>(target: Target, work: impl FnOnce(&Compiler) -> ir::Result<T>) -> Result<T> {
-    let compiler = Compiler::new(&REGISTRY, target);
+pub fn with_compiler<T>(target: Target, work: impl FnOnce(&Compiler) -> ir::Result<T>) -> Result<T> {
+    hosted(Compiler::new(&REGISTRY, target), work)
+}
+
+/// Calls `work` with `compiler` as the host would have it.
+pub(crate) fn hosted<T>(compiler: Compiler, work: impl FnOnce(&Compiler) -> ir::Result<T>) -> Result<T> {
     let Some(host) = HOST.get() else { return Ok(work(&compiler)?) };
     let (mut work, mut result) = (Some(work), None);
     host.compile(compiler, &mut |compiler| result = work.take().map(|work| work(compiler)));
     Ok(result.expect("a host does the work once")?)
 }
 
-pub(crate) fn run(program: &Program, place: &Place, inputs: &[Memory]) -> Result<Vec<Memory>> {
+pub fn run(program: &Program, place: &Place, inputs: &[Memory]) -> Result<Vec<Memory>> {
     let interruption = Cell::new(None);
     let attend = || match poll() {
         Ok(()) => ControlFlow::Continue(()),
@@ -57,17 +61,7 @@ pub(crate) fn run(program: &Program, place: &Place, inputs: &[Memory]) -> Result
     interruption.into_inner().map_or_else(|| Ok(outputs?), Err)
 }
 
-/// What this process has done so far.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// The kernels that it has made of recorded ops, whether or not the cache had their code.
-    pub kernels: usize,
-    /// The times that it has run a kernel.
-    pub launches: usize,
-}
-
-/// The counts so far. Two of them show how well some ops fuse, or whether they compile anything new.
-pub fn statistics() -> Statistics {
-    Statistics { kernels: kernel::count(), launches: LAUNCHES.load(Relaxed) }
+/// How many kernels [`run`] has launched in this process.
+pub fn launches() -> usize {
+    LAUNCHES.load(Relaxed)
 }

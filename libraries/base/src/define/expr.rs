@@ -11,14 +11,14 @@ use crate::DType;
 
 /// A number of a known type. The operands of an op must be of one type, or be literals.
 #[derive(Clone, Copy)]
-pub(crate) struct Expr<'b> {
+pub struct Expr<'b> {
     pub(super) body: &'b Body,
     value: Value,
     dtype: DType,
 }
 
 /// An expression, or a literal that takes the type of the one beside it.
-pub(crate) trait Operand<'b>: Copy {
+pub trait Operand<'b>: Copy {
     fn beside(self, other: Expr<'b>) -> Expr<'b>;
 }
 
@@ -41,7 +41,7 @@ literals!(f64 as f64, i32 as i64, i64 as i64, usize as i64);
 
 macro_rules! functions {
     ($($name:ident: $op:ident),*) => {
-        $(pub(crate) fn $name(self) -> Self {
+        $(pub fn $name(self) -> Self {
             self.same(math::$op::new(self.value))
         })*
     };
@@ -49,7 +49,7 @@ macro_rules! functions {
 
 macro_rules! comparisons {
     ($($name:ident: $float:ident $signed:ident $unsigned:ident),*) => {
-        $(pub(crate) fn $name(self, other: impl Operand<'b>) -> Self {
+        $(pub fn $name(self, other: impl Operand<'b>) -> Self {
             let (lhs, rhs) = (self.value, other.beside(self).value);
             let integer = if self.is_signed() { IntPredicate::$signed } else { IntPredicate::$unsigned };
             match self.dtype.is_float() {
@@ -65,16 +65,16 @@ impl<'b> Expr<'b> {
         Self { body, value, dtype }
     }
 
-    pub(crate) fn value(self) -> Value {
+    pub fn value(self) -> Value {
         self.value
     }
 
-    pub(crate) fn dtype(self) -> DType {
+    pub fn dtype(self) -> DType {
         self.dtype
     }
 
     /// `operand`, as an expression of this one's type.
-    pub(crate) fn like(self, operand: impl Operand<'b>) -> Self {
+    pub fn like(self, operand: impl Operand<'b>) -> Self {
         operand.beside(self)
     }
 
@@ -97,31 +97,31 @@ impl<'b> Expr<'b> {
         eq: Oeq Eq Eq, ne: Une Ne Ne, lt: Olt Slt Ult, le: Ole Sle Ule, gt: Ogt Sgt Ugt, ge: Oge Sge Uge
     }
 
-    pub(crate) fn is_nan(self) -> Self {
+    pub fn is_nan(self) -> Self {
         self.ne(self)
     }
 
     /// `yes` where this is true, and otherwise `no`, which may be a literal.
-    pub(crate) fn select(self, yes: Self, no: impl Operand<'b>) -> Self {
+    pub fn select(self, yes: Self, no: impl Operand<'b>) -> Self {
         yes.same(arith::Select::new(self.value, yes.value, no.beside(yes).value))
     }
 
-    pub(crate) fn combine(self, combine: Combine, other: impl Operand<'b>) -> Self {
+    pub fn combine(self, combine: Combine, other: impl Operand<'b>) -> Self {
         let (kind, other) = (combine.kind(self.dtype), other.beside(self).value);
         Self { value: self.body.build(|b| kind.combine(b, self.value, other)), ..self }
     }
 
     /// NaN if either is.
-    pub(crate) fn max(self, other: impl Operand<'b>) -> Self {
+    pub fn max(self, other: impl Operand<'b>) -> Self {
         self.combine(Combine::Max, other)
     }
 
     /// NaN if either is.
-    pub(crate) fn min(self, other: impl Operand<'b>) -> Self {
+    pub fn min(self, other: impl Operand<'b>) -> Self {
         self.combine(Combine::Min, other)
     }
 
-    pub(crate) fn abs(self) -> Self {
+    pub fn abs(self) -> Self {
         match self.dtype.is_float() {
             true => self.same(math::AbsF::new(self.value)),
             false if self.is_signed() => self.max(-self),
@@ -129,20 +129,20 @@ impl<'b> Expr<'b> {
         }
     }
 
-    pub(crate) fn atan2(self, x: Self) -> Self {
+    pub fn atan2(self, x: Self) -> Self {
         self.same(math::Atan2::new(self.value, x.value))
     }
 
-    pub(crate) fn copysign(self, sign: Self) -> Self {
+    pub fn copysign(self, sign: Self) -> Self {
         self.same(math::CopySign::new(self.value, sign.value))
     }
 
-    pub(crate) fn powf(self, power: Self) -> Self {
+    pub fn powf(self, power: Self) -> Self {
         self.same(math::PowF::new(self.value, power.value))
     }
 
     /// Rounds toward minus infinity. Of integers.
-    pub(crate) fn floor_div(self, divisor: impl Operand<'b>) -> Self {
+    pub fn floor_div(self, divisor: impl Operand<'b>) -> Self {
         let divisor = divisor.beside(self);
         if self.dtype == DType::Index && divisor.is_positive_literal() {
             return self.same(arith::FloorDivSI::new(self.value, divisor.value));
@@ -152,7 +152,7 @@ impl<'b> Expr<'b> {
     }
 
     /// The remainder that has the divisor's sign. That of `%` has the dividend's.
-    pub(crate) fn modulo(self, divisor: impl Operand<'b>) -> Self {
+    pub fn modulo(self, divisor: impl Operand<'b>) -> Self {
         let divisor = divisor.beside(self);
         if self.dtype == DType::Index && divisor.is_positive_literal() {
             return self - self.floor_div(divisor) * divisor;

@@ -1,39 +1,51 @@
 //! The tensors of a definition, and their sizes.
 
 use tegula::dialects::arith::{AddI, FloorDivSI, MulI, SubI};
-use tegula::dialects::graph::{Boundary, Dim, Read};
+use tegula::dialects::graph::{Boundary, Dim, Names, Read};
 use tegula::ir::{AffineExpr, AffineMap, AffineOperator, DYNAMIC, Ir, Value};
 
 use super::{Body, Expr};
-use crate::{DType, Tensor};
+use crate::DType;
 
 /// The size of an axis or of a loop.
 #[derive(Clone, Copy)]
-pub(crate) struct Size<'b> {
+pub struct Size<'b> {
     body: &'b Body,
     /// What it is in this call.
     now: usize,
     /// Unless it is fixed.
     value: Option<Value>,
+    /// What a schedule calls a loop of this size, or nothing.
+    name: &'static str,
 }
 
 impl<'b> Size<'b> {
     pub(super) fn new(body: &'b Body, now: usize, value: Option<Value>) -> Self {
-        Self { body, now, value }
+        Self { body, now, value, name: "" }
+    }
+
+    /// The same size, for a loop that schedules know by `name`.
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub(super) fn names(sizes: &[Self]) -> Names {
+        let named = sizes.iter().rposition(|size| !size.name.is_empty()).map_or(0, |last| last + 1);
+        sizes[..named].iter().map(|size| size.name).collect()
     }
 
     /// A size that is worked out inside a body, such as the length of a sparse row. Only a reduction may have one.
-    pub(crate) fn computed(size: Expr<'b>) -> Self {
+    pub fn computed(size: Expr<'b>) -> Self {
         Self::new(size.body, 0, Some(size.value()))
     }
 
     /// The size as an `index`.
-    pub(crate) fn expr(self) -> Expr<'b> {
+    pub fn expr(self) -> Expr<'b> {
         self.value.map_or_else(|| self.body.index(self.now as i64), |value| Expr::new(self.body, value, DType::Index))
     }
 
     /// A shape, and the values of its dynamic entries.
-    pub(super) fn mixed(sizes: &[Self]) -> (Vec<i64>, Vec<Value>) {
+    pub(crate) fn mixed(sizes: &[Self]) -> (Vec<i64>, Vec<Value>) {
         let shape = sizes.iter().map(|size| if size.value.is_some() { DYNAMIC } else { size.now as i64 }).collect();
         (shape, sizes.iter().filter_map(|size| size.value).collect())
     }
@@ -41,7 +53,7 @@ impl<'b> Size<'b> {
 
 /// A tensor inside a definition: one of its inputs, or something that it has defined.
 #[derive(Clone, Copy)]
-pub(crate) struct Array<'b> {
+pub struct Array<'b> {
     body: &'b Body,
     value: Value,
     dtype: DType,
@@ -56,44 +68,48 @@ impl<'b> Array<'b> {
         Self { body, value, dtype, shape: shapes.len() - 1 }
     }
 
-    pub(super) fn parameter(body: &'b Body, source: Value, tensor: &Tensor) -> Self {
-        let size = |(axis, &now)| Size::new(body, now, Some(body.build_first(|b| b.value(Dim { source, axis }))));
-        Self::new(body, source, tensor.dtype(), &tensor.shape().iter().enumerate().map(size).collect::<Vec<_>>())
+    /// A tensor of the function's own block, which has this shape in this call.
+    pub(crate) fn of(body: &'b Body, source: Value, dtype: DType, shape: &[usize]) -> Self {
+        let dimension =
+            |axis| body.build_first(|b| (b.ty(source).shape()[axis] == DYNAMIC).then(|| b.value(Dim { source, axis })));
+        let sizes: Vec<_> =
+            shape.iter().enumerate().map(|(axis, &now)| Size::new(body, now, dimension(axis))).collect();
+        Self::new(body, source, dtype, &sizes)
     }
 
-    pub(crate) fn value(self) -> Value {
+    pub fn value(self) -> Value {
         self.value
     }
 
-    pub(crate) fn dtype(self) -> DType {
+    pub fn dtype(self) -> DType {
         self.dtype
     }
 
-    pub(crate) fn sizes(self) -> Vec<Size<'b>> {
+    pub fn sizes(self) -> Vec<Size<'b>> {
         self.body.0.borrow().shapes[self.shape].iter().map(|&(now, value)| Size::new(self.body, now, value)).collect()
     }
 
-    pub(crate) fn size(self, axis: usize) -> Size<'b> {
+    pub fn size(self, axis: usize) -> Size<'b> {
         self.sizes()[axis]
     }
 
     /// Its shape in this call.
-    pub(crate) fn shape(self) -> Vec<usize> {
+    pub fn shape(self) -> Vec<usize> {
         self.sizes().iter().map(|size| size.now).collect()
     }
 
     /// The element at `index`. A subscript that was read from a tensor is clamped; any other must be in range.
-    pub(crate) fn at(self, index: &[Expr<'b>]) -> Expr<'b> {
+    pub fn at(self, index: &[Expr<'b>]) -> Expr<'b> {
         self.read(index, None, None)
     }
 
     /// The element at `index`, or `fill` beyond the edges.
-    pub(crate) fn at_or(self, index: &[Expr<'b>], fill: Expr<'b>) -> Expr<'b> {
+    pub fn at_or(self, index: &[Expr<'b>], fill: Expr<'b>) -> Expr<'b> {
         self.read(index, Some(Boundary::Constant), Some(fill.value()))
     }
 
     /// The element at `index`, or the one that `boundary` puts there.
-    pub(crate) fn at_within(self, index: &[Expr<'b>], boundary: Boundary) -> Expr<'b> {
+    pub fn at_within(self, index: &[Expr<'b>], boundary: Boundary) -> Expr<'b> {
         self.read(index, Some(boundary), None)
     }
 
@@ -126,7 +142,7 @@ fn affine(ir: &Ir, value: Value, operands: &mut Vec<Value>) -> AffineExpr {
 }
 
 /// The dimension that `value` is among `operands`, which it joins if need be.
-pub(crate) fn dimension(value: Value, operands: &mut Vec<Value>) -> AffineExpr {
+pub fn dimension(value: Value, operands: &mut Vec<Value>) -> AffineExpr {
     AffineExpr::Dim(operands.iter().position(|&operand| operand == value).unwrap_or_else(|| {
         operands.push(value);
         operands.len() - 1

@@ -1,14 +1,8 @@
-//! Writing an op's definition. Each call builds an op of the `graph`, `arith` or `math` dialect.
+//! Writing a function in the `graph` dialect. Each call builds an op of that dialect, or of `arith` or `math`.
 //!
 //! ```text
-//! graph(|b| {
-//!     let (x, y) = (b.input(x), b.input(y));
-//!     b.define(&[x.size(0)], |i| b.sum(&[x.size(1)], |k| x.at(&[i[0], k[0]]) * y.at(k)))
-//! })
+//! b.define(&[x.size(0)], |i| b.sum(&[x.size(1)], |k| x.at(&[i[0], k[0]]) * y.at(k)))
 //! ```
-//!
-//! What is a parameter can change with no new kernel: the inputs, their sizes, [`Body::size`], [`Body::offset`] and
-//! [`Body::number`]. A literal or a [`Body::fixed`] size is compiled in.
 
 mod array;
 mod convert;
@@ -22,27 +16,25 @@ use tegula::dialects::graph::{Define, Names, Reduce, Scan, Scatter, Yield};
 use tegula::ir::{Attr, Block, Builder, DYNAMIC, Ir, Location, OpDef, Point, Region, Type, Value};
 use tegula::runtime::Scalar;
 
-pub(crate) use self::array::{Array, Size, dimension};
-pub(crate) use self::expr::Expr;
-use crate::types::{convert, ir_type};
-use crate::{DType, Tensor};
+pub use self::array::{Array, Size, dimension};
+pub use self::expr::Expr;
+use crate::DType;
+use crate::number::{convert, ir_type};
 
 /// A function that is being built. It gains a parameter for each thing that it is given.
-pub(crate) struct Body(RefCell<Draft>);
+pub struct Body(RefCell<Draft>);
 
 struct Draft {
     function: Ir,
     /// Where the next op goes.
     block: Block,
-    inputs: Vec<Tensor>,
-    sizes: Vec<i64>,
     /// For each array, each size and the value that has it, unless it is fixed.
     shapes: Vec<Vec<(usize, Option<Value>)>>,
 }
 
 /// How a reduction, a scan or a scatter combines numbers of any type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Combine {
+pub enum Combine {
     Sum,
     Product,
     /// NaN wins, as it does in `Min`.
@@ -51,7 +43,7 @@ pub(crate) enum Combine {
 }
 
 impl Combine {
-    pub(crate) fn kind(self, dtype: DType) -> AtomicKind {
+    pub fn kind(self, dtype: DType) -> AtomicKind {
         use AtomicKind::*;
         let [float, signed, unsigned, boolean] = match self {
             Self::Sum => [AddF, AddI, AddI, OrI],
@@ -69,7 +61,7 @@ impl Combine {
 }
 
 /// A function with no parameters and no ops yet, and its block.
-pub(crate) fn empty_function(name: &str) -> (Ir, Block) {
+pub fn empty_function(name: &str) -> (Ir, Block) {
     let ty = Type::function(Vec::new(), Vec::new());
     let function = Ir::build(Location::Unknown, |b| func::Func::new(name, ty, b.region(&[], |_, _| {})));
     let block = function.entry(function.regions(function.root())[0]);
@@ -77,12 +69,12 @@ pub(crate) fn empty_function(name: &str) -> (Ir, Block) {
 }
 
 /// The block of a function's body.
-pub(crate) fn entry(function: &Ir) -> Block {
+pub fn entry(function: &Ir) -> Block {
     function.entry(function.regions(function.root())[0])
 }
 
 /// Ends a function, and gives it the type that it has come to have.
-pub(crate) fn finish_function(function: &mut Ir, results: &[Value]) {
+pub fn finish_function(function: &mut Ir, results: &[Value]) {
     let block = entry(function);
     Builder::new(function, Point::End(block), Location::Unknown).build(func::Return { operands: results.to_vec() });
     let ty = Type::function(function.types(function.arguments(block)), function.types(results));
@@ -90,24 +82,18 @@ pub(crate) fn finish_function(function: &mut Ir, results: &[Value]) {
 }
 
 impl Body {
-    pub(crate) fn new() -> Self {
-        let ((function, block), (inputs, sizes, shapes)) = (empty_function("op"), Default::default());
-        Self(RefCell::new(Draft { function, block, inputs, sizes, shapes }))
+    pub fn new(name: &str) -> Self {
+        let (function, block) = empty_function(name);
+        Self(RefCell::new(Draft { function, block, shapes: Vec::new() }))
     }
 
-    /// What it has been given for its tensor parameters, and for its `index` parameters.
-    pub(crate) fn arguments(&self) -> (Vec<Tensor>, Vec<i64>) {
-        let mut draft = self.0.borrow_mut();
-        (std::mem::take(&mut draft.inputs), std::mem::take(&mut draft.sizes))
-    }
-
-    pub(crate) fn function(&self, results: &[Value]) -> Ir {
+    pub fn function(&self, results: &[Value]) -> Ir {
         let mut function = std::mem::replace(&mut self.0.borrow_mut().function, empty_function("op").0);
         finish_function(&mut function, results);
         function
     }
 
-    fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
+    pub(crate) fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
         let Draft { function, block, .. } = &mut *self.0.borrow_mut();
         build(&mut Builder::new(function, Point::End(*block), Location::Unknown))
     }
@@ -123,54 +109,39 @@ impl Body {
         Expr::new(self, self.build(|b| b.value(op)), dtype)
     }
 
-    fn parameter(&self, ty: Type) -> Value {
+    pub(crate) fn parameter(&self, ty: Type) -> Value {
         let function = &mut self.0.borrow_mut().function;
         function.add_argument(entry(function), ty)
     }
 
-    /// A parameter of a map.
-    pub(crate) fn element(&self, dtype: DType) -> Expr<'_> {
+    /// A parameter that is one number.
+    pub fn element(&self, dtype: DType) -> Expr<'_> {
         Expr::new(self, self.parameter(ir_type(dtype)), dtype)
     }
 
-    pub(crate) fn input(&self, tensor: &Tensor) -> Array<'_> {
-        self.0.borrow_mut().inputs.push(tensor.clone());
-        let ty = Type::tensor(&vec![DYNAMIC; tensor.rank()], ir_type(tensor.dtype()));
-        Array::parameter(self, self.parameter(ty), tensor)
+    /// A parameter that is a tensor of any sizes, which are these in this call.
+    pub fn tensor(&self, dtype: DType, shape: &[usize]) -> Array<'_> {
+        let source = self.parameter(Type::tensor(&vec![DYNAMIC; shape.len()], ir_type(dtype)));
+        Array::of(self, source, dtype, shape)
     }
 
-    /// A number that may differ from call to call.
-    pub(crate) fn number(&self, dtype: DType, value: impl Into<Scalar>) -> Expr<'_> {
-        self.input(&Tensor::number(convert(value.into(), dtype))).at(&[])
-    }
-
-    /// An `index` that may differ from call to call.
-    pub(crate) fn offset(&self, value: i64) -> Expr<'_> {
-        self.0.borrow_mut().sizes.push(value);
-        Expr::new(self, self.parameter(Type::INDEX), DType::Index)
-    }
-
-    /// A size that may differ from call to call.
-    pub(crate) fn size(&self, size: usize) -> Size<'_> {
-        Size::new(self, size, Some(self.offset(size as i64).value()))
-    }
-
-    pub(crate) fn sizes(&self, sizes: &[usize]) -> Vec<Size<'_>> {
-        sizes.iter().map(|&size| self.size(size)).collect()
+    /// A parameter that is a size, and is `now` in this call.
+    pub fn any_size(&self, now: usize) -> Size<'_> {
+        Size::new(self, now, Some(self.parameter(Type::INDEX)))
     }
 
     /// A size that is compiled in, such as that of a filter.
-    pub(crate) fn fixed(&self, size: usize) -> Size<'_> {
+    pub fn fixed(&self, size: usize) -> Size<'_> {
         Size::new(self, size, None)
     }
 
     /// A literal.
-    pub(crate) fn constant(&self, dtype: DType, value: impl Into<Scalar>) -> Expr<'_> {
+    pub fn constant(&self, dtype: DType, value: impl Into<Scalar>) -> Expr<'_> {
         let value = Attr::bits(ir_type(dtype), convert(value.into(), dtype).bits());
         self.op(dtype, tegula::dialects::arith::Constant { value })
     }
 
-    pub(crate) fn index(&self, value: i64) -> Expr<'_> {
+    pub fn index(&self, value: i64) -> Expr<'_> {
         Expr::new(self, self.build(|b| b.index(value)), DType::Index)
     }
 
@@ -193,17 +164,38 @@ impl Body {
     }
 
     /// The tensor of these sizes that has `element` at each index.
-    pub(crate) fn define<'b>(&'b self, sizes: &[Size<'b>], element: impl FnOnce(&[Expr<'b>]) -> Expr<'b>) -> Array<'b> {
+    pub fn define<'b>(&'b self, sizes: &[Size<'b>], element: impl FnOnce(&[Expr<'b>]) -> Expr<'b>) -> Array<'b> {
         self.define_all(sizes, |index| vec![element(index)])[0]
     }
 
     /// As [`define`](Self::define), for several tensors that share their work.
-    pub(crate) fn define_all<'b>(
+    pub fn define_all<'b>(
         &'b self,
         sizes: &[Size<'b>],
         elements: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
     ) -> Vec<Array<'b>> {
-        let ((shape, dynamic), (names, axes)) = (Size::mixed(sizes), Default::default());
+        self.stages(&[], sizes, elements)
+    }
+
+    /// As [`define`](Self::define), with a name for schedules.
+    pub fn stage<'b>(
+        &'b self,
+        name: &str,
+        sizes: &[Size<'b>],
+        element: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
+    ) -> Array<'b> {
+        self.stages(&[name], sizes, |index| vec![element(index)])[0]
+    }
+
+    /// As [`define_all`](Self::define_all), with names for schedules.
+    pub fn stages<'b>(
+        &'b self,
+        names: &[&str],
+        sizes: &[Size<'b>],
+        elements: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Array<'b>> {
+        let ((shape, dynamic), axes) = (Size::mixed(sizes), Size::names(sizes));
+        let names: Names = names.iter().copied().collect();
         let (body, elements) = self.region(&vec![DType::Index; sizes.len()], elements);
         let results = elements.iter().map(|element| Type::tensor(&shape, ir_type(element.dtype()))).collect();
         let tensors = self.build(|b| b.values(Define { sizes: dynamic, names, axes, body, results }));
@@ -215,31 +207,47 @@ impl Body {
     }
 
     /// Combines `term` at each index of a box, in any order.
-    pub(crate) fn reduce<'b>(
+    pub fn reduce<'b>(
         &'b self,
         combine: Combine,
         sizes: &[Size<'b>],
         term: impl FnOnce(&[Expr<'b>]) -> Expr<'b>,
     ) -> Expr<'b> {
-        let (body, terms) = self.region(&vec![DType::Index; sizes.len()], |index| vec![term(index)]);
-        let (dtype, (shape, sizes), combiner) = (terms[0].dtype(), Size::mixed(sizes), self.build(|b| b.new_region()));
-        let (kind, results, (inits, axes)) = (Some(combine.kind(dtype)), vec![ir_type(dtype)], Default::default());
-        self.op(dtype, Reduce { sizes, inits, shape, kind, axes, body, combiner, results })
+        self.reduce_all(combine, sizes, |index| vec![term(index)])[0]
     }
 
-    pub(crate) fn sum<'b>(&'b self, sizes: &[Size<'b>], term: impl FnOnce(&[Expr<'b>]) -> Expr<'b>) -> Expr<'b> {
+    /// As [`reduce`](Self::reduce), for several terms that share their work. They are all floats, or all of one type.
+    pub fn reduce_all<'b>(
+        &'b self,
+        combine: Combine,
+        sizes: &[Size<'b>],
+        terms: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
+        let (body, terms) = self.region(&vec![DType::Index; sizes.len()], terms);
+        let (axes, (shape, sizes), combiner) = (Size::names(sizes), Size::mixed(sizes), self.build(|b| b.new_region()));
+        let (kind, inits) = (Some(combine.kind(terms[0].dtype())), Vec::new());
+        let results = terms.iter().map(|term| ir_type(term.dtype())).collect();
+        let totals = self.build(|b| b.values(Reduce { sizes, inits, shape, kind, axes, body, combiner, results }));
+        totals.iter().zip(terms).map(|(&total, term)| Expr::new(self, total, term.dtype())).collect()
+    }
+
+    pub fn sum<'b>(&'b self, sizes: &[Size<'b>], term: impl FnOnce(&[Expr<'b>]) -> Expr<'b>) -> Expr<'b> {
         self.reduce(Combine::Sum, sizes, term)
     }
 
+    pub fn sums<'b>(&'b self, sizes: &[Size<'b>], terms: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>) -> Vec<Expr<'b>> {
+        self.reduce_all(Combine::Sum, sizes, terms)
+    }
+
     /// At each place along `axis`, the combination of the elements of `source` up to and with that one.
-    pub(crate) fn scan<'b>(&'b self, combine: Combine, source: Array<'b>, axis: usize) -> Array<'b> {
+    pub fn scan<'b>(&'b self, combine: Combine, source: Array<'b>, axis: usize) -> Array<'b> {
         let scan = Scan { source: source.value(), kind: combine.kind(source.dtype()), axis, reverse: false };
         Array::new(self, self.build(|b| b.value(scan)), source.dtype(), &source.sizes())
     }
 
     /// A copy of `into`, with an `update` for each index of a box: a value, and then where it goes. It is combined with
     /// what is there, or else replaces that. One that falls outside is dropped.
-    pub(crate) fn scatter<'b>(
+    pub fn scatter<'b>(
         &'b self,
         combine: Option<Combine>,
         into: Array<'b>,
@@ -247,7 +255,7 @@ impl Body {
         update: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
     ) -> Array<'b> {
         let kind = combine.map_or(AtomicKind::Assign, |combine| combine.kind(into.dtype()));
-        let ((shape, dynamic), axes) = (Size::mixed(sizes), Names::default());
+        let ((shape, dynamic), axes) = (Size::mixed(sizes), Size::names(sizes));
         let (body, _) = self.region(&vec![DType::Index; sizes.len()], update);
         let scatter = Scatter { into: into.value(), sizes: dynamic, shape, kind, axes, body };
         Array::new(self, self.build(|b| b.value(scatter)), into.dtype(), &into.sizes())
