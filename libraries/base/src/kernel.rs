@@ -79,6 +79,11 @@ impl Deref for Kernel {
 }
 
 impl Kernel {
+    fn new(name: &str) -> Self {
+        let (parameters, streams, estimates) = Default::default();
+        Self { body: Body::new(name), parameters, streams, estimates }
+    }
+
     /// The elements of `view`, which may have any strides.
     pub fn load(&self, view: &View, extents: &[Extent]) -> Array<'_> {
         self.load_from(self.memref(view, extents), view, extents)
@@ -236,12 +241,7 @@ impl Steps {
         name: &str,
         describe: impl for<'k> FnOnce(&'k Kernel) -> [Array<'k>; N],
     ) -> Result<[View; N]> {
-        let kernel = Kernel {
-            body: Body::new(name),
-            parameters: RefCell::default(),
-            streams: RefCell::default(),
-            estimates: RefCell::default(),
-        };
+        let kernel = Kernel::new(name);
         let views = describe(&kernel).map(|array| {
             let view = self.temporary(array.dtype(), &array.shape());
             kernel.store(array, &view);
@@ -256,6 +256,19 @@ impl Steps {
     pub fn finish(self) -> Runnable {
         Runnable { program: self.program, place: self.place }
     }
+}
+
+/// Compiles a kernel for a caller that launches it too often to describe it each time. Its parameters are the views
+/// that `describe` loads and stores, in that order.
+pub fn compile(
+    device: Device,
+    scheduling: Scheduling,
+    name: &str,
+    describe: impl FnOnce(&Kernel),
+) -> Result<Arc<Routine>> {
+    let kernel = Kernel::new(name);
+    describe(&kernel);
+    Method { target: device.target()?, scheduling, cores: None }.routine(name, kernel.finish().0)
 }
 
 /// A program and where it runs.

@@ -122,6 +122,14 @@ impl Memory {
         Ok(memory)
     }
 
+    /// Memory from the pool of `place`, aligned to 64, with what `fill` writes. That is given bytes of any value.
+    pub fn filled(place: &Place, bytes: usize, fill: impl FnOnce(&mut [u8])) -> Result<Self> {
+        let memory = Self::new(&Place::Host, bytes)?;
+        // SAFETY: the block is large enough and was cleared when it was made, and nothing else has it.
+        fill(unsafe { slice::from_raw_parts_mut(memory.pointer(), bytes) });
+        memory.to(place)
+    }
+
     /// Memory that lasts as long as `owner`. A program copies it first if a kernel needs more alignment than it has.
     ///
     /// # Safety

@@ -1,0 +1,3 @@
+//! Algebraic multigrid and Krylov methods.
+
+pub mod config;
