@@ -33,8 +33,9 @@ use crate::define::{Array, Body, Expr, Size};
 use crate::number::ir_type;
 use crate::{DType, Device, Result, error, host, lock};
 
-/// Memory answers in about the time that a core takes to work through so many bytes.
-const PREFETCH_BYTES: i64 = 4096;
+/// Memory answers in about the time that a core takes to work through so many bytes. Twice as far is slower on
+/// a Zen 3 than not prefetching.
+const PREFETCH_BYTES: i64 = 1536;
 
 /// What a kernel knows of the size of an axis.
 #[derive(Clone, Copy, Debug)]
