@@ -2,6 +2,7 @@
 //!
 //! The front end, which is Python, makes a kernel's ops through a [`builder::Builder`].
 
+mod amg;
 mod arguments;
 mod builder;
 mod device;
@@ -23,6 +24,8 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(tegula::standard);
 /// The native part of Tegula. All of it is private to the package.
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use crate::amg::{AmgMatrix, AmgSolver, amgx_configuration, read_market};
     #[pymodule_export]
     use crate::builder::{Builder, Region, Type, Value};
     #[pymodule_export]

@@ -45,6 +45,10 @@ impl Plain {
         }
     }
 
+    pub(crate) fn elements_mut<T: Element + bytemuck::Pod>(&mut self) -> PyResult<&mut [T]> {
+        if self.elements::<T>()?.is_empty() { Ok(&mut []) } else { self.bytes_mut().map(bytemuck::cast_slice_mut) }
+    }
+
     pub(crate) fn bytes_mut(&mut self) -> PyResult<&mut [u8]> {
         match self.bytes {
             _ if !self.is_writable => Err(refusal("it is read-only")),
