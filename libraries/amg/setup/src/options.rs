@@ -31,14 +31,14 @@ pub struct Classical {
     pub max_row_sum: f64,
     /// The most weights that a row of the interpolation keeps. It is 4 by default.
     pub max_weights: Option<usize>,
-    /// Weights below this part of their row's greatest are dropped. It is 0 by default.
+    /// Weights below this part of their row's greatest are dropped. It is 0.3 by default.
     pub truncation: f64,
 }
 
 impl Default for Classical {
     fn default() -> Self {
         let (selector, interpolation) = (Selector::Hmis, Interpolation::DistanceTwo);
-        Self { selector, interpolation, strength: 0.25, max_row_sum: 0.9, max_weights: Some(4), truncation: 0.0 }
+        Self { selector, interpolation, strength: 0.25, max_row_sum: 0.9, max_weights: Some(4), truncation: 0.3 }
     }
 }
 

@@ -6,27 +6,32 @@
 //! There is a queue for each measure. A point whose measure changes joins another queue without leaving the old one,
 //! and is passed over there.
 
-use std::collections::VecDeque;
-
 use super::splitting::{Links, State};
 
 /// Measures from this one up share a queue, so that a dense column does not need one for each of its entries.
-const HIGHEST: u32 = 1023;
+const HIGHEST: usize = 255;
 
-struct Queues {
+/// First in, first out: the point that reached a measure first is in line with the coarse points before it.
+#[derive(Default)]
+struct Queue {
+    points: Vec<u32>,
+    taken: usize,
+}
+
+struct Candidates<'a> {
     /// For each open point. It is 0 for the others.
-    measures: Vec<u32>,
-    queues: Vec<VecDeque<u32>>,
+    measures: &'a mut [u32],
+    queues: &'a mut [Queue; HIGHEST + 1],
     /// No queue above this one has any points.
     top: usize,
 }
 
-impl Queues {
+impl Candidates<'_> {
     #[inline(always)]
     fn set(&mut self, point: usize, measure: u32) {
         self.measures[point] = measure;
-        let queue = measure.min(HIGHEST) as usize;
-        self.queues[queue].push_back(point as u32);
+        let queue = HIGHEST.min(measure as usize);
+        self.queues[queue].points.push(point as u32);
         self.top = self.top.max(queue);
     }
 
@@ -41,39 +46,45 @@ impl Queues {
     #[inline(always)]
     fn pop(&mut self) -> Option<usize> {
         while self.top > 0 {
-            match self.queues[self.top].pop_front() {
-                Some(point) if self.measures[point as usize].min(HIGHEST) as usize == self.top => {
-                    return Some(point as usize);
-                }
-                Some(_) => {}
-                None => self.top -= 1,
+            let queue = &mut self.queues[self.top];
+            let is_current = |&point: &u32| HIGHEST.min(self.measures[point as usize] as usize) == self.top;
+            if let Some(passed) = queue.points[queue.taken..].iter().position(is_current) {
+                queue.taken += passed + 1;
+                return Some(queue.points[queue.taken - 1] as usize);
             }
+            queue.points.clear();
+            queue.taken = 0;
+            self.top -= 1;
         }
         None
     }
 }
 
 /// Decides the points from `first` on, which `states` covers. Those that no open or fine point needs stay open.
+#[inline(never)]
 pub(super) fn first_pass(links: Links, first: usize, states: &mut [State]) {
-    let queues = vec![VecDeque::new(); HIGHEST as usize + 1];
-    let mut queues = Queues { measures: vec![0; states.len()], queues, top: 0 };
+    let (sources, dependants) = (links.sources.rows(), links.dependants.rows());
+    let (mut measures, mut queues) = (vec![0; states.len()], std::array::from_fn(|_| Queue::default()));
+    let mut candidates = Candidates { measures: &mut measures, queues: &mut queues, top: 0 };
     for point in (0..states.len()).filter(|&point| states[point] == State::Open) {
-        queues.set(point, links.dependants.columns(first + point).len() as u32);
+        candidates.set(point, dependants.row(first + point).0.len() as u32);
     }
     // A point outside the block gets a number beyond its end.
-    let local = |point: usize| point.wrapping_sub(first);
-    while let Some(coarse) = queues.pop() {
-        (states[coarse], queues.measures[coarse]) = (State::Coarse, 0);
-        let mut fresh = Vec::new();
-        for fine in links.dependants.neighbours(first + coarse).map(local) {
+    let local = |&point: &u32| (point as usize).wrapping_sub(first);
+    let mut fresh = Vec::new();
+    while let Some(coarse) = candidates.pop() {
+        (states[coarse], candidates.measures[coarse]) = (State::Coarse, 0);
+        for fine in dependants.row(first + coarse).0.iter().map(local) {
             if states.get(fine) == Some(&State::Open) {
-                (states[fine], queues.measures[fine]) = (State::Fine, 0);
-                fresh.push(fine);
+                (states[fine], candidates.measures[fine]) = (State::Fine, 0);
+                fresh.push(sources.row(first + fine).0);
             }
         }
-        for fine in fresh {
-            links.sources.neighbours(first + fine).for_each(|source| queues.change(local(source), 1));
+        for needed in fresh.drain(..) {
+            needed.iter().map(local).for_each(|source| candidates.change(source, 1));
         }
-        links.sources.neighbours(first + coarse).for_each(|source| queues.change(local(source), -1));
+        if !links.are_mutual() {
+            sources.row(first + coarse).0.iter().map(local).for_each(|source| candidates.change(source, -1));
+        }
     }
 }

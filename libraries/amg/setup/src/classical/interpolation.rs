@@ -16,11 +16,21 @@ use rayon::prelude::*;
 
 use super::splitting::Splitting;
 use super::strength::Strength;
+use super::truncation::{MOST_WEIGHTS, Truncation};
 use crate::sparse::{Accumulator, NONE, Part, build};
 use crate::{Classical, Csr, Interpolation};
 
-/// No row has more weights, and no neighbour passes on more. A dense row would otherwise fill the coarse matrix.
-const MOST_WEIGHTS: usize = 128;
+/// What a point is to those that have it as a strong neighbour.
+#[derive(Clone, Copy)]
+enum Role {
+    Coarse,
+    /// It has no strong entries. Relaxation alone removes its error, which so counts as 0.
+    Fixed,
+    /// It stands for a mean of its coarse neighbours.
+    Passing,
+    /// It has no coarse neighbours, or a dense row of them, and counts as weak.
+    Lumped,
+}
 
 struct Interpolator<'a> {
     matrix: &'a Csr,
@@ -51,13 +61,14 @@ impl Interpolator<'_> {
 
     fn direct(&self) -> Csr {
         let (matrix, numbers) = (self.matrix, &self.splitting.numbers[..]);
-        build(self.shape(), matrix.height(), matrix.entries(), Vec::new, |weights, row, part| {
+        let scratch = || (Part::default(), Truncation::new(self.options));
+        build(self.shape(), matrix.height(), matrix.entries(), scratch, |(weights, truncation), row, part| {
             if numbers[row] != NONE {
                 return part.single(numbers[row], 1.0);
             }
             let (threshold, own) = (self.strength.thresholds[row], matrix.get(row, row));
             let (mut diagonal, mut opposed, mut used) = (0.0, 0.0, 0.0);
-            weights.clear();
+            let ((columns, values), mut count) = (weights.room(matrix.columns(row).len()), 0);
             for (column, value) in matrix.pairs(row) {
                 if (value > 0.0) == (own > 0.0) {
                     diagonal += value;
@@ -66,10 +77,11 @@ impl Interpolator<'_> {
                 }
                 if threshold.admits(value) && numbers[column] != NONE {
                     used += value;
-                    weights.push((numbers[column], value));
+                    (columns[count], values[count]) = (numbers[column], value);
+                    count += 1;
                 }
             }
-            self.write(weights, -diagonal * (used / opposed), part);
+            truncation.write((&columns[..count], &values[..count]), -diagonal * (used / opposed), part);
         })
     }
 
@@ -87,8 +99,10 @@ impl Interpolator<'_> {
                     let threshold = self.strength.thresholds[row];
                     let (columns, values) = part.room(matrix.columns(row).len());
                     for (column, value) in matrix.pairs(row) {
-                        (columns[count], values[count]) = (numbers[column], value);
-                        count += usize::from(threshold.admits(value) & (numbers[column] != NONE));
+                        if threshold.admits(value) && numbers[column] != NONE {
+                            (columns[count], values[count]) = (numbers[column], value);
+                            count += 1;
+                        }
                     }
                 }
                 part.end_row(count);
@@ -97,62 +111,60 @@ impl Interpolator<'_> {
     }
 
     fn distance_two(&self) -> Csr {
-        let (matrix, numbers, thresholds) = (self.matrix, &self.splitting.numbers[..], &self.strength.thresholds[..]);
         let coarse = self.coarse_entries();
-        let sums: Vec<f64> = coarse.each_row().map(|row| coarse.row(row).1.iter().sum()).collect();
-        let scratch = || (Accumulator::new(self.splitting.count), Vec::new());
-        build(self.shape(), matrix.height(), 2 * matrix.entries(), scratch, |(row_sum, weights), row, part| {
-            if numbers[row] != NONE {
-                return part.single(numbers[row], 1.0);
+        let role = |point: usize| match coarse.row(point).1 {
+            _ if self.splitting.numbers[point] != NONE => Role::Coarse,
+            _ if !self.strength.thresholds[point].admits_any() => Role::Fixed,
+            values if values.is_empty() || values.len() > MOST_WEIGHTS => Role::Lumped,
+            _ => Role::Passing,
+        };
+        let (roles, sums): (Vec<Role>, Vec<f64>) =
+            coarse.each_row().map(|point| (role(point), coarse.row(point).1.iter().sum::<f64>())).unzip();
+        let scratch = || (Accumulator::new(self.splitting.count), Part::default(), Truncation::new(self.options));
+        let (rows, work) = (self.matrix.height(), 2 * self.matrix.entries());
+        build(self.shape(), rows, work, scratch, |(accumulator, shares, truncation), row, part| match roles[row] {
+            Role::Coarse => part.single(self.splitting.numbers[row], 1.0),
+            Role::Fixed => part.end_row(0),
+            Role::Lumped | Role::Passing => {
+                let (points, factors) = shares.room(self.matrix.columns(row).len() + 1);
+                let (count, diagonal) = self.distribute(row, &roles, &sums, points, factors);
+                let weights = match count {
+                    1 => coarse.row(row),
+                    _ => accumulator.multiply((&points[..count], &factors[..count]), coarse.rows()),
+                };
+                truncation.write(weights, -diagonal, part);
             }
-            let (threshold, mut diagonal) = (thresholds[row], 0.0);
-            row_sum.add(1.0, coarse.row(row));
-            for (column, value) in matrix.pairs(row) {
-                if !thresholds[column].admits_any() {
-                    // Relaxation alone removes the error at such a point, so it counts as 0.
-                } else if !threshold.admits(value) {
-                    diagonal += value;
-                } else if numbers[column] == NONE {
-                    let (passed_on, sum) = (coarse.row(column), sums[column]);
-                    if passed_on.0.is_empty() || passed_on.0.len() > MOST_WEIGHTS {
-                        diagonal += value;
-                        continue;
-                    }
-                    let back = if self.is_symmetric { value } else { matrix.get(column, row) };
-                    let back = if (back > 0.0) == (sum > 0.0) { back } else { 0.0 };
-                    let share = value / (sum + back);
-                    diagonal += share * back;
-                    row_sum.add(share, passed_on);
-                }
-            }
-            weights.clear();
-            weights.reserve(row_sum.bound());
-            weights.extend(row_sum.drain());
-            self.write(weights, -diagonal, part);
         })
     }
 
-    /// Writes the greatest of the weights over `divisor`, scaled to have the sum that all of them had.
-    #[inline]
-    fn write(&self, weights: &mut Vec<(u32, f64)>, divisor: f64, part: &mut Part) {
-        let total: f64 = weights.iter().map(|weight| weight.1).sum();
-        let most = self.options.max_weights.map_or(MOST_WEIGHTS, |most| most.clamp(1, MOST_WEIGHTS));
-        if weights.len() > most {
-            weights.select_nth_unstable_by_key(most, |weight| (!(weight.1.abs() as f32).to_bits(), weight.0));
-            weights.truncate(most);
+    /// Lists the point itself and then its neighbours `k` with their shares `s_k`. Returns how many that makes, and the
+    /// denominator.
+    #[inline(never)]
+    fn distribute(
+        &self,
+        row: usize,
+        roles: &[Role],
+        sums: &[f64],
+        points: &mut [u32],
+        shares: &mut [f64],
+    ) -> (usize, f64) {
+        let (threshold, is_symmetric) = (self.strength.thresholds[row], self.is_symmetric);
+        let (mut count, mut diagonal) = (1, 0.0);
+        (points[0], shares[0]) = (row as u32, 1.0);
+        for (column, value) in self.matrix.pairs(row) {
+            match (roles[column], threshold.admits(value)) {
+                (Role::Fixed, _) | (Role::Coarse, true) => {}
+                (Role::Passing, true) => {
+                    let back = if is_symmetric { value } else { self.matrix.get(column, row) };
+                    let back = if (back > 0.0) == (sums[column] > 0.0) { back } else { 0.0 };
+                    let share = value / (sums[column] + back);
+                    diagonal += share * back;
+                    (points[count], shares[count]) = (column as u32, share);
+                    count += 1;
+                }
+                _ => diagonal += value,
+            }
         }
-        if self.options.truncation > 0.0 {
-            let greatest = weights.iter().fold(0.0, |greatest, weight| weight.1.abs().max(greatest));
-            weights.retain(|weight| weight.1.abs() >= self.options.truncation.min(1.0) * greatest);
-        }
-        weights.sort_unstable_by_key(|weight| weight.0);
-        let scale = total / weights.iter().map(|weight| weight.1).sum::<f64>() / divisor;
-        let (columns, values) = part.room(weights.len());
-        let mut count = 0;
-        for &(column, weight) in weights.iter() {
-            (columns[count], values[count]) = (column, weight * scale);
-            count += usize::from(weight != 0.0 && (weight * scale).is_finite());
-        }
-        part.end_row(count);
+        (count, diagonal)
     }
 }

@@ -8,6 +8,7 @@ mod first_pass;
 mod interpolation;
 mod splitting;
 mod strength;
+mod truncation;
 
 use self::splitting::Splitting;
 use self::strength::Strength;

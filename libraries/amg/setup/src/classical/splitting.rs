@@ -11,8 +11,9 @@ use super::first_pass::first_pass;
 use crate::sparse::{GRAIN, Graph, NONE};
 use crate::{Classical, Interpolation, Selector};
 
-/// The most rows in a block. Each seam costs some convergence, so blocks are large.
-const BLOCK: usize = 1 << 18;
+/// A matrix with more rows than this is cut into blocks, up to [`MOST_BLOCKS`]. Each seam costs some convergence.
+const BLOCK: usize = 1 << 16;
+const MOST_BLOCKS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -38,19 +39,25 @@ pub(super) struct Splitting {
 
 impl Splitting {
     pub fn new(sources: &Graph, options: &Classical) -> Self {
-        let links = Links { sources, dependants: &sources.transposed() };
+        let transposed = (!looks_symmetric(sources)).then(|| sources.transposed());
+        let links = Links { sources, dependants: transposed.as_ref().unwrap_or(sources) };
         let mut count = 0;
         let number = |state| {
             count += u32::from(state == State::Coarse);
             if state == State::Coarse { count - 1 } else { NONE }
         };
-        let numbers = links.split(options, BLOCK).into_iter().map(number).collect();
+        let numbers = links.split(options).into_iter().map(number).collect();
         Self { numbers, count: count as usize }
     }
 }
 
 impl Links<'_> {
-    fn split(self, options: &Classical, most_in_block: usize) -> Vec<State> {
+    /// Whether each point's dependants are its sources.
+    pub fn are_mutual(self) -> bool {
+        std::ptr::eq(self.sources, self.dependants)
+    }
+
+    fn split(self, options: &Classical) -> Vec<State> {
         let points = self.sources.height();
         // A point on which none depends is of no use as a coarse one, unless it could not be interpolated otherwise.
         let reaches_far = options.interpolation == Interpolation::DistanceTwo;
@@ -60,24 +67,34 @@ impl Links<'_> {
         };
         let mut states: Vec<State> = self.sources.each_row().map(first_state).collect();
         if options.selector == Selector::Hmis {
-            let block = points.div_ceil(points.div_ceil(most_in_block));
+            let block = points.div_ceil(points.div_ceil(BLOCK).min(MOST_BLOCKS));
             states.par_chunks_mut(block).enumerate().for_each(|(index, part)| first_pass(self, index * block, part));
             if block < points {
-                states = self.reopen_seams(&states, block, first_state);
+                self.reopen_seams(&mut states, block);
             }
         }
         self.finish(&mut states);
         states
     }
 
-    /// Keeps the coarse points that depend on none in an earlier block, and takes back every other decision.
-    fn reopen_seams(self, states: &[State], block: usize, first_state: impl Fn(usize) -> State + Sync) -> Vec<State> {
-        let decide = |point: usize| {
-            let earlier = || self.sources.neighbours(point).take_while(|&source| source < point - point % block);
-            let is_kept = states[point] == State::Coarse && earlier().all(|source| states[source] != State::Coarse);
-            if is_kept { State::Coarse } else { first_state(point) }
+    /// Takes back the coarse points that depend on one in an earlier block, and the fine points that relied on them.
+    fn reopen_seams(self, states: &mut [State], block: usize) {
+        let clashes = |first: usize| {
+            let states = &*states;
+            (first..states.len().min(first + block)).filter(move |&point| {
+                let mut earlier = self.sources.neighbours(point).take_while(|&source| source < first);
+                states[point] == State::Coarse && earlier.any(|source| states[source] == State::Coarse)
+            })
         };
-        self.sources.each_row().map(decide).collect()
+        let clashes: Vec<usize> = (block..states.len()).into_par_iter().step_by(block).flat_map_iter(clashes).collect();
+        for point in clashes {
+            states[point] = State::Open;
+            for dependant in self.dependants.neighbours(point) {
+                if states[dependant] == State::Fine {
+                    states[dependant] = State::Open;
+                }
+            }
+        }
     }
 
     /// Decides the open points by PMIS.
@@ -94,7 +111,8 @@ impl Links<'_> {
             });
             settle(&mut open, states, State::Coarse, |point, states| {
                 let yields = |other: usize| (states[other] != State::Open) | (weights[other] < weights[point]);
-                self.sources.neighbours(point).all(yields) && self.dependants.neighbours(point).all(yields)
+                self.sources.neighbours(point).all(yields)
+                    && (self.are_mutual() || self.dependants.neighbours(point).all(yields))
             });
         }
     }
@@ -111,6 +129,19 @@ fn settle(open: &mut Vec<u32>, states: &mut [State], state: State, test: impl Fn
         count += usize::from(!passed);
     }
     open.truncate(count);
+}
+
+/// Whether a hash that changes sign when a link is reversed sums to 0. That is several times cheaper than transposing,
+/// and a collision would only make the splitting a little worse.
+fn looks_symmetric(graph: &Graph) -> bool {
+    let row_sum = |point: usize| {
+        let hash = |other: usize| {
+            let mixed = ((point + other) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            (mixed ^ mixed >> 32).wrapping_mul(point.wrapping_sub(other) as u64)
+        };
+        graph.neighbours(point).map(hash).fold(0, u64::wrapping_add)
+    };
+    graph.each_row().map(row_sum).reduce(|| 0, u64::wrapping_add) == 0
 }
 
 /// A permutation of the integers that looks random, so no two weights are equal.

@@ -60,11 +60,12 @@ impl Strength {
             || (),
             |(), row, part| {
                 let ((columns, values), threshold) = (matrix.row(row), self.thresholds[row]);
-                let (strong, _) = part.room(columns.len());
-                let mut count = 0;
+                let (strong, mut count) = (part.room(columns.len()).0, 0);
                 for (&column, &value) in columns.iter().zip(values) {
-                    strong[count] = column;
-                    count += usize::from(threshold.admits(value));
+                    if threshold.admits(value) {
+                        strong[count] = column;
+                        count += 1;
+                    }
                 }
                 part.end_row(count);
             },

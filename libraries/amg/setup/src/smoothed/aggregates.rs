@@ -102,7 +102,7 @@ impl Aggregates {
         }
     }
 
-    /// The aggregate that a node founded or was taken into, or else the one that has most of its neighbours.
+    /// The aggregate that a node founded or was taken into, or else that of its first neighbour, a hub's at the last.
     fn choose(&self, graph: &Graph, node: usize) -> u32 {
         if self.of_node[node] != NONE {
             return self.of_node[node];

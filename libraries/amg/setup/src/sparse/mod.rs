@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub(crate) use self::accumulator::Accumulator;
+pub(crate) use self::accumulator::{Accumulator, add_multiple, write_sorted};
 pub(crate) use self::builder::{Part, build};
 pub use self::galerkin::galerkin;
 
@@ -35,6 +35,23 @@ pub struct Csr<T = f64> {
 /// A pattern without values.
 pub(crate) type Graph = Csr<()>;
 
+/// A matrix's arrays, for inner loops. A local copy stays in registers, where the matrix's own fields would be loaded
+/// again after every store.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a, T = f64> {
+    starts: &'a [usize],
+    columns: &'a [u32],
+    values: &'a [T],
+}
+
+impl<'a, T> Rows<'a, T> {
+    #[inline(always)]
+    pub fn row(self, row: usize) -> (&'a [u32], &'a [T]) {
+        let span = self.starts[row]..self.starts[row + 1];
+        (&self.columns[span.clone()], &self.values[span])
+    }
+}
+
 impl<T> Csr<T> {
     /// The numbers of rows and of columns.
     pub fn shape(&self) -> [usize; 2] {
@@ -49,8 +66,7 @@ impl<T> Csr<T> {
     /// A row's columns and values.
     #[inline(always)]
     pub fn row(&self, row: usize) -> (&[u32], &[T]) {
-        let span = self.span(row);
-        (&self.columns[span.clone()], &self.values[span])
+        self.rows().row(row)
     }
 
     /// Where each row starts (and the last one ends), the columns, and the values.
@@ -74,6 +90,11 @@ impl<T> Csr<T> {
     #[inline(always)]
     pub(crate) fn columns(&self, row: usize) -> &[u32] {
         &self.columns[self.span(row)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn rows(&self) -> Rows<'_, T> {
+        Rows { starts: &self.starts, columns: &self.columns, values: &self.values[..self.columns.len()] }
     }
 
     /// A row's columns, as indices.
@@ -162,7 +183,13 @@ impl Csr {
 /// How many of the sorted columns come before this one.
 #[inline(always)]
 fn position(columns: &[u32], column: usize) -> usize {
-    columns.partition_point(|&other| other < column as u32)
+    let is_before = |&other: &u32| other < column as u32;
+    // A short scan is predicted, whereas each step of a bisection waits for the last.
+    if columns.len() <= 32 {
+        columns.iter().take_while(|other| is_before(other)).count()
+    } else {
+        columns.partition_point(is_before)
+    }
 }
 
 /// The nearest finite number, with 0 for NaN. It keeps the invariant of [`Csr`] when arithmetic overflows.
