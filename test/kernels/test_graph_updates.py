@@ -275,3 +275,31 @@ def test_wrong_sparse_matrix_reads_no_stray_memory(device, tmp_path):
     arguments = [offsets, columns, *(np.ones(3, np.float32) for _ in range(3))]
     run = launch(source, [1], arguments, "--device", device, "--autoschedule")
     np.testing.assert_equal(run.buffers[4], [1, 2, 0])
+
+
+def tables(element):
+    """Runs of 16 subscripts: consecutive, right only at the ends of each vector, and beyond either edge of 100."""
+    run, limits = np.arange(16), np.iinfo(DTYPES[element])
+    runs = [run + 3, run[[0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15]], run[::-1], run * 0, run + 84]
+    runs += [run + 90, run - 3, run + limits.min, limits.max - run[::-1]]
+    table = np.concatenate([*runs, run[:5]]).astype(DTYPES[element])
+    return np.concatenate([np.arange(-8, 8).astype(table.dtype) + limits.max, table])
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+@pytest.mark.parametrize(("table", "element"), [("i8", "f32"), ("i32", "f64"), ("i32", "i16"), ("i64", "f32")])
+@pytest.mark.parametrize("row", ["", "x1", "x3"])
+def test_subscripts_from_a_table_whether_consecutive_or_not(table, element, row, lanes, tmp_path):
+    body = f"""%result = graph.define "found" (%i < %places0) : tensor<?x{element}> {{
+      %place = graph.read %places[%i] : tensor<?x{table}>
+      %index = arith.index_cast %place : {table} to index
+      %element = graph.read %x[%index{", 0" if row else ""}] : tensor<?{row}x{element}>
+      graph.yield %element : {element}
+    }}"""
+    source, schedule = tmp_path / "graph.mlir", tmp_path / "graph.schedule"
+    source.write_text(function({"places": f"?x{table}", "x": f"?{row}x{element}"}, body, f"?x{element}"))
+    schedule.write_text(f"vectorize found.i {lanes}")
+    places, x = tables(table), np.arange(300).astype(DTYPES[element]).reshape(100, 3)
+    given = np.ascontiguousarray(x[:, : int(row[1:])] if row else x[:, 0])
+    run = launch(source, [1], [places, given, np.zeros(len(places), x.dtype)], "--schedule", schedule)
+    np.testing.assert_equal(run.buffers[2], x[np.where((places < 0) | (places > 99), 99, places), 0])

@@ -6,6 +6,7 @@ use tegula_dialects::{llvm, vector};
 use tegula_ir::{Builder, Ir, Op, Type, Value};
 
 use super::clamps::Interior;
+use super::lookups::Lookup;
 use super::spaced::Spaced;
 use super::strides::Stride;
 use super::widen::Widener;
@@ -34,6 +35,9 @@ impl Widener<'_> {
     pub(super) fn load(&self, b: &mut Builder, op: Op, load: &llvm::Load, mask: Option<Value>) -> Value {
         if let Some(spaced) = self.spaced(load.address, load.result) {
             return spaced.load(b, mask);
+        }
+        if let Some(lookup) = Lookup::find(self, b, op, load).filter(|_| mask.is_none()) {
+            return lookup.load(self, b);
         }
         let (ty, align) = (self.vector_type(load.result), alignment(load.result));
         let lanes = Lanes { mask, wanted: self.selector(b, b.result(op)) };
@@ -189,8 +193,14 @@ impl Widener<'_> {
 fn wraps(b: &mut Builder, first: Value, each: Value, size: i64) -> Value {
     let steps = b.ty(each).shape()[0] - 1;
     let last = vector::Extract::at(b, each, &[steps]);
-    let [start, end] = [first, b.value(last)].map(|operand| b.value(llvm::PtrToInt { operand, result: Type::I64 }));
-    let (distance, expected) = (b.subi(end, start), b.int(Type::I64, steps * size));
+    let last = b.value(last);
+    are_not_apart(b, first, last, steps * size)
+}
+
+/// Whether `last` is anywhere but so many bytes after `first`.
+pub(super) fn are_not_apart(b: &mut Builder, first: Value, last: Value, bytes: i64) -> Value {
+    let [start, end] = [first, last].map(|operand| b.value(llvm::PtrToInt { operand, result: Type::I64 }));
+    let (distance, expected) = (b.subi(end, start), b.int(Type::I64, bytes));
     let operand = b.cmpi(IntPredicate::Ne, distance, expected);
     b.value(llvm::Freeze { operand })
 }

@@ -13,6 +13,7 @@
 mod bounds;
 mod clamps;
 mod control;
+mod lookups;
 mod marked;
 mod memory;
 mod reductions;

@@ -163,7 +163,9 @@ fn widths(cpu: Cpu, draft: &Draft, loops: &[Around]) -> Vec<Choice> {
     let native = (cpu.vector_bits / widest).max(2);
 
     let is_light = statements.iter().map(|statement| arithmetic(statement)).sum::<f64>() < HIDES_LATENCY;
-    let has_sums = is_light && statements.iter().any(|statement| accumulates(statement, loops[0].inner.var));
+    // A ragged loop is a sum too, and each pass through it costs a branch that is hard to predict.
+    let is_ragged = |statement: &Statement| matches!(statement.action, Action::Opaque { is_ragged: true, .. });
+    let has_sums = statements.iter().any(|each| is_ragged(each) || is_light && accumulates(each, loops[0].inner.var));
     let registers = if has_sums { [cpu.vector_registers / 8, 1, 2, 4] } else { [1, 2, 4, 4] };
     let registers: indexmap::IndexSet<u32> = registers.into_iter().map(|count| count.clamp(1, 4)).collect();
     let fits = |&count: &u32| {
