@@ -1,33 +1,68 @@
 //! The choices that a configuration leaves to the matrix.
 
+use rayon::prelude::*;
 use tegula_amg_setup::Csr;
 
 use crate::config::*;
+
+/// An entry is weak if it does not reach this part of its row's strongest, or has the diagonal's sign.
+const WEAK: f64 = 0.4;
+
+/// Classical coarsening ignores entries of the diagonal's sign, so those may be at most this part of the others.
+const MOST_AGREEING: f64 = 0.5;
 
 /// What the choices depend on.
 #[derive(Clone, Copy)]
 pub(crate) struct Traits {
     is_symmetric: bool,
-    /// Whether the smooth errors are near constant, and the entries that oppose the diagonal say along where.
     suits_classical: bool,
 }
 
-impl Traits {
-    /// Classical coarsening ignores entries of the diagonal's sign, so those may be at most this part of the others.
-    const MOST_POSITIVE: f64 = 0.5;
+/// What the entries beside the diagonal are like, in some rows.
+#[derive(Clone, Copy, Default)]
+struct Couplings {
+    /// The sums of those that have the diagonal's sign and of the others, each over its diagonal.
+    agreeing: f64,
+    opposing: f64,
+    has_weak: bool,
+}
 
-    pub(crate) fn of(matrix: &Csr, is_symmetric: bool, has_near_nullspace: bool) -> Self {
-        const SAMPLES: usize = 2048;
-        let (rows, mut sums) = (matrix.shape()[0], [0.0; 2]);
-        for row in (0..rows).step_by((rows / SAMPLES) | 1) {
-            let (columns, values) = matrix.row(row);
-            let Ok(own) = columns.binary_search(&(row as u32)) else { continue };
-            let others = values[..own].iter().chain(&values[own + 1..]).map(|value| value / values[own]);
-            others
-                .filter(|ratio| ratio.is_finite())
-                .for_each(|ratio| sums[usize::from(ratio > 0.0)] += ratio.abs().min(1.0));
+impl Couplings {
+    fn of_row(matrix: &Csr, row: usize) -> Self {
+        let (columns, values) = matrix.row(row);
+        let own = columns.iter().position(|&column| column as usize == row).filter(|&own| values[own] != 0.0);
+        let Some(own) = own else { return Self::default() };
+        let (factor, mut couplings) = (-values[own].recip(), Self::default());
+        let (mut least, mut greatest) = (f64::INFINITY, 0.0);
+        for ratio in values[..own].iter().chain(&values[own + 1..]).map(|value| value * factor) {
+            // A sum that should be zero leaves some rounding.
+            if ratio.abs() > 1e-14 {
+                (least, greatest) = (ratio.min(least), ratio.max(greatest));
+                *if ratio < 0.0 { &mut couplings.agreeing } else { &mut couplings.opposing } += ratio.abs().min(1.0);
+            }
         }
-        Self { is_symmetric, suits_classical: !has_near_nullspace && sums[1] <= Self::MOST_POSITIVE * sums[0] }
+        Self { has_weak: least < WEAK * greatest, ..couplings }
+    }
+
+    fn join(self, other: Self) -> Self {
+        let (agreeing, opposing) = (self.agreeing + other.agreeing, self.opposing + other.opposing);
+        Self { agreeing, opposing, has_weak: self.has_weak || other.has_weak }
+    }
+}
+
+impl Traits {
+    /// Classical coarsening follows anisotropy, jumps and flow, which show as weak entries or as asymmetry. Smoothed
+    /// aggregation is half as costly where there are none, and alone can use a near-nullspace.
+    pub(crate) fn of(matrix: &Csr, is_symmetric: bool, has_near_nullspace: bool) -> Self {
+        if has_near_nullspace {
+            return Self { is_symmetric, suits_classical: false };
+        }
+        // Fixed chunks that are joined in order give the same sums on any number of threads.
+        let rows = (0..matrix.shape()[0]).into_par_iter().map(|row| Couplings::of_row(matrix, row));
+        let chunks: Vec<_> = rows.fold_chunks(4096, Couplings::default, Couplings::join).collect();
+        let all = chunks.into_iter().fold(Couplings::default(), Couplings::join);
+        let needs_classical = all.has_weak || !is_symmetric;
+        Self { is_symmetric, suits_classical: needs_classical && all.agreeing <= MOST_AGREEING * all.opposing }
     }
 
     /// `config` with every choice made, for the outermost solver.
@@ -51,8 +86,8 @@ impl Traits {
                 self.choose(preconditioner);
             }
             Method::Multigrid(Multigrid { coarsening, smoother, coarse_solver, .. }) => {
-                coarsening.get_or_insert_with(|| self.coarsening());
-                smoother.get_or_insert_with(|| Box::new(self.smoother().into()));
+                let coarsening = coarsening.get_or_insert_with(|| self.coarsening());
+                smoother.get_or_insert_with(|| Box::new(self.smoother(coarsening).into()));
                 smoother.iter_mut().chain(coarse_solver).for_each(|inner| self.choose(inner));
             }
             Method::Identity | Method::Relaxation(_) | Method::DenseLu => {}
@@ -66,11 +101,17 @@ impl Traits {
         }
     }
 
-    /// A polynomial is the cheaper, but damps only real eigenvalues.
-    fn smoother(self) -> Method {
-        match self.is_symmetric {
-            true => Method::Chebyshev(Chebyshev::default()),
-            false => Method::Relaxation(Relaxation { variant: RelaxationVariant::Dilu, weight: 1.0 }),
+    /// A polynomial is the cheaper, but damps only real eigenvalues. With L1 Jacobi it needs no estimate of them, which
+    /// aggregation's few coarse entries can afford.
+    fn smoother(self, coarsening: &Coarsening) -> Method {
+        let relaxation = |variant| Method::Relaxation(Relaxation { variant, weight: 1.0 });
+        match coarsening {
+            _ if !self.is_symmetric => relaxation(RelaxationVariant::Dilu),
+            Coarsening::Smoothed(_) => Method::Chebyshev(Chebyshev::default()),
+            _ => {
+                let preconditioner = Box::new(relaxation(RelaxationVariant::L1Jacobi).into());
+                Method::Chebyshev(Chebyshev { preconditioner, ..Chebyshev::default() })
+            }
         }
     }
 }

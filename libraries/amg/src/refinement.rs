@@ -4,6 +4,8 @@
 //! matrix, and the method runs again for as long as that misses the tolerance and still falls. Usually once is enough.
 //! Further rounds mend the drift of a recurrence, a breakdown, and the rounding of `f32`.
 
+use std::borrow::Cow;
+
 use tegula_base::Result;
 
 use crate::config::{Norm, Stop};
@@ -55,7 +57,7 @@ pub(crate) fn solve(
     let residual = |x: &[f64]| workers::run(|| problem.matrix.residual(b, x));
     // Zero is then exact, and no iteration would reach a part of it.
     x.iter_mut().for_each(|value| *value = if rhs == 0.0 { 0.0 } else { rounded(machine, *value) });
-    let mut r = if x.iter().all(|&value| value == 0.0) { b.to_vec() } else { residual(x)? };
+    let mut r = if measure(Norm::L1, x) == 0.0 { Cow::Borrowed(b) } else { residual(x)?.into() };
     let mut residuals = vec![measure(stop.norm, &r)];
     let target = stop.target(rhs, residuals[0]);
     let status = loop {
@@ -76,7 +78,7 @@ pub(crate) fn solve(
 
         let mut next = x.to_vec();
         correction.iter().try_for_each(|correction| add(machine, &mut next, correction, scale))?;
-        r = residual(&next)?;
+        r = residual(&next)?.into();
         let (reached, last) = (measure(stop.norm, &r), residuals.len() - 1);
         let has_diverged = reached.is_nan() || reached > DIVERGENCE * norm || residuals[last] > DIVERGENCE * norm;
         let has_stalled = last < iterations && reached > target && reached >= PROGRESS * norm;
@@ -126,15 +128,29 @@ fn rounded(machine: &Machine, value: f64) -> f64 {
 
 /// It is NaN if an element is, and overflows only if it must.
 fn measure(norm: Norm, vector: &[f64]) -> f64 {
-    let (sum, greatest) =
-        vector.iter().fold((0.0, 0.0), |(sum, most): (f64, f64), value| (sum + value.abs(), most.max(value.abs())));
+    let greatest = || {
+        vector
+            .iter()
+            .fold(0.0, |most: f64, value| if value.abs() > most || value.is_nan() { value.abs() } else { most })
+    };
     match norm {
-        _ if sum.is_nan() => sum,
-        Norm::L1 => sum,
-        Norm::Max => greatest,
-        Norm::L2 => {
-            let scale = scale(greatest);
-            vector.iter().map(|value| (value * scale).powi(2)).sum::<f64>().abs().sqrt() / scale
-        }
+        Norm::L1 => total(vector, f64::abs),
+        Norm::Max => greatest(),
+        Norm::L2 => match total(vector, |value| value * value) {
+            square @ 1e-200..1e200 => square.sqrt(),
+            _ => {
+                let scale = scale(greatest());
+                total(vector, |value| (value * scale).powi(2)).sqrt() / scale
+            }
+        },
     }
+}
+
+/// Several sums run side by side, so that none waits for its last add.
+fn total(vector: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let ((chunks, rest), mut sums) = (vector.as_chunks::<8>(), [0.0; 8]);
+    for chunk in chunks {
+        sums.iter_mut().zip(chunk).for_each(|(sum, &value)| *sum += term(value));
+    }
+    sums.into_iter().chain(rest.iter().copied().map(term)).sum()
 }

@@ -52,7 +52,8 @@ impl Solver {
     pub fn new(matrix: impl Into<Arc<Csr>>, config: &Config, options: &Options) -> Result<Self> {
         let mut problem = problem(&Machine::new(options.device, options.dtype)?, matrix.into())?;
         problem.near_nullspace = near_nullspace(&problem.matrix, options)?.map(Arc::new);
-        let traits = Traits::of(&problem.matrix, problem.is_symmetric, problem.near_nullspace.is_some());
+        let traits =
+            workers::run(|| Traits::of(&problem.matrix, problem.is_symmetric, problem.near_nullspace.is_some()))?;
         Self::build(traits.complete(config), problem, Builder::default())
     }
 

@@ -11,6 +11,7 @@ mod vectors;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 use tegula::embedding::Routine;
 use tegula::runtime::program::{Memory, Operand, Place, Program, Slot, View};
@@ -71,11 +72,15 @@ impl Machine {
     }
 
     /// So many numbers, which are `values` and then zeros.
-    fn numbers(&self, count: usize, values: impl Iterator<Item = f64>) -> Result<Memory> {
-        let values = values.chain(std::iter::repeat(0.0));
+    fn numbers(&self, count: usize, values: impl ExactSizeIterator<Item = f64>) -> Result<Memory> {
+        fn fill<T: Pod>(bytes: &mut [u8], values: impl ExactSizeIterator<Item = T>) {
+            let (own, rest) = bytemuck::cast_slice_mut(bytes).split_at_mut(values.len());
+            own.iter_mut().zip(values).for_each(|(place, value)| *place = value);
+            rest.fill(T::zeroed());
+        }
         Ok(Memory::filled(&self.place, count * self.dtype.size(), |bytes| match self.is_single() {
-            true => bytemuck::cast_slice_mut(bytes).iter_mut().zip(values).for_each(|(to, from)| *to = from as f32),
-            false => bytemuck::cast_slice_mut::<_, f64>(bytes).iter_mut().zip(values).for_each(|(to, from)| *to = from),
+            true => fill(bytes, values.map(|value| value as f32)),
+            false => fill(bytes, values),
         })?)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use tegula_amg_setup::{Csr, NearNullspace};
 use tegula_base::{Result, ensure, error};
 
@@ -14,6 +15,7 @@ use super::{Iterate, Stage};
 use crate::algebra::{System, Whole};
 use crate::config::{Config, Method, RelaxationVariant};
 use crate::device::{Machine, Sliced, Vector};
+use crate::workers;
 
 /// A matrix that methods are set up for.
 #[derive(Clone)]
@@ -24,6 +26,14 @@ pub(crate) struct Problem {
     pub(crate) is_symmetric: bool,
     /// How many coarsenings it is from the user's.
     pub(super) depth: usize,
+}
+
+/// What relaxations need to know of a row.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    pub(super) diagonal: f64,
+    /// The sum of them.
+    pub(super) magnitudes: f64,
 }
 
 impl Problem {
@@ -37,18 +47,23 @@ impl Problem {
         self.matrix.shape()[0]
     }
 
-    /// The diagonal, for a `method` that divides by it. A zero is no fault in a row that says nothing, or in a coarse
-    /// matrix, whose unknown is then left alone.
-    pub(super) fn diagonal(&self, method: &str) -> Result<Vec<f64>> {
-        let diagonal = self.matrix.diagonal();
-        let is_fault = |&row: &usize| diagonal[row] == 0.0 && self.matrix.row(row).1.iter().any(|&value| value != 0.0);
-        match (0..diagonal.len()).find(is_fault) {
-            Some(row) if self.depth == 0 => Err(error!(
+    /// One for each row. A method that `divides` by the diagonal gets an error for a zero there; but not in a row that
+    /// says nothing, or in a coarse matrix, whose unknown is then left alone.
+    pub(super) fn summaries(&self, divides: Option<&str>) -> Result<Vec<Summary>> {
+        let summary = |row: usize| {
+            let (columns, values) = self.matrix.row(row);
+            let diagonal = columns.iter().position(|&column| column as usize == row).map_or(0.0, |own| values[own]);
+            Summary { diagonal, magnitudes: values.iter().map(|value| value.abs()).sum() }
+        };
+        let rows: Vec<_> = workers::run(|| (0..self.rows()).into_par_iter().with_min_len(4096).map(summary).collect())?;
+        let fault = |method| Some((method, rows.iter().position(|row| row.diagonal == 0.0 && row.magnitudes > 0.0)?));
+        match divides.filter(|_| self.depth == 0).and_then(fault) {
+            Some((method, row)) => Err(error!(
                 Value,
                 "the matrix has a zero on its diagonal, in row {row}, which {method} cannot take. GMRES can, with no \
                  preconditioner or with L1 Jacobi, and so can dense LU"
             )),
-            _ => Ok(diagonal),
+            None => Ok(rows),
         }
     }
 

@@ -36,7 +36,8 @@ impl Coloured {
     pub(super) fn new(problem: &Problem, Relaxation { variant, weight }: Relaxation) -> Result<Self> {
         let (matrix, machine) = (&*problem.matrix, &problem.system.machine);
         let is_dilu = variant == RelaxationVariant::Dilu;
-        let diagonal = problem.diagonal(if is_dilu { "DILU" } else { "Gauss-Seidel" })?;
+        let rows = problem.summaries(Some(if is_dilu { "DILU" } else { "Gauss-Seidel" }))?;
+        let diagonal: Vec<f64> = rows.iter().map(|row| row.diagonal).collect();
         let colours = workers::run(|| colours(matrix))?;
         let pivots = if is_dilu { workers::run(|| dilu_diagonal(matrix, &colours))? } else { diagonal.clone() };
         let factors =

@@ -1,8 +1,9 @@
 //! Methods that do the same at each iteration, and the simplest of them.
 
-use tegula_amg_setup::{Csr, inverse};
+use tegula_amg_setup::inverse;
 use tegula_base::{Result, ensure};
 
+use super::building::Summary;
 use super::{Iterate, Order, Problem, Watch};
 use crate::algebra::{Guess, System};
 use crate::device::{Sliced, Vector};
@@ -62,17 +63,17 @@ pub(crate) struct Diagonal {
 
 impl Diagonal {
     pub(super) fn jacobi(problem: &Problem, weight: f64) -> Result<Self> {
-        let (diagonal, magnitudes) = (problem.diagonal("Jacobi")?, magnitudes(&problem.matrix));
-        let ratios = diagonal.iter().zip(magnitudes).map(|(&entry, sum)| sum * reciprocal(entry).abs());
-        let (bound, is_bound_close) = (weight * ratios.fold(0.0, f64::max), false);
-        let factors = problem.system.machine.upload(diagonal.into_iter().map(reciprocal))?;
-        Ok(Self { factors, weight, bound, is_bound_close })
+        let (rows, factor) = (problem.summaries(Some("Jacobi"))?, |row: &Summary| reciprocal(row.diagonal));
+        let bound = rows.iter().map(|row| row.magnitudes * factor(row).abs()).fold(0.0, f64::max);
+        let factors = problem.system.machine.upload(rows.iter().map(factor))?;
+        // A discretised diffusion comes near the bound of 2. Its coarser matrices do not.
+        Ok(Self { factors, weight, bound: weight * bound, is_bound_close: problem.depth == 0 && bound < 2.01 })
     }
 
     pub(super) fn l1_jacobi(problem: &Problem, weight: f64) -> Result<Self> {
-        let (diagonal, magnitudes) = (problem.matrix.diagonal(), magnitudes(&problem.matrix));
-        let factors = diagonal.into_iter().zip(magnitudes).map(|(entry, sum)| reciprocal(sum).copysign(entry + 0.0));
-        Ok(Self { factors: problem.system.machine.upload(factors)?, weight, bound: weight, is_bound_close: true })
+        let factor = |row: Summary| reciprocal(row.magnitudes).copysign(row.diagonal + 0.0);
+        let factors = problem.system.machine.upload(problem.summaries(None)?.into_iter().map(factor))?;
+        Ok(Self { factors, weight, bound: weight, is_bound_close: true })
     }
 
     /// Adds `weight` of a sweep's correction, in one pass.
@@ -92,11 +93,6 @@ impl Sweep for Diagonal {
     fn diagonal(&self) -> Option<&Diagonal> {
         Some(self)
     }
-}
-
-/// The sum of each row's magnitudes.
-fn magnitudes(matrix: &Csr) -> impl ExactSizeIterator<Item = f64> {
-    (0..matrix.shape()[0]).map(|row| matrix.row(row).1.iter().map(|value| value.abs()).sum())
 }
 
 /// It is 0 for 0, so an unknown with no equation is left alone.
