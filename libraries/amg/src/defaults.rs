@@ -11,10 +11,14 @@ const WEAK: f64 = 0.4;
 /// Classical coarsening ignores entries of the diagonal's sign, so those may be at most this part of the others.
 const MOST_AGREEING: f64 = 0.5;
 
+/// Eigenvalues are near the real axis unless a row differs from its column by this part of its magnitudes.
+const MOST_SKEW: f64 = 0.1;
+
 /// What the choices depend on.
 #[derive(Clone, Copy)]
 pub(crate) struct Traits {
     is_symmetric: bool,
+    is_skewed: bool,
     suits_classical: bool,
 }
 
@@ -50,19 +54,32 @@ impl Couplings {
     }
 }
 
+/// A fixed unknown, whose row has only a diagonal, is left out: its column changes no eigenvalue.
+fn is_skewed(matrix: &Csr, row: usize) -> bool {
+    let (columns, values) = matrix.row(row);
+    let gap = |(&column, value): (&u32, &f64)| {
+        let (others, mirrors) = matrix.row(column as usize);
+        let is_fixed = mirrors.iter().filter(|&&mirror| mirror != 0.0).nth(1).is_none();
+        if is_fixed { 0.0 } else { (value - others.binary_search(&(row as u32)).map_or(0.0, |at| mirrors[at])).abs() }
+    };
+    columns.iter().zip(values).map(gap).sum::<f64>() > MOST_SKEW * values.iter().map(|value| value.abs()).sum::<f64>()
+}
+
 impl Traits {
     /// Classical coarsening follows anisotropy, jumps and flow, which show as weak entries or as asymmetry. Smoothed
     /// aggregation is half as costly where there are none, and alone can use a near-nullspace.
     pub(crate) fn of(matrix: &Csr, is_symmetric: bool, has_near_nullspace: bool) -> Self {
+        let rows = (0..matrix.shape()[0]).into_par_iter();
+        let is_skewed = !is_symmetric && rows.clone().any(|row| is_skewed(matrix, row));
         if has_near_nullspace {
-            return Self { is_symmetric, suits_classical: false };
+            return Self { is_symmetric, is_skewed, suits_classical: false };
         }
         // Fixed chunks that are joined in order give the same sums on any number of threads.
-        let rows = (0..matrix.shape()[0]).into_par_iter().map(|row| Couplings::of_row(matrix, row));
+        let rows = rows.map(|row| Couplings::of_row(matrix, row));
         let chunks: Vec<_> = rows.fold_chunks(4096, Couplings::default, Couplings::join).collect();
         let all = chunks.into_iter().fold(Couplings::default(), Couplings::join);
         let needs_classical = all.has_weak || !is_symmetric;
-        Self { is_symmetric, suits_classical: needs_classical && all.agreeing <= MOST_AGREEING * all.opposing }
+        Self { is_symmetric, is_skewed, suits_classical: needs_classical && all.agreeing <= MOST_AGREEING * all.opposing }
     }
 
     /// `config` with every choice made, for the outermost solver.
@@ -87,7 +104,7 @@ impl Traits {
             }
             Method::Multigrid(Multigrid { coarsening, smoother, coarse_solver, .. }) => {
                 let coarsening = coarsening.get_or_insert_with(|| self.coarsening());
-                smoother.get_or_insert_with(|| Box::new(self.smoother(coarsening).into()));
+                smoother.get_or_insert_with(|| Box::new(self.smoother(coarsening)));
                 smoother.iter_mut().chain(coarse_solver).for_each(|inner| self.choose(inner));
             }
             Method::Identity | Method::Relaxation(_) | Method::DenseLu => {}
@@ -101,17 +118,14 @@ impl Traits {
         }
     }
 
-    /// A polynomial is the cheaper, but damps only real eigenvalues. With L1 Jacobi it needs no estimate of them, which
+    /// A polynomial damps the most, but only real eigenvalues. With L1 Jacobi it needs no estimate of them, which
     /// aggregation's few coarse entries can afford.
-    fn smoother(self, coarsening: &Coarsening) -> Method {
-        let relaxation = |variant| Method::Relaxation(Relaxation { variant, weight: 1.0 });
+    fn smoother(self, coarsening: &Coarsening) -> Config {
+        let l1_jacobi = Config::from(Method::Relaxation(Relaxation::default()));
         match coarsening {
-            _ if !self.is_symmetric => relaxation(RelaxationVariant::Dilu),
-            Coarsening::Smoothed(_) => Method::Chebyshev(Chebyshev::default()),
-            _ => {
-                let preconditioner = Box::new(relaxation(RelaxationVariant::L1Jacobi).into());
-                Method::Chebyshev(Chebyshev { preconditioner, ..Chebyshev::default() })
-            }
+            _ if self.is_skewed => Config { iterations: Some(2), ..l1_jacobi },
+            Coarsening::Smoothed(_) if self.is_symmetric => Method::Chebyshev(Chebyshev::default()).into(),
+            _ => Method::Chebyshev(Chebyshev { preconditioner: Box::new(l1_jacobi), ..Chebyshev::default() }).into(),
         }
     }
 }
