@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::Csr;
-use crate::sparse::{GRAIN, Graph, build};
+use crate::sparse::{GRAIN, Graph, build_rows};
 
 /// An entry of DILU's diagonal that falls below this part of the matrix's has broken down.
 const BREAKDOWN: f64 = 1e-8;
@@ -13,21 +13,15 @@ const BREAKDOWN: f64 = 1e-8;
 /// Each row in turn takes the least colour that it can, which gives two colours on a grid with a 5- or 7-point stencil.
 pub fn colours(matrix: &Csr) -> Vec<u32> {
     let rows = matrix.height();
-    let later: Graph = build(
-        [rows, rows],
-        rows,
-        matrix.entries(),
-        || (),
-        |(), row, part| {
-            let (columns, _) = part.room(matrix.columns(row).len());
-            let mut count = 0;
-            for column in matrix.neighbours(row) {
-                columns[count] = column as u32;
-                count += usize::from(row < column && column < rows);
-            }
-            part.end_row(count);
-        },
-    );
+    let later: Graph = build_rows([rows, rows], matrix.entries(), |row, part| {
+        let (columns, _) = part.room(matrix.columns(row).len());
+        let mut count = 0;
+        for column in matrix.neighbours(row) {
+            columns[count] = column as u32;
+            count += usize::from(row < column && column < rows);
+        }
+        part.end_row(count);
+    });
     let mirrored = later.transposed();
     let mut colours = Vec::with_capacity(rows);
     // For each colour, the last row that could not have it.

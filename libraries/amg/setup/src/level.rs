@@ -1,4 +1,4 @@
-//! One step down a hierarchy. The methods differ only in the prolongation that they choose.
+//! One step down a hierarchy. The methods differ only in the transfers that they choose.
 
 use crate::{Coarsening, Csr, NearNullspace, classical, galerkin, pairwise, smoothed};
 
@@ -10,7 +10,7 @@ const MOST_KEPT: f64 = 0.9;
 pub struct Level {
     /// `P`, from this level to the finer one.
     pub prolongation: Csr,
-    /// `R`, the transpose of `P`.
+    /// `R`. It is the transpose of `P`, except in smoothed aggregation of a matrix that is not symmetric.
     pub restriction: Csr,
     /// `R A P`, as [`galerkin`] gives it.
     pub matrix: Csr,
@@ -29,15 +29,18 @@ pub fn coarsen(
     if matrix.height() != matrix.width() || matrix.height() < 2 {
         return None;
     }
-    let (prolongation, near) = match coarsening {
-        Coarsening::Classical(options) => (classical::prolongation(matrix, options, is_symmetric)?, None),
-        Coarsening::Pairwise(options) => (pairwise::prolongation(matrix, options)?, None),
+    let with_transpose = |prolongation: Csr| {
+        let restriction = prolongation.transposed();
+        (prolongation, restriction, None)
+    };
+    let (prolongation, restriction, near) = match coarsening {
+        Coarsening::Classical(options) => with_transpose(classical::prolongation(matrix, options, is_symmetric)?),
+        Coarsening::Pairwise(options) => with_transpose(pairwise::prolongation(matrix, options)?),
         Coarsening::Smoothed(options) => {
-            let (prolongation, near) = smoothed::prolongation(matrix, options, near, is_symmetric)?;
-            (prolongation, Some(near))
+            let (prolongation, restriction, near) = smoothed::transfers(matrix, options, near, is_symmetric)?;
+            (prolongation, restriction, Some(near))
         }
     };
-    let restriction = prolongation.transposed();
     let matrix = galerkin(&restriction, matrix, &prolongation);
     Some((Level { prolongation, restriction, matrix }, near))
 }

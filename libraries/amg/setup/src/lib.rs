@@ -1,7 +1,7 @@
 //! The set-up phase of algebraic multigrid.
 //!
-//! [`coarsen`] makes the next level from a matrix: it chooses a prolongation `P`, takes its transpose as the
-//! restriction `R`, and forms `R A P`. The rest is what smoothers and the coarsest level need. Everything runs on the
+//! [`coarsen`] makes the next level from a matrix: it chooses a prolongation `P` and a restriction `R`, which is
+//! usually `Pᵀ`, and forms `R A P`. The rest is what smoothers and the coarsest level need. Everything runs on the
 //! rayon pool that it is called in, and gives the same bits whatever that pool's size.
 //!
 //! ```
@@ -26,7 +26,7 @@ mod smoothed;
 mod sparse;
 
 pub use self::colouring::{colours, dilu_diagonal};
-pub use self::dense::inverse;
+pub use self::dense::{coarsest_inverse, inverse};
 pub use self::error::{Error, Result};
 pub use self::level::{Level, coarsen};
 pub use self::options::{Classical, Coarsening, Interpolation, Pairwise, Selector, Smoothed};

@@ -85,6 +85,6 @@ impl Default for Pairwise {
 #[non_exhaustive]
 pub struct Smoothed {
     /// An entry is strong if its magnitude reaches this part of the geometric mean of its row's and its column's
-    /// diagonals. It is 0 by default.
+    /// diagonals. In a row where none does, those that reach half of the greatest are. It is 0 by default.
     pub strength: f64,
 }

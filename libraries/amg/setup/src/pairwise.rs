@@ -8,7 +8,7 @@
 use rayon::prelude::*;
 
 use crate::level::is_useful;
-use crate::sparse::{NONE, build};
+use crate::sparse::{NONE, assignment};
 use crate::{Csr, Pairwise, galerkin};
 
 /// The rows in a block.
@@ -24,7 +24,7 @@ pub(crate) fn prolongation(matrix: &Csr, options: &Pairwise) -> Option<Csr> {
     let (mut aggregates, mut count) = pair_up(matrix, false);
     let (mut latest, mut coarse) = (aggregates.clone(), None);
     for _ in 1..options.passes {
-        let step = piecewise_constant(&latest, count);
+        let step = assignment(&latest, count, 1.0);
         let paired = coarse.insert(galerkin(&step.transposed(), coarse.as_ref().unwrap_or(matrix), &step));
         let before = count;
         (latest, count) = pair_up(paired, true);
@@ -33,37 +33,26 @@ pub(crate) fn prolongation(matrix: &Csr, options: &Pairwise) -> Option<Csr> {
             break;
         }
     }
-    is_useful(matrix.height(), count).then(|| piecewise_constant(&aggregates, count))
-}
-
-fn piecewise_constant(aggregates: &[u32], count: usize) -> Csr {
-    let rows = aggregates.len();
-    build(
-        [rows, count],
-        rows,
-        rows,
-        || (),
-        |(), row, part| match aggregates[row] {
-            NONE => part.end_row(0),
-            aggregate => part.single(aggregate, 1.0),
-        },
-    )
+    is_useful(matrix.height(), count).then(|| assignment(&aggregates, count, 1.0))
 }
 
 /// Each point's aggregate, and how many there are. A point without neighbours gets one only if `keeps_lone`.
 fn pair_up(matrix: &Csr, keeps_lone: bool) -> (Vec<u32>, usize) {
     // The first point of each pair leads both.
     let mut leaders = vec![NONE; matrix.height()];
-    leaders.par_chunks_mut(BLOCK).enumerate().for_each(|(index, part)| match_greedily(matrix, index * BLOCK, part));
+    let has_neighbours = |point| matrix.pairs(point).any(|(other, value)| other != point && value != 0.0);
+    let coupled: Vec<bool> = matrix.each_row().map(has_neighbours).collect();
+    let blocks = leaders.par_chunks_mut(BLOCK).enumerate();
+    blocks.for_each(|(index, part)| match_greedily(matrix, &coupled, index * BLOCK, part));
     if leaders.len() > BLOCK {
-        match_greedily(matrix, 0, &mut leaders);
+        match_greedily(matrix, &coupled, 0, &mut leaders);
     }
     for point in 0..leaders.len() {
         if leaders[point] == NONE {
             leaders[point] = match strongest(matrix, point, |other| leaders[other] != NONE) {
-                (Some(other), _) => leaders[other],
-                (None, is_coupled) if is_coupled || keeps_lone => point as u32,
-                (None, _) => NONE,
+                Some(other) => leaders[other],
+                None if coupled[point] || keeps_lone => point as u32,
+                None => NONE,
             };
         }
     }
@@ -79,25 +68,23 @@ fn pair_up(matrix: &Csr, keeps_lone: bool) -> (Vec<u32>, usize) {
 }
 
 /// Pairs the free points from `first` on, which `leaders` covers, among themselves.
-fn match_greedily(matrix: &Csr, first: usize, leaders: &mut [u32]) {
+fn match_greedily(matrix: &Csr, coupled: &[bool], first: usize, leaders: &mut [u32]) {
     for point in first..first + leaders.len() {
         if leaders[point - first] != NONE {
             continue;
         }
-        let is_free = |other: usize| leaders.get(other.wrapping_sub(first)) == Some(&NONE);
-        if let (Some(other), _) = strongest(matrix, point, is_free)
-            && matrix.columns(other).len() > 1
-        {
+        let is_free = |other: usize| leaders.get(other.wrapping_sub(first)) == Some(&NONE) && coupled[other];
+        if let Some(other) = strongest(matrix, point, is_free) {
             (leaders[point - first], leaders[other - first]) = (point as u32, point as u32);
         }
     }
 }
 
-/// The strongest acceptable neighbour that passes a test, and whether the point has any neighbour at all.
+/// The strongest acceptable neighbour that passes a test.
 ///
 /// Entries of the opposite sign to the diagonal count, or all entries in a row that has none of those.
 #[inline]
-fn strongest(matrix: &Csr, point: usize, test: impl Fn(usize) -> bool) -> (Option<usize>, bool) {
+fn strongest(matrix: &Csr, point: usize, test: impl Fn(usize) -> bool) -> Option<usize> {
     let opposite = -1.0_f64.copysign(matrix.get(point, point));
     let search = |sign: f64| {
         let (mut best, mut best_coupling, mut greatest) = (None, 0.0, 0.0);
@@ -111,7 +98,7 @@ fn strongest(matrix: &Csr, point: usize, test: impl Fn(usize) -> bool) -> (Optio
         (best.filter(|_| best_coupling >= ACCEPTABLE * greatest), greatest > 0.0)
     };
     match search(opposite) {
-        (_, false) => search(-opposite),
-        found => found,
+        (_, false) => search(-opposite).0,
+        (found, true) => found,
     }
 }

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::splitting::Splitting;
 use super::strength::Strength;
 use super::truncation::{MOST_WEIGHTS, Truncation};
-use crate::sparse::{Accumulator, NONE, Part, build};
+use crate::sparse::{Accumulator, NONE, Part, build, build_rows};
 use crate::{Classical, Csr, Interpolation};
 
 /// What a point is to those that have it as a strong neighbour.
@@ -88,26 +88,20 @@ impl Interpolator<'_> {
     /// The strong entries from fine points to coarse ones, by coarse number.
     fn coarse_entries(&self) -> Csr {
         let (matrix, numbers) = (self.matrix, &self.splitting.numbers[..]);
-        build(
-            self.shape(),
-            matrix.height(),
-            matrix.entries(),
-            || (),
-            |(), row, part| {
-                let mut count = 0;
-                if numbers[row] == NONE {
-                    let threshold = self.strength.thresholds[row];
-                    let (columns, values) = part.room(matrix.columns(row).len());
-                    for (column, value) in matrix.pairs(row) {
-                        if threshold.admits(value) && numbers[column] != NONE {
-                            (columns[count], values[count]) = (numbers[column], value);
-                            count += 1;
-                        }
+        build_rows(self.shape(), matrix.entries(), |row, part| {
+            let mut count = 0;
+            if numbers[row] == NONE {
+                let threshold = self.strength.thresholds[row];
+                let (columns, values) = part.room(matrix.columns(row).len());
+                for (column, value) in matrix.pairs(row) {
+                    if threshold.admits(value) && numbers[column] != NONE {
+                        (columns[count], values[count]) = (numbers[column], value);
+                        count += 1;
                     }
                 }
-                part.end_row(count);
-            },
-        )
+            }
+            part.end_row(count);
+        })
     }
 
     fn distance_two(&self) -> Csr {

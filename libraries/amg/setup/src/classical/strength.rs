@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use crate::sparse::{Graph, build};
+use crate::sparse::{Graph, build_rows};
 use crate::{Classical, Csr};
 
 /// The value from which a row's entries are strong. It is infinite if none are.
@@ -53,22 +53,16 @@ impl Strength {
 
     /// For each point, those on which it depends strongly.
     pub fn graph(&self, matrix: &Csr) -> Graph {
-        build(
-            matrix.shape(),
-            matrix.height(),
-            matrix.entries(),
-            || (),
-            |(), row, part| {
-                let ((columns, values), threshold) = (matrix.row(row), self.thresholds[row]);
-                let (strong, mut count) = (part.room(columns.len()).0, 0);
-                for (&column, &value) in columns.iter().zip(values) {
-                    if threshold.admits(value) {
-                        strong[count] = column;
-                        count += 1;
-                    }
+        build_rows(matrix.shape(), matrix.entries(), |row, part| {
+            let ((columns, values), threshold) = (matrix.row(row), self.thresholds[row]);
+            let (strong, mut count) = (part.room(columns.len()).0, 0);
+            for (&column, &value) in columns.iter().zip(values) {
+                if threshold.admits(value) {
+                    strong[count] = column;
+                    count += 1;
                 }
-                part.end_row(count);
-            },
-        )
+            }
+            part.end_row(count);
+        })
     }
 }

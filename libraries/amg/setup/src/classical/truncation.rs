@@ -4,8 +4,10 @@
 use crate::Classical;
 use crate::sparse::Part;
 
-/// No row has more weights, and no neighbour passes on more. A dense row would otherwise fill the coarse matrix.
+/// A row with more weights than this is dense. It would fill the coarse matrix, so it keeps only a few, and passes none
+/// on to its neighbours.
 pub(super) const MOST_WEIGHTS: usize = 128;
+const KEPT_IF_DENSE: usize = 4;
 
 pub(super) struct Truncation {
     most: usize,
@@ -16,7 +18,7 @@ pub(super) struct Truncation {
 
 impl Truncation {
     pub fn new(options: &Classical) -> Self {
-        let most = options.max_weights.map_or(MOST_WEIGHTS, |most| most.clamp(1, MOST_WEIGHTS));
+        let most = options.max_weights.map_or(usize::MAX, |most| most.max(1));
         let least_part = if options.truncation > 0.0 { options.truncation.min(1.0) } else { 0.0 };
         Self { most, least_part, keys: Vec::new() }
     }
@@ -40,9 +42,10 @@ impl Truncation {
                 count += 1;
             }
         }
-        if count > self.most {
+        let most = if count > MOST_WEIGHTS { self.most.min(KEPT_IF_DENSE) } else { self.most };
+        if count > most {
             keys[..count].sort_unstable();
-            count = self.most;
+            count = most;
         }
         let (keys, mut kept) = (&mut keys[..count], 0.0);
         for key in keys.iter_mut() {

@@ -14,12 +14,20 @@ use self::elimination::eliminate;
 use crate::Csr;
 use crate::sparse::finite;
 
-/// A pivot of the balanced matrix is noise below this times the number of rows. The Galerkin products of a large
-/// hierarchy leave far more noise than one rounding does.
+/// A pivot of the balanced matrix is noise below this times the number of rows.
 const NOISE: f64 = 1e-12;
+
+/// The same for each row of the finest level. Galerkin products add up the rounding errors of all those rows, and the
+/// last pivot of a singular problem is their sum.
+const INHERITED_NOISE: f64 = 1e-15;
 
 /// The inverse, dense and row-major, or the pseudo-inverse if the matrix is singular to rounding or not square.
 pub fn inverse(matrix: &Csr) -> Vec<f64> {
+    coarsest_inverse(matrix, matrix.height())
+}
+
+/// The same for the last level of a hierarchy, which is singular only to the rounding of the whole finest level.
+pub fn coarsest_inverse(matrix: &Csr, finest_rows: usize) -> Vec<f64> {
     let [height, width] = matrix.shape();
     let balance = Balance::new(matrix);
     let mut tableau = DMatrix::zeros(height, width);
@@ -28,7 +36,7 @@ pub fn inverse(matrix: &Csr) -> Vec<f64> {
             tableau[(row, column)] = times_power_of_two(value, balance.rows[row] + balance.columns[column]);
         }
     }
-    let pivots = eliminate(&mut tableau, NOISE * height as f64);
+    let pivots = eliminate(&mut tableau, (NOISE * height as f64).max(INHERITED_NOISE * finest_rows as f64));
 
     // nalgebra stores by columns, so this transpose of the inverse is the inverse by rows.
     let mut transpose = DMatrix::zeros(height, width);

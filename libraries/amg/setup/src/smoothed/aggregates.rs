@@ -1,14 +1,16 @@
 //! Joins nodes into aggregates.
 //!
 //! In the order of the rows, a node whose strong neighbours are all free founds an aggregate with them. The remaining
-//! nodes then join a neighbour's. A node without strong neighbours is left to the smoother.
+//! nodes then join a neighbour's. A node without neighbours is left to the smoother.
 //!
 //! A hub, such as the row of a global constraint, would draw everything into one aggregate. It gets its own instead.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use crate::Csr;
-use crate::sparse::{Graph, NONE, build};
+use crate::sparse::{GRAIN, Graph, NONE, build, build_rows};
 
 /// A hub has this many times the mean number of neighbours, and at least [`LEAST_HUB`].
 const HUB_FACTOR: usize = 10;
@@ -16,31 +18,41 @@ const LEAST_HUB: usize = 64;
 
 /// For each node, the other nodes to which it has a strong entry.
 pub(super) fn strong_nodes(matrix: &Csr, diagonal: &[f64], block: usize, strength: f64) -> Graph {
-    if strength > 0.0 {
-        let roots: Vec<f64> = matrix.each_row().map(|row| (strength * diagonal[row].abs()).sqrt()).collect();
-        node_graph(matrix, block, |row, column, value| (value != 0.0) & (value.abs() >= roots[row] * roots[column]))
-    } else {
-        node_graph(matrix, block, |_, _, value| value != 0.0)
+    if strength <= 0.0 || strength.is_nan() {
+        return node_graph(matrix, block, |_, _, value| value != 0.0);
     }
+    let scales: Vec<f64> = matrix.each_row().map(|row| diagonal[row].abs().sqrt().recip()).collect();
+    let size = |row: usize, column: usize, value: f64| value.abs() * scales[row] * scales[column];
+    // Entries shrink from level to level, and a node that lost all its neighbours would get no correction.
+    let limit = |rows: Range<usize>| {
+        let outside = |row| {
+            matrix
+                .pairs(row)
+                .filter(|(column, _)| !rows.contains(column))
+                .map(move |(column, value)| size(row, column, value))
+        };
+        let greatest = rows.clone().flat_map(outside).fold(0.0, f64::max);
+        if greatest >= strength { strength } else { greatest / 2.0 }
+    };
+    let mut limits = vec![0.0; matrix.height()];
+    let nodes = limits.par_chunks_mut(block).with_min_len(GRAIN).enumerate();
+    nodes.for_each(|(node, limits)| limits.fill(limit(node * block..(node + 1) * block)));
+    node_graph(matrix, block, |row, column, value| value != 0.0 && size(row, column, value) >= limits[row])
 }
 
 fn node_graph(matrix: &Csr, block: usize, is_strong: impl Fn(usize, usize, f64) -> bool + Sync) -> Graph {
     let nodes = matrix.height() / block;
     if block == 1 {
-        return build(
-            [nodes; 2],
-            nodes,
-            matrix.entries(),
-            || (),
-            |(), row, part| {
-                let (strong, mut count) = (part.room(matrix.columns(row).len()).0, 0);
-                for (column, value) in matrix.pairs(row) {
+        return build_rows([nodes; 2], matrix.entries(), |row, part| {
+            let (strong, mut count) = (part.room(matrix.columns(row).len()).0, 0);
+            for (column, value) in matrix.pairs(row) {
+                if column != row && is_strong(row, column, value) {
                     strong[count] = column as u32;
-                    count += usize::from((column != row) & is_strong(row, column, value));
+                    count += 1;
                 }
-                part.end_row(count);
-            },
-        );
+            }
+            part.end_row(count);
+        });
     }
     let node_of: Vec<u32> = matrix.each_row().map(|row| row as u32 / block as u32).collect();
     // For each node, the last one that listed it.

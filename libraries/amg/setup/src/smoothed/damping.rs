@@ -9,7 +9,7 @@
 use nalgebra::DMatrix;
 
 use crate::Csr;
-use crate::sparse::{NONE, build, finite};
+use crate::sparse::{NONE, build_rows, finite};
 
 /// The fewest and the most rows in the patch.
 const PATCH: [usize; 2] = [256, 2048];
@@ -61,22 +61,16 @@ fn patch(matrix: &Csr, diagonal: &[f64]) -> Csr {
     members.iter().enumerate().for_each(|(number, &row)| numbers[row] = number as u32);
     let scale = |&row: &usize| if diagonal[row] == 0.0 { 0.0 } else { 1.0 / diagonal[row].abs().sqrt() };
     let scales: Vec<f64> = members.iter().map(scale).collect();
-    build(
-        [members.len(); 2],
-        members.len(),
-        0,
-        || (),
-        |(), number, part| {
-            let ((columns, values), mut count) = (part.room(matrix.columns(members[number]).len()), 0);
-            for (column, value) in matrix.pairs(members[number]) {
-                if let Some(scale) = scales.get(numbers[column] as usize) {
-                    (columns[count], values[count]) = (numbers[column], finite(value * scales[number] * scale));
-                    count += 1;
-                }
+    build_rows([members.len(); 2], 0, |number, part| {
+        let ((columns, values), mut count) = (part.room(matrix.columns(members[number]).len()), 0);
+        for (column, value) in matrix.pairs(members[number]) {
+            if let Some(scale) = scales.get(numbers[column] as usize) {
+                (columns[count], values[count]) = (numbers[column], finite(value * scales[number] * scale));
+                count += 1;
             }
-            part.end_row(count);
-        },
-    )
+        }
+        part.end_row(count);
+    })
 }
 
 /// An estimate from below, unless the iteration overflows or the patch is too small to tell.

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::NearNullspace;
 use super::aggregates::Aggregates;
-use crate::sparse::{Graph, NONE, Part, build, finite};
+use crate::sparse::{assignment, finite};
 
 /// A vector of which less than this part is left after orthogonalisation depends on the others.
 const DEPENDENT: f64 = 1e-10;
@@ -58,7 +58,8 @@ fn lengths(aggregates: &Aggregates, near: &NearNullspace) -> Vec<f64> {
 }
 
 fn factors(aggregates: &Aggregates, near: &NearNullspace) -> Vec<f64> {
-    let (count, block, members) = (near.count, near.block, members(aggregates));
+    let (count, block) = (near.count, near.block);
+    let members = assignment(&aggregates.of_node, aggregates.count, ()).transposed();
     let mut factors = vec![0.0; aggregates.count * count * count];
     let each = factors.par_chunks_mut(count * count).with_min_len(BATCH).enumerate();
     each.for_each_init(Vec::new, |vectors, (aggregate, factor)| {
@@ -73,16 +74,6 @@ fn factors(aggregates: &Aggregates, near: &NearNullspace) -> Vec<f64> {
         orthogonalise(vectors, factor, count);
     });
     factors
-}
-
-/// The nodes of each aggregate.
-fn members(aggregates: &Aggregates) -> Graph {
-    let nodes = aggregates.of_node.len();
-    let write = |(): &mut (), node: usize, part: &mut Part<()>| match aggregates.of_node[node] {
-        NONE => part.end_row(0),
-        aggregate => part.single(aggregate, ()),
-    };
-    build([nodes, aggregates.count], nodes, nodes, || (), write).transposed()
 }
 
 /// Modified Gram-Schmidt, whose `R` is as accurate as any. The vectors lie end to end, and `factor` is row-major.

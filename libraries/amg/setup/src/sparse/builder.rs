@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Csr;
+use super::{Csr, NONE};
 
 /// About how many entries are read for one run of rows.
 const RUN_WORK: usize = 1 << 15;
@@ -99,6 +99,23 @@ pub(crate) fn build<T: Copy + Default + Send, S>(
     let result = queue.into_inner().ok().and_then(|queue| queue.result).expect("the last thread puts the result back");
     assert_eq!(result.height(), shape[0], "every row is written once");
     result
+}
+
+/// The same with a call for each row, and no scratch.
+pub(crate) fn build_rows<T: Copy + Default + Send>(
+    shape: [usize; 2],
+    work: usize,
+    write: impl Fn(usize, &mut Part<T>) + Sync,
+) -> Csr<T> {
+    build(shape, shape[0], work, || (), |(), row, part| write(row, part))
+}
+
+/// The matrix with `value` in one column of each row, or in none where the column is [`NONE`].
+pub(crate) fn assignment<T: Copy + Default + Send + Sync>(columns: &[u32], width: usize, value: T) -> Csr<T> {
+    build_rows([columns.len(), width], columns.len(), |row, part| match columns[row] {
+        NONE => part.end_row(0),
+        column => part.single(column, value),
+    })
 }
 
 /// Queues a run, appends all that are next in line, and returns an empty buffer.

@@ -14,7 +14,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub(crate) use self::accumulator::{Accumulator, add_multiple, write_sorted};
-pub(crate) use self::builder::{Part, build};
+pub(crate) use self::builder::{Part, assignment, build, build_rows};
 pub use self::galerkin::galerkin;
 
 /// The fewest rows that are worth handing to another thread.
