@@ -117,13 +117,14 @@ install_python_packages() {
 readonly WHEEL=(maturin auditwheel patchelf)
 readonly PEERS=(torch transformers "triton==3.9.*")
 readonly STEM=(h5py hdf5plugin pillow tqdm)
-readonly TEST=(pytest scipy mpmath ml_dtypes matplotlib pandas ipykernel expecttest "liger-kernel==0.8.*"
+readonly AMG=(scipy matplotlib pyamg fipy)
+readonly TEST=(pytest mpmath ml_dtypes pandas ipykernel expecttest "liger-kernel==0.8.*"
     nvidia-cuda-nvdisasm zarr ncempy dask distributed)
 case ${1:-} in
     "" | --check) extras=() ;;
     --wheel) extras=("${WHEEL[@]}") ;;
-    --test) extras=("${WHEEL[@]}" "${PEERS[@]}" "${STEM[@]}" "${TEST[@]}") ;;
-    --bench) extras=("${WHEEL[@]}" "${PEERS[@]}" "${STEM[@]}" "halide==21.*") ;;
+    --test) extras=("${WHEEL[@]}" "${PEERS[@]}" "${STEM[@]}" "${AMG[@]}" "${TEST[@]}") ;;
+    --bench) extras=("${WHEEL[@]}" "${PEERS[@]}" "${STEM[@]}" "${AMG[@]}" "halide==21.*") ;;
     *) fail "usage: scripts/setup.sh [--check|--wheel|--test|--bench]" ;;
 esac
 command -v cargo >/dev/null || fail "building Tegula needs Rust. Install it first: https://rustup.rs"

@@ -36,6 +36,8 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from . import amg as amg
+    from . import amgx as amgx
     from . import ir as ir
     from . import random as random
     from . import sparse as sparse
@@ -45,7 +47,7 @@ if _TYPE_CHECKING:
     from . import torch as torch
     from ._tensor import *
 else:
-    _MODULES = ("ir", "random", "sparse", "stem", "testing", "tools", "torch")
+    _MODULES = ("amg", "amgx", "ir", "random", "sparse", "stem", "testing", "tools", "torch")
 
     def _tensor_names() -> dict[str, object]:
         members = vars(_import_module("tegula._tensor")).items()

@@ -33,7 +33,7 @@ def test_the_page_on_tensors(run_script, tmp_path):
     assert (tmp_path / "predict.bundle").exists()
 
 
-@pytest.mark.parametrize("page", ["docs/stem.md"])
+@pytest.mark.parametrize("page", ["docs/stem.md", "docs/amg.md", "docs/amgx.md"])
 def test_the_page_of_a_library(run_script, page):
     assert run_script("\n".join(blocks(page, "python"))).stdout == "".join(blocks(page, "text"))
 
@@ -74,6 +74,12 @@ def test_the_commands_are_on_the_path(installed):
     assert "tile.store" in installed("tegula-opt", example, "--canonicalize")
     installed("tegula", "compile", example, "--target", "sm_80", "-o", "add.ptx")
     assert ".entry add" in (installed.folder / "add.ptx").read_text()
+
+
+def test_a_system_is_solved_with_only_numpy(installed):
+    (installed.folder / "a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 2\n2 2 4\n")
+    assert "converged in" in installed("tegula-amg", "a.mtx", "-o", "x.txt")
+    np.testing.assert_allclose(np.loadtxt(installed.folder / "x.txt"), [0.5, 0.25])
 
 
 def test_the_wheel_has_types_and_needs_only_what_every_linux_has(installed):
