@@ -2,14 +2,17 @@
 CARGO_FLAGS := --release --locked
 PYTHON := .venv/bin/python
 PIP := $(PYTHON) -m pip --quiet --disable-pip-version-check
-# For `bench-gpu`: a Python with Triton and a PyTorch for CUDA, and the flags of benches/gpu.py.
+# For `bench-gpu`: a Python with Triton and a PyTorch for CUDA, and the flags of benches/gpu.py and benches/amg_gpu.py.
 GPU_PYTHON := python3
 BENCH_FLAGS :=
+AMG_FLAGS := $(filter --smoke,$(BENCH_FLAGS))
 PACK := build/pack/tegula.tar.xz
 WHEELS := build/wheels
 CARGO := $(shell command -v cargo)
+GPU_BIN := $(if $(CARGO),$(or $(TEGULA_BIN),$(or $(CARGO_TARGET_DIR),target)/release),build/unpacked)
 
-.PHONY: build setup wheel install demo test bench bench-gpu pack lint lint-python reference
+.PHONY: build setup wheel install demo test bench pack lint lint-python reference
+.PHONY: bench-gpu bench-gpu-amg bench-gpu-kernels gpu-binaries
 
 build: setup
 	cargo build $(CARGO_FLAGS)
@@ -52,15 +55,32 @@ bench: build install
 	$(PYTHON) benches/models.py
 	$(PYTHON) benches/stem.py
 	$(PYTHON) benches/stem_files.py
+	$(PYTHON) benches/amg.py
+	$(PYTHON) benches/amg_fipy.py
+
+# One after the other, and the second even if the first fails.
+bench-gpu:
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 bench-gpu-kernels bench-gpu-amg
+
+bench-gpu-kernels: gpu-binaries
+	TEGULA_BIN=$(GPU_BIN) PYTHONPATH=examples:$$PYTHONPATH $(GPU_PYTHON) benches/gpu.py $(BENCH_FLAGS)
+
+# Nothing is installed into that Python: its package is links to the checkout's files and to the native module.
+bench-gpu-amg: gpu-binaries
+	rm -rf build/linked
+	mkdir -p build/linked/tegula
+	ln -sr python/tegula/* build/linked/tegula
+	ln -sfr $(GPU_BIN)/libtegula_python.so build/linked/tegula/_native.abi3.so
+	TEGULA_BACKEND=$(GPU_BIN)/tegula-backend PYTHONPATH=build/linked:$$PYTHONPATH \
+		$(GPU_PYTHON) benches/amg_gpu.py $(AMG_FLAGS)
 
 # A machine without Rust runs the binaries that `make pack` made on another.
-bench-gpu: $(if $(CARGO),build)
+gpu-binaries: $(if $(CARGO),build)
 ifeq ($(CARGO),)
 	@test -f $(PACK) || { echo "there is neither cargo nor $(PACK); run \`make pack\` where there is Rust" >&2; exit 1; }
 	rm -rf build/unpacked
-	$(GPU_PYTHON) -m tarfile --extract $(PACK) build/unpacked
+	$(GPU_PYTHON) -m tarfile --extract $(PACK) $(GPU_BIN)
 endif
-	$(if $(CARGO),,TEGULA_BIN=build/unpacked) PYTHONPATH=examples:$$PYTHONPATH $(GPU_PYTHON) benches/gpu.py $(BENCH_FLAGS)
 
 pack: build
 	scripts/pack.sh $(PACK)
