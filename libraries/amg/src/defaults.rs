@@ -1,9 +1,12 @@
 //! The choices that a configuration leaves to the matrix.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use tegula_amg_setup::Csr;
 
+use crate::balance::couplings;
 use crate::config::*;
+use crate::methods::Problem;
 
 /// An entry is weak if it does not reach this part of its row's strongest, or has the diagonal's sign.
 const WEAK: f64 = 0.4;
@@ -14,12 +17,22 @@ const MOST_AGREEING: f64 = 0.5;
 /// Eigenvalues are near the real axis unless a row differs from its column by this part of its magnitudes.
 const MOST_SKEW: f64 = 0.1;
 
+/// In a mesh of three dimensions, under 3 times as many rows are within three entries of a row as within two.
+const MOST_GROWTH: f64 = 3.7;
+
 /// What the choices depend on.
 #[derive(Clone, Copy)]
 pub(crate) struct Traits {
     is_symmetric: bool,
     is_skewed: bool,
-    suits_classical: bool,
+    coarser: Coarser,
+}
+
+#[derive(Clone, Copy)]
+enum Coarser {
+    Classical,
+    Pairwise,
+    Smoothed,
 }
 
 /// What the entries beside the diagonal are like, in some rows.
@@ -29,6 +42,8 @@ struct Couplings {
     agreeing: f64,
     opposing: f64,
     has_weak: bool,
+    /// Whether some diagonal is positive, and whether some is negative.
+    signs: [bool; 2],
 }
 
 impl Couplings {
@@ -45,41 +60,65 @@ impl Couplings {
                 *if ratio < 0.0 { &mut couplings.agreeing } else { &mut couplings.opposing } += ratio.abs().min(1.0);
             }
         }
-        Self { has_weak: least < WEAK * greatest, ..couplings }
+        Self { has_weak: least < WEAK * greatest, signs: [factor < 0.0, factor > 0.0], ..couplings }
     }
 
     fn join(self, other: Self) -> Self {
         let (agreeing, opposing) = (self.agreeing + other.agreeing, self.opposing + other.opposing);
-        Self { agreeing, opposing, has_weak: self.has_weak || other.has_weak }
+        let signs = [0, 1].map(|sign| self.signs[sign] || other.signs[sign]);
+        Self { agreeing, opposing, has_weak: self.has_weak || other.has_weak, signs }
     }
 }
 
-/// A fixed unknown, whose row has only a diagonal, is left out: its column changes no eigenvalue.
 fn is_skewed(matrix: &Csr, row: usize) -> bool {
-    let (columns, values) = matrix.row(row);
-    let gap = |(&column, value): (&u32, &f64)| {
-        let (others, mirrors) = matrix.row(column as usize);
-        let is_fixed = mirrors.iter().filter(|&&mirror| mirror != 0.0).nth(1).is_none();
-        if is_fixed { 0.0 } else { (value - others.binary_search(&(row as u32)).map_or(0.0, |at| mirrors[at])).abs() }
-    };
-    columns.iter().zip(values).map(gap).sum::<f64>() > MOST_SKEW * values.iter().map(|value| value.abs()).sum::<f64>()
+    let gaps = couplings(matrix, row).map(|(_, value, mirror)| (value - mirror).abs());
+    gaps.sum::<f64>() > MOST_SKEW * matrix.row(row).1.iter().map(|value| value.abs()).sum::<f64>()
+}
+
+/// Whether neighbourhoods grow as in a random graph, and not as in a mesh. It looks at a sample of them.
+fn expands(matrix: &Csr) -> bool {
+    const SAMPLES: usize = 16;
+    /// A longer row is a constraint or the like, and more rows than this are not looked at.
+    const LONGEST_ROW: usize = 1000;
+    const MOST_VISITS: usize = 2000;
+    let (rows, mut totals) = (matrix.shape()[0], [0; 3]);
+    for first in (0..SAMPLES.min(rows)).map(|sample| fastrand::Rng::with_seed(sample as u64).usize(..rows)) {
+        let mut near = FxHashSet::from_iter([first as u32]);
+        for total in &mut totals {
+            let lists = near.iter().take(MOST_VISITS).map(|&row| matrix.row(row as usize).0);
+            let reached: Vec<&[u32]> = lists.filter(|list| list.len() <= LONGEST_ROW).collect();
+            near.extend(reached.into_iter().flatten());
+            *total += near.len();
+        }
+    }
+    totals[2] as f64 > MOST_GROWTH * totals[1] as f64
+}
+
+impl Coarser {
+    /// Classical coarsening follows anisotropy, jumps and flow, which show as weak entries or as asymmetry. Smoothed
+    /// aggregation is half as costly where there are none. Both reach across three entries, so fill a random graph.
+    fn of(matrix: &Csr, is_symmetric: bool) -> Self {
+        if expands(matrix) {
+            return Self::Pairwise;
+        }
+        // Fixed chunks that are joined in order give the same sums on any number of threads.
+        let rows = (0..matrix.shape()[0]).into_par_iter().map(|row| Couplings::of_row(matrix, row));
+        let chunks: Vec<_> = rows.fold_chunks(4096, Couplings::default, Couplings::join).collect();
+        let all = chunks.into_iter().fold(Couplings::default(), Couplings::join);
+        let suits_classical = (all.has_weak || !is_symmetric) && all.agreeing <= MOST_AGREEING * all.opposing;
+        // Aggregates must not join the two kinds of unknown of a saddle point.
+        if suits_classical || all.signs == [true; 2] { Self::Classical } else { Self::Smoothed }
+    }
 }
 
 impl Traits {
-    /// Classical coarsening follows anisotropy, jumps and flow, which show as weak entries or as asymmetry. Smoothed
-    /// aggregation is half as costly where there are none, and alone can use a near-nullspace.
-    pub(crate) fn of(matrix: &Csr, is_symmetric: bool, has_near_nullspace: bool) -> Self {
-        let rows = (0..matrix.shape()[0]).into_par_iter();
-        let is_skewed = !is_symmetric && rows.clone().any(|row| is_skewed(matrix, row));
-        if has_near_nullspace {
-            return Self { is_symmetric, is_skewed, suits_classical: false };
+    pub(crate) fn of(problem: &Problem) -> Self {
+        let Problem { matrix, is_symmetric, near_nullspace, .. } = problem.for_multigrid();
+        Self {
+            is_symmetric: problem.is_symmetric,
+            is_skewed: !is_symmetric && (0..matrix.shape()[0]).into_par_iter().any(|row| is_skewed(matrix, row)),
+            coarser: if near_nullspace.is_some() { Coarser::Smoothed } else { Coarser::of(matrix, *is_symmetric) },
         }
-        // Fixed chunks that are joined in order give the same sums on any number of threads.
-        let rows = rows.map(|row| Couplings::of_row(matrix, row));
-        let chunks: Vec<_> = rows.fold_chunks(4096, Couplings::default, Couplings::join).collect();
-        let all = chunks.into_iter().fold(Couplings::default(), Couplings::join);
-        let needs_classical = all.has_weak || !is_symmetric;
-        Self { is_symmetric, is_skewed, suits_classical: needs_classical && all.agreeing <= MOST_AGREEING * all.opposing }
     }
 
     /// `config` with every choice made, for the outermost solver.
@@ -112,9 +151,10 @@ impl Traits {
     }
 
     fn coarsening(self) -> Coarsening {
-        match self.suits_classical {
-            true => Coarsening::Classical(Classical::default()),
-            false => Coarsening::Smoothed(Smoothed::default()),
+        match self.coarser {
+            Coarser::Classical => Coarsening::Classical(Classical::default()),
+            Coarser::Pairwise => Coarsening::Pairwise(Pairwise::default()),
+            Coarser::Smoothed => Coarsening::Smoothed(Smoothed::default()),
         }
     }
 

@@ -20,6 +20,7 @@
 
 mod algebra;
 pub mod amgx;
+mod balance;
 pub mod config;
 mod defaults;
 mod describe;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tegula_amg_setup::{Csr, NearNullspace};
 use tegula_base::{DType, Device, Result, ensure, error};
 
+use crate::balance::symmetrised;
 use crate::config::{Config, Stop};
 use crate::defaults::Traits;
 use crate::device::Machine;
@@ -50,10 +51,12 @@ pub struct Solver {
 impl Solver {
     /// Sets `config` up for a square matrix.
     pub fn new(matrix: impl Into<Arc<Csr>>, config: &Config, options: &Options) -> Result<Self> {
-        let mut problem = problem(&Machine::new(options.device, options.dtype)?, matrix.into())?;
-        problem.near_nullspace = near_nullspace(&problem.matrix, options)?.map(Arc::new);
-        let traits =
-            workers::run(|| Traits::of(&problem.matrix, problem.is_symmetric, problem.near_nullspace.is_some()))?;
+        let (machine, matrix) = (Machine::new(options.device, options.dtype)?, matrix.into());
+        let [rows, columns] = matrix.shape();
+        ensure!(rows == columns, Value, "the matrix must be square, but has {rows} rows and {columns} columns");
+        let near_nullspace = near_nullspace(&matrix, options)?.map(Arc::new);
+        let problem = problem(&machine, matrix, near_nullspace)?;
+        let traits = workers::run(|| Traits::of(&problem))?;
         Self::build(traits.complete(config), problem, Builder::default())
     }
 
@@ -67,8 +70,7 @@ impl Solver {
             "the matrix has the shape {:?}, but the solver is for {own:?}",
             matrix.shape()
         );
-        let mut problem = problem(&self.problem.system.machine, matrix)?;
-        problem.near_nullspace = self.problem.near_nullspace.clone();
+        let problem = problem(&self.problem.system.machine, matrix, self.problem.near_nullspace.clone())?;
         Self::build(self.config.clone(), problem, Builder::reusing(self.transfers.clone()))
     }
 
@@ -134,16 +136,29 @@ impl fmt::Display for Solver {
     }
 }
 
-fn problem(machine: &Machine, matrix: Arc<Csr>) -> Result<Problem> {
-    let [rows, columns] = matrix.shape();
-    ensure!(rows == columns, Value, "the matrix must be square, but has {rows} rows and {columns} columns");
-    if machine.is_single() {
-        let greatest = matrix.parts().2.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-        let fits = greatest == 0.0 || (greatest as f32).is_normal();
-        ensure!(fits, Value, "the matrix's greatest magnitude is {greatest:e}, which is out of the range of f32");
+fn problem(machine: &Machine, matrix: Arc<Csr>, near_nullspace: Option<Arc<NearNullspace>>) -> Result<Problem> {
+    if let Some(greatest) = beyond_range(machine, &matrix) {
+        return Err(error!(Value, "the matrix's greatest magnitude is {greatest:e}, which is out of the range of f32"));
     }
-    let is_symmetric = workers::run(|| matrix.is_symmetric())?;
-    Problem::new(machine, matrix, is_symmetric)
+    let make = |matrix: Arc<Csr>| {
+        let mut problem = Problem::new(machine, matrix.clone(), workers::run(|| matrix.is_symmetric())?)?;
+        problem.near_nullspace = near_nullspace.clone();
+        Result::<_>::Ok(problem)
+    };
+    let mut problem = make(matrix)?;
+    if !problem.is_symmetric
+        && let Some((weights, scaled)) = workers::run(|| symmetrised(&problem.matrix))?
+        && beyond_range(machine, &scaled).is_none()
+    {
+        problem.balanced = Some(Arc::new((machine.upload(weights.into_iter())?, make(Arc::new(scaled))?)));
+    }
+    Ok(problem)
+}
+
+/// The greatest magnitude in a matrix, if the machine's numbers cannot hold it.
+fn beyond_range(machine: &Machine, matrix: &Csr) -> Option<f64> {
+    let greatest = || matrix.parts().2.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    machine.is_single().then(greatest).filter(|&greatest| greatest != 0.0 && !(greatest as f32).is_normal())
 }
 
 fn near_nullspace(matrix: &Csr, Options { near_nullspace, block, .. }: &Options) -> Result<Option<NearNullspace>> {

@@ -24,6 +24,8 @@ pub(crate) struct Problem {
     pub(crate) system: System,
     pub(crate) near_nullspace: Option<Arc<NearNullspace>>,
     pub(crate) is_symmetric: bool,
+    /// Weights for the rows and the problem that they make, if that is [the better](crate::balance) for multigrid.
+    pub(crate) balanced: Option<Arc<(Vector, Problem)>>,
     /// How many coarsenings it is from the user's.
     pub(super) depth: usize,
 }
@@ -40,7 +42,11 @@ impl Problem {
     pub(crate) fn new(machine: &Machine, matrix: Arc<Csr>, is_symmetric: bool) -> Result<Self> {
         let sliced = Arc::new(Sliced::new(machine, &matrix)?);
         let system = System { machine: machine.clone(), matrix: sliced, reduction: Arc::new(Whole) };
-        Ok(Self { matrix, system, near_nullspace: None, is_symmetric, depth: 0 })
+        Ok(Self { matrix, system, near_nullspace: None, is_symmetric, balanced: None, depth: 0 })
+    }
+
+    pub(crate) fn for_multigrid(&self) -> &Self {
+        self.balanced.as_ref().map_or(self, |balanced| &balanced.1)
     }
 
     pub(crate) fn rows(&self) -> usize {

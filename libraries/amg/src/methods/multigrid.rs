@@ -38,6 +38,8 @@ struct Map {
 }
 
 pub(super) struct Multigrid {
+    /// What the rows of the finest level have been multiplied by.
+    weights: Option<Vector>,
     levels: Vec<Level>,
     /// What solves the last level, and how many times.
     last: (Stage, usize),
@@ -57,7 +59,7 @@ impl Multigrid {
         let smoother = settings.smoother.as_deref().expect("defaults are chosen first");
         let (kept, number) = (builder.kept.next(), builder.made.len());
         builder.made.push(Transfers::default());
-        let (mut levels, mut problem) = (Vec::new(), finest.clone());
+        let (mut levels, mut problem) = (Vec::new(), finest.for_multigrid().clone());
         while levels.len() + 1 < settings.max_levels && problem.rows() > settings.coarse_rows {
             // It comes first, as it may refuse the matrix.
             let (own_smoother, made) = (builder.stage(smoother, &problem)?, &mut builder.made[number].0);
@@ -67,7 +69,7 @@ impl Multigrid {
             };
             let Some((transfer, matrix)) = step else {
                 if problem.rows() > MOST_STALLED_ROWS && is_dense(settings) || settings.coarse_solver.is_none() {
-                    return Ok(Self::of(levels, (own_smoother, settings.coarsest_sweeps), settings));
+                    return Ok(Self::of(finest, levels, (own_smoother, settings.coarsest_sweeps), settings));
                 }
                 break;
             };
@@ -85,12 +87,13 @@ impl Multigrid {
             }
             _ => (builder.stage(smoother, &problem)?, settings.coarsest_sweeps),
         };
-        Ok(Self::of(levels, last, settings))
+        Ok(Self::of(finest, levels, last, settings))
     }
 
-    fn of(levels: Vec<Level>, last: (Stage, usize), settings: &config::Multigrid) -> Self {
+    fn of(finest: &Problem, levels: Vec<Level>, last: (Stage, usize), settings: &config::Multigrid) -> Self {
         let config::Multigrid { cycle, sweeps, scales_correction, .. } = *settings;
-        Self { levels, last, cycle, sweeps, scales_correction }
+        let weights = finest.balanced.as_ref().map(|balanced| balanced.0.clone());
+        Self { weights, levels, last, cycle, sweeps, scales_correction }
     }
 
     fn visit(&self, depth: usize, cycle: Cycle, b: &Vector, x: Guess) -> Result<Guess> {
@@ -131,8 +134,9 @@ impl Multigrid {
 }
 
 impl Sweep for Multigrid {
-    fn sweep(&self, _: &System, b: &Vector, x: Guess, _: Order) -> Result<Guess> {
-        self.visit(0, self.cycle, b, x)
+    fn sweep(&self, system: &System, b: &Vector, x: Guess, _: Order) -> Result<Guess> {
+        let weighted = self.weights.as_ref().map(|weights| system.machine.scale(1.0, weights, b)).transpose()?;
+        self.visit(0, self.cycle, weighted.as_ref().unwrap_or(b), x)
     }
 }
 
