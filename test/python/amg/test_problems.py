@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from pyamg import gallery
-from systems import assert_solves, convection, line, neumann, noise, on_grid, poisson, shifted
+from systems import assert_honest, assert_solves, convection, line, neumann, noise, on_grid, poisson, shifted
 
 from tegula import amg
 
@@ -135,12 +135,45 @@ def test_dirichlet_rows_that_are_left_in(scale):
     assert_solves(A, A @ noise(A), within=20)
 
 
-def test_a_graph_with_hubs(rng):
-    size = 5000
+def test_unknowns_that_no_equation_has():
+    A = sp.block_diag([poisson(50, 50), sp.csr_matrix((30, 30))], format="csr")
+    assert_solves(A, A @ noise(A), within=15)
+
+
+def test_equations_in_different_units(rng):
+    factors = rng.choice([-1, 1], 3600) * 10 ** rng.uniform(-3, 3, 3600)
+    A = sp.diags(factors) @ poisson(60, 60)
+    assert_solves(A, within=15)
+    solver = amg.Solver(A)
+    solver.update(changed := sp.diags(factors[::-1]) @ shifted(poisson(60, 60), 0.01))
+    assert_honest(changed, b := noise(A), result := solver.solve(b))
+    assert result.converged and result.iterations <= 15
+
+
+def test_jumps_in_a_matrix_that_was_divided_by_its_diagonal(rng):
+    A = diffusion(np.kron(10 ** rng.uniform(-2, 2, (10, 10)), np.ones((10, 10))))
+    assert_solves(sp.diags(1 / A.diagonal()) @ A, within=20)
+
+
+@pytest.mark.parametrize(("stabilisation", "within"), [(0, 100), (0.01, 40)])
+def test_stokes_flow(stabilisation, within):
+    """A saddle point, on a staggered grid with one pressure fixed."""
+    size = 32
+    difference, one = sp.diags([1.0, -1.0], [0, -1], shape=(size, size - 1)), sp.identity(size)
+    divergence = sp.hstack([sp.kron(one, difference), sp.kron(difference, one)], format="csr")[1:]
+    viscosity = sp.block_diag([poisson(size - 1, size), poisson(size, size - 1)])
+    A = sp.bmat([[viscosity, divergence.T], [divergence, -stabilisation * sp.identity(size**2 - 1)]], format="csr")
+    assert_solves(A, within=within)
+
+
+@pytest.mark.parametrize("bias", [1, 3])
+def test_a_random_graph_does_not_fill_in(bias, rng):
+    """Each vertex joins three earlier ones. The greater the bias, the more the first are hubs."""
+    size = 20_000
     later = np.repeat(np.arange(1, size), 3)
-    A = laplacian(later, (later * rng.random(len(later)) ** 3).astype(int), rng.random(len(later)) + 0.1, size)
+    A = laplacian(later, (later * rng.random(len(later)) ** bias).astype(int), rng.random(len(later)) + 0.1, size)
     assert_solves(A, A @ noise(A), within=25)
-    assert sum(entries for _, entries in amg.Solver(A).levels) < 10 * A.nnz
+    assert sum(entries for _, entries in amg.Solver(A).levels) < 5 * A.nnz
 
 
 @pytest.mark.parametrize("is_symmetric", [False, True])
