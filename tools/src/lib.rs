@@ -42,6 +42,7 @@ mod caches;
 pub mod check;
 pub mod cli;
 mod compiler;
+mod completions;
 mod console;
 #[doc(hidden)]
 pub mod embedding;

@@ -19,10 +19,11 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 use tegula_ir::{Diagnostic, Ir, ParseOptions, Registry, Result};
 
 use self::schedule::ScheduleFlags;
+use crate::completions::{self, Shell};
 use crate::console::{self, Source};
 use crate::template::{Definitions, Expansion};
 use crate::{Compiler, GpuOptions, Target};
@@ -41,6 +42,10 @@ enum Command {
     Equiv(equiv::Flags),
     Reduce(reduce::Flags),
     CheckRules(check_rules::Flags),
+    /// Prints a script that makes a shell complete these commands
+    Completions {
+        shell: Shell,
+    },
     #[command(name = run::tune::runner::child::COMMAND, hide = true)]
     RunCandidates,
 }
@@ -59,6 +64,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Equiv(flags) => equiv::main(&registry, &flags),
         Command::Reduce(flags) => reduce::main(&registry, &flags),
         Command::CheckRules(flags) => check_rules::main(&registry, &flags),
+        Command::Completions { shell } => completions::print(shell, &Command::command()),
         Command::RunCandidates => run::tune::runner::child::main(&registry),
     })
 }

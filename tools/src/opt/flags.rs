@@ -90,12 +90,19 @@ pub(super) struct Flags {
     /// Write a reference of the ops and passes to a folder, in Markdown
     #[arg(long, value_name = "FOLDER")]
     pub(super) write_reference: Option<PathBuf>,
+    /// Print a script that makes a shell complete these flags and passes
+    #[arg(long, value_name = "SHELL")]
+    pub(super) completions: Option<crate::completions::Shell>,
 }
 
 impl Flags {
+    pub(super) fn command_with_passes(registry: &Registry) -> Command {
+        Self::command().args(registry.passes().map(pass_flag))
+    }
+
     /// Reads the process's arguments, and the passes that they name. As clap does, it exits on a wrong flag.
     pub(super) fn parse(registry: &Registry) -> (Self, Result<Pipeline>) {
-        let command = Self::command().args(registry.passes().map(pass_flag));
+        let command = Self::command_with_passes(registry);
         let arguments: Vec<_> = std::env::args_os().map(|argument| with_two_dashes(argument, &command)).collect();
         let matches = command.get_matches_from(arguments);
         let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

@@ -40,6 +40,9 @@ pub fn main(registry: Registry) -> ExitCode {
             // Reading, verifying and printing share rayon's pool. It can already exist only if a driver made its own.
             let _ = rayon::ThreadPoolBuilder::new().num_threads(1).build_global();
         }
+        if let Some(shell) = flags.completions {
+            return crate::completions::print(shell, &Flags::command_with_passes(&registry));
+        }
         if flags.show_dialects {
             let names: String = registry.dialects().map(|dialect| format!("{}\n", dialect.name())).collect();
             return console::finish(console::write(&flags.output, names.as_bytes()), None);
