@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building and testing Tegula need and this machine lacks, and says what.
 # --wheel, --test and --bench add what those targets of the Makefile need: the Python packages listed at the end, and
-# for the tests Chromium.
+# for the tests the programs of `install_test_programs`.
 # --check installs nothing: it fails if the package cannot be built, and says what to do.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -84,13 +84,21 @@ install_system_packages() {
     apt_install "${missing[@]}"
 }
 
-# The page that `tegula explore` writes is tested in a browser.
-install_chromium() {
-    command -v "${CHROMIUM:-chromium}" >/dev/null && return
-    has_apt || fail "install Chromium, and set CHROMIUM to its path if it is not \`chromium\` on PATH"
-    say "installing with apt: chromium"
+# A browser for the page that `tegula explore` writes, shells for the completions, and a way to run code for AArch64.
+install_test_programs() {
+    local missing=()
+    command -v "${CHROMIUM:-chromium}" >/dev/null || missing+=(chromium)
+    command -v zsh >/dev/null || missing+=(zsh)
+    command -v fish >/dev/null || missing+=(fish)
+    command -v qemu-aarch64 >/dev/null || missing+=(qemu-user)
+    command -v aarch64-linux-gnu-gcc >/dev/null || missing+=(gcc-aarch64-linux-gnu)
+    [[ $(uname -m) == aarch64 || -e /usr/aarch64-linux-gnu/include/stdio.h ]] || missing+=(libc6-dev-arm64-cross)
+    ((${#missing[@]})) || return 0
+
+    has_apt || fail "install what Debian calls ${missing[*]}. CHROMIUM may name a browser that is not on PATH"
+    say "installing with apt: ${missing[*]}"
     as_root apt-get update -qq || say "some apt sources could not be read; going on with the others"
-    apt_install chromium
+    apt_install "${missing[@]}"
 }
 
 install_python_packages() {
@@ -133,5 +141,5 @@ if [[ ${1:-} == --check ]]; then
     exit
 fi
 install_system_packages
-[[ ${1:-} != --test ]] || install_chromium
+[[ ${1:-} != --test ]] || install_test_programs
 install_python_packages "${extras[@]}"
