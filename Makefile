@@ -8,10 +8,11 @@ BENCH_FLAGS :=
 AMG_FLAGS := $(filter --smoke,$(BENCH_FLAGS))
 PACK := build/pack/tegula.tar.xz
 WHEELS := build/wheels
+RELEASE = tegula-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
 CARGO := $(shell command -v cargo)
 GPU_BIN := $(if $(CARGO),$(or $(TEGULA_BIN),$(or $(CARGO_TARGET_DIR),target)/release),build/unpacked)
 
-.PHONY: build setup wheel install demo test bench pack lint lint-python reference
+.PHONY: build setup dist wheel install demo test bench pack lint lint-python reference
 .PHONY: bench-gpu bench-gpu-amg bench-gpu-kernels gpu-binaries
 
 build: setup
@@ -19,6 +20,14 @@ build: setup
 
 setup:
 	@scripts/setup.sh
+
+# A bare Linux has gzip, but may lack xz.
+dist: build
+	@scripts/setup.sh --wheel
+	rm -rf build/dist
+	$(PYTHON) scripts/dist.py build/dist/$(RELEASE)
+	tar --create --gzip --sort=name --owner=0 --group=0 -f build/dist/partial -C build/dist $(RELEASE)
+	mv build/dist/partial build/dist/$(RELEASE).tar.gz
 
 # auditwheel adds the libraries that a Linux may lack, and tags the wheel with the oldest glibc that it runs on.
 wheel:
