@@ -259,6 +259,9 @@ impl Steps {
     }
 }
 
+/// A static of the kernels that have been compiled.
+pub type Routines<K> = LazyLock<Mutex<FxHashMap<K, Arc<Routine>>>>;
+
 /// Compiles a kernel for a caller that launches it too often to describe it each time. Its parameters are the views
 /// that `describe` loads and stores, in that order.
 pub fn compile(
@@ -294,7 +297,7 @@ fn bytes(dtype: DType, shape: &[usize]) -> usize {
 
 impl Method {
     fn routine(&self, name: &str, mut module: Ir) -> Result<Arc<Routine>> {
-        static KNOWN: LazyLock<Mutex<FxHashMap<(Method, String), Arc<Routine>>>> = LazyLock::new(Mutex::default);
+        static KNOWN: Routines<(Method, String)> = LazyLock::new(Mutex::default);
         let key = (self.clone(), module.to_string());
         if let Some(known) = lock(&KNOWN).get(&key) {
             return Ok(known.clone());

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use crate::Csr;
 use crate::sparse::{GRAIN, Graph, build_rows};
 
-/// An entry of DILU's diagonal that falls below this part of the matrix's has broken down.
-const BREAKDOWN: f64 = 1e-8;
+/// An entry of DILU's diagonal that falls below this part of the matrix's would make a sweep diverge.
+const BREAKDOWN: f64 = 0.1;
 
 /// Colours the rows from 0, so that no two that an entry joins, in either direction, have the same colour.
 ///
@@ -42,7 +42,7 @@ pub fn colours(matrix: &Csr) -> Vec<u32> {
 /// The diagonal `E` of the incomplete factors `(E + L) E⁻¹ (E + U)`, with the rows in the order of their colours:
 /// `E_i = a_ii - Σ a_ij a_ji / E_j` over the `j` of lower colours.
 ///
-/// Where that vanishes or changes sign, `a_ii` stands in, or for an `a_ii` of 0 the row's greatest magnitude, or 1.
+/// Where that falls below a tenth of `a_ii`, `a_ii` stands in, or for an `a_ii` of 0 the row's greatest magnitude, or 1.
 ///
 /// # Panics
 /// If the matrix is not square, with a colour for each row.

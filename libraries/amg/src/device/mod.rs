@@ -12,10 +12,9 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use bytemuck::Pod;
-use rustc_hash::FxHashMap;
 use tegula::embedding::Routine;
 use tegula::runtime::program::{Memory, Operand, Place, Program, Slot, View};
-use tegula_base::kernel::{self, Scheduling};
+use tegula_base::kernel::{self, Routines, Scheduling};
 use tegula_base::{DType, Device, Result, ensure, host, lock};
 
 use self::kernels::Op;
@@ -93,7 +92,7 @@ impl Machine {
     }
 
     fn routine(&self, op: Op, views: &[View]) -> Result<Arc<Routine>> {
-        static KNOWN: LazyLock<Mutex<FxHashMap<(Device, DType, Op), Arc<Routine>>>> = LazyLock::new(Mutex::default);
+        static KNOWN: Routines<(Device, DType, Op)> = LazyLock::new(Mutex::default);
         let key = (self.device, self.dtype, op);
         if let Some(known) = lock(&KNOWN).get(&key) {
             return Ok(known.clone());

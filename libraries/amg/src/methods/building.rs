@@ -26,8 +26,8 @@ pub(crate) struct Problem {
     pub(crate) is_symmetric: bool,
     /// Weights for the rows and the problem that they make, if that is [the better](crate::balance) for multigrid.
     pub(crate) balanced: Option<Arc<(Vector, Problem)>>,
-    /// How many coarsenings it is from the user's.
-    pub(super) depth: usize,
+    /// Those of the user's matrix, of which this may be a coarsening.
+    pub(super) finest_rows: usize,
 }
 
 /// What relaxations need to know of a row.
@@ -42,7 +42,7 @@ impl Problem {
     pub(crate) fn new(machine: &Machine, matrix: Arc<Csr>, is_symmetric: bool) -> Result<Self> {
         let sliced = Arc::new(Sliced::new(machine, &matrix)?);
         let system = System { machine: machine.clone(), matrix: sliced, reduction: Arc::new(Whole) };
-        Ok(Self { matrix, system, near_nullspace: None, is_symmetric, balanced: None, depth: 0 })
+        Ok(Self { finest_rows: matrix.shape()[0], matrix, system, near_nullspace: None, is_symmetric, balanced: None })
     }
 
     pub(crate) fn for_multigrid(&self) -> &Self {
@@ -51,6 +51,10 @@ impl Problem {
 
     pub(crate) fn rows(&self) -> usize {
         self.matrix.shape()[0]
+    }
+
+    pub(super) fn is_finest(&self) -> bool {
+        self.rows() == self.finest_rows
     }
 
     /// One for each row. A method that `divides` by the diagonal gets an error for a zero there; but not in a row that
@@ -63,7 +67,7 @@ impl Problem {
         };
         let rows: Vec<_> = workers::run(|| (0..self.rows()).into_par_iter().with_min_len(4096).map(summary).collect())?;
         let fault = |method| Some((method, rows.iter().position(|row| row.diagonal == 0.0 && row.magnitudes > 0.0)?));
-        match divides.filter(|_| self.depth == 0).and_then(fault) {
+        match divides.filter(|_| self.is_finest()).and_then(fault) {
             Some((method, row)) => Err(error!(
                 Value,
                 "the matrix has a zero on its diagonal, in row {row}, which {method} cannot take. GMRES can, with no \

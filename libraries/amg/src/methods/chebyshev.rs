@@ -97,7 +97,7 @@ fn greatest_eigenvalue(problem: &Problem, preconditioner: &Stage) -> Result<f64>
 
 /// The extreme eigenvalue of the tridiagonal matrix that the coefficients of conjugate gradients make.
 fn lanczos(system: &System, preconditioner: &Stage, mut r: Vector) -> Result<f64> {
-    let (mut rows, mut last): (Vec<[f64; 2]>, Option<(Vector, f64, f64)>) = (Vec::new(), None);
+    let (mut rows, mut last) = (Vec::<[f64; 2]>::new(), None::<(Vector, f64, f64)>);
     for _ in 0..ESTIMATE_STEPS {
         let z = preconditioner.solve(&r)?;
         let rho = system.dot(&r, &z)?;

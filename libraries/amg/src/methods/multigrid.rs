@@ -78,7 +78,11 @@ impl Multigrid {
                 builder.levels.push((matrix.shape()[0], matrix.entries()));
             }
             let coarser = Problem::new(&problem.system.machine, Arc::new(matrix), problem.is_symmetric)?;
-            problem = Problem { near_nullspace: transfer.near_nullspace.clone(), depth: problem.depth + 1, ..coarser };
+            problem = Problem {
+                near_nullspace: transfer.near_nullspace.clone(),
+                finest_rows: problem.finest_rows,
+                ..coarser
+            };
             levels.push(Level { smoother: own_smoother, transfer, coarser: problem.system.clone() });
         }
         let last = match &settings.coarse_solver {

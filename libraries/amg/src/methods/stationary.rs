@@ -1,6 +1,6 @@
 //! Methods that do the same at each iteration, and the simplest of them.
 
-use tegula_amg_setup::inverse;
+use tegula_amg_setup::coarsest_inverse;
 use tegula_base::{Result, ensure};
 
 use super::building::Summary;
@@ -67,7 +67,7 @@ impl Diagonal {
         let bound = rows.iter().map(|row| row.magnitudes * factor(row).abs()).fold(0.0, f64::max);
         let factors = problem.system.machine.upload(rows.iter().map(factor))?;
         // A discretised diffusion comes near the bound of 2. Its coarser matrices do not.
-        Ok(Self { factors, weight, bound: weight * bound, is_bound_close: problem.depth == 0 && bound < 2.01 })
+        Ok(Self { factors, weight, bound: weight * bound, is_bound_close: problem.is_finest() && bound < 2.01 })
     }
 
     pub(super) fn l1_jacobi(problem: &Problem, weight: f64) -> Result<Self> {
@@ -111,7 +111,7 @@ impl Inverse {
             Value,
             "dense LU takes at most {MOST_DENSE_ROWS} rows, but the matrix has {rows}"
         );
-        let values = workers::run(|| inverse(&problem.matrix))?;
+        let values = workers::run(|| coarsest_inverse(&problem.matrix, problem.finest_rows))?;
         let starts: Vec<usize> = (0..=rows).map(|row| row * rows).collect();
         let columns: Vec<u32> = (0..rows).flat_map(|_| 0..rows as u32).collect();
         Sliced::of_rows(&problem.system.machine, rows, &starts, &columns, &values).map(Self)

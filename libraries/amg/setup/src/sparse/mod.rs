@@ -141,7 +141,7 @@ impl Csr {
     #[inline]
     fn agree(&self, row: usize, column: usize, value: f64, mirror: f64) -> bool {
         let gap = (value - mirror).abs();
-        gap <= 1e-12 * value.abs() || gap <= 1e-14 * self.get(row, row).abs().min(self.get(column, column).abs())
+        gap <= 1e-12 * value.abs() || gap <= 1e-12 * self.get(row, row).abs().min(self.get(column, column).abs())
     }
 
     /// `b - A x`.
