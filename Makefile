@@ -55,6 +55,8 @@ test: build lint-python install
 bench: build install
 	@scripts/setup.sh --bench
 	PYTHONPATH=examples $(PYTHON) benches/kernels.py
+	$(PYTHON) benches/variations.py
+	$(PYTHON) benches/matmul.py
 	PYTHONPATH=examples $(PYTHON) benches/egraph.py
 	PYTHONPATH=examples $(PYTHON) benches/graphs.py
 	$(PYTHON) benches/opt.py
