@@ -86,6 +86,9 @@ pub struct Store {
     pub alignment: Option<i64>,
     #[attr("volatile_", unit)]
     pub volatile: bool,
+    /// A hint that it need not be kept in any cache.
+    #[attr("nontemporal", unit)]
+    pub nontemporal: bool,
     pub ordering: Option<Ordering>,
     pub syncscope: Option<String>,
 }
@@ -93,7 +96,8 @@ pub struct Store {
 impl Store {
     /// A plain store to an address that is a multiple of `alignment` bytes.
     pub fn new(value: Value, address: Value, alignment: i64) -> Self {
-        Self { value, address, alignment: Some(alignment), volatile: false, ordering: None, syncscope: None }
+        let (alignment, volatile, nontemporal) = (Some(alignment), false, false);
+        Self { value, address, alignment, volatile, nontemporal, ordering: None, syncscope: None }
     }
 }
 

@@ -96,6 +96,16 @@ pub(super) fn run(threads: usize, work: &(dyn Fn(usize) + Sync)) {
 pub(super) fn with_crew(threads: usize, work: &(dyn Fn(usize) + Sync), lead: impl FnOnce(&Crew)) {
     let job = Job { work, core: (threads > 1).then(placement::current_core).flatten() };
     lead(&Crew { job: &job, wanted: Cell::new(threads - 1), posted: Cell::new(None) });
+    drain_stores();
+}
+
+/// On x86-64 a store that goes past the caches is not ordered by a later release, as any other is.
+fn drain_stores() {
+    // SAFETY: every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
 }
 
 /// The workers that may help with a job.
@@ -180,6 +190,7 @@ impl Worker {
                 let Job { work, core } = unsafe { job.cast::<Job>().read() };
                 core.inspect(|&core| placement.avoid(core));
                 work(number);
+                drain_stores();
                 inbox.0.store(EMPTY, Ordering::Release);
             }
         };

@@ -9,7 +9,7 @@ use super::lookahead::prefetch_rows;
 use super::nest::{Index, Scope, long_axes, loop_order};
 use super::scratch::{from_memory, in_memory, to_memory};
 use super::window::{guarded, when};
-use super::{Lowering, is_tile};
+use super::{Lowering, is_tile, streams};
 
 /// Whether [`Lowering::side_effect`] handles the op. A print of scalars stays as it is, for `lower-launch`.
 pub(super) fn is_side_effect(ir: &Ir, op: Op) -> bool {
@@ -65,12 +65,13 @@ impl Lowering {
     fn write(&mut self, b: &mut Builder, op: Op, tile: Value, shape: &[i64]) {
         let rows = self.take_rows(b, op, shape);
         let window = &self.windows[&op];
-        let axes = loop_order(shape, window.contiguous);
+        let (axes, ty) = (loop_order(shape, window.contiguous), b.ty(tile));
+        let is_stream = self.streams.contains(&op).then(|| streams::is_large(b, op, window, ty));
         let accesses = [self.windows_under(b, &[tile]), vec![op]].concat();
         self.versions(b, &Scope::default(), &accesses, axes.len(), &|b, scope| {
             scope.loops(b, shape, &axes, true, &|b, scope, index| {
                 prefetch_rows(b, scope, &rows, index);
-                window.write(b, scope, index, |b, scope| self.element(b, scope, tile, index));
+                window.write(b, scope, index, is_stream, |b, scope| self.element(b, scope, tile, index));
             });
         });
     }

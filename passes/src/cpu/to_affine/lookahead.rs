@@ -6,12 +6,13 @@
 use rustc_hash::FxHashSet;
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::{llvm, scf, tile};
-use tegula_ir::{Block, Builder, Ir, Mapping, Op, Type, Value};
+use tegula_ir::{Block, Builder, Ir, Mapping, Op, Traits, Type, Value};
 
 use super::element::needs_scalar_lowering;
 use super::nest::{Index, Scope, long_axes};
 use super::scratch::linearize;
 use super::{Lowering, is_tile};
+use crate::analysis::BlockFacts;
 use crate::cpu::{CACHE_LINE, alignment, recompute_by};
 
 /// The most cache lines that one register block asks for. More would fill the queue of misses and stall it.
@@ -20,7 +21,7 @@ const LINES_A_BLOCK: i64 = 48;
 /// A row shorter than this is over before a prefetch could arrive.
 const SHORTEST_ROW_BYTES: i64 = 1024;
 
-/// The matrix that a `tile.read` will cover next time round.
+/// The matrix that a `tile.read` or a `tile.load` will cover next time round.
 pub(super) struct Upcoming {
     corner: Value,
     element: Type,
@@ -34,6 +35,15 @@ pub(super) struct Row {
     block: Block,
     start: Value,
     tile: Type,
+}
+
+/// The loads of matrices whose columns are known to be contiguous.
+pub(super) fn column_loads(ir: &Ir) -> FxHashSet<Op> {
+    let is_column = |&op: &Op| {
+        let pointer = ir.operands(op)[0];
+        ir.ty(pointer).rank() == 2 && ir.analysis::<BlockFacts>().of(pointer).contiguity(0) > 1
+    };
+    ir.all::<tile::Load>().into_iter().filter(is_column).collect()
 }
 
 fn depends_on(ir: &Ir, holder: Op, value: Value, is_changed: impl Fn(Value) -> bool) -> bool {
@@ -93,18 +103,58 @@ impl Lowering {
         })
     }
 
-    /// What the reads under `tiles`, which the dot `op` uses, will cover next time round.
+    /// What the reads and loads under `tiles`, which the dot `op` uses, will cover next time round.
     pub(super) fn upcoming(&self, b: &mut Builder, op: Op, tiles: &[Value]) -> Vec<Upcoming> {
-        let reads = self.windows_under(b, tiles);
-        let upcoming = |read: Op| {
-            let (window, shape) = (&self.windows[&read], b.ty(b.result(read)).shape());
-            let along = window.contiguous.unwrap_or(shape.len() - 1);
-            let across = (0..shape.len()).rfind(|&axis| axis != along && shape[axis] > 1)?;
-            let (corner, element) = (self.next_corner(b, op, window.corner)?, window.element);
-            let row_bytes = shape[along] * alignment(element);
-            Some(Upcoming { corner, element, rows: shape[across], row_stride: window.strides[across], row_bytes })
-        };
-        reads.into_iter().filter_map(upcoming).collect()
+        let accesses = self.expression(b, tiles).into_iter();
+        accesses.filter_map(|access| self.next_read(b, op, access).or_else(|| self.next_load(b, op, access))).collect()
+    }
+
+    fn next_read(&self, b: &mut Builder, op: Op, read: Op) -> Option<Upcoming> {
+        let (window, shape) = (self.windows.get(&read)?, b.ty(b.result(read)).shape());
+        let along = window.contiguous.unwrap_or(shape.len() - 1);
+        let across = (0..shape.len()).rfind(|&axis| axis != along && shape[axis] > 1)?;
+        let (corner, element) = (self.next_corner(b, op, window.corner)?, window.element);
+        let row_bytes = shape[along] * alignment(element);
+        Some(Upcoming { corner, element, rows: shape[across], row_stride: window.strides[across], row_bytes })
+    }
+
+    /// Pointers that are no view, such as those that wrap at an edge, are nearly always evenly spaced all the same.
+    fn next_load(&self, b: &mut Builder, op: Op, load: Op) -> Option<Upcoming> {
+        let pointers = b.get::<tile::Load>(load)?.pointer;
+        let (tile::Offset { pointer: first, offset }, ty) = (b.def(pointers)?, b.ty(b.result(load)));
+        let (along, element) = (usize::from(!self.columns.contains(&load)), ty.element());
+        // Working a pointer out must not load anything, as its own mask may not hold here.
+        let is_plain = self.expression(b, &[first]).into_iter().all(|op| b.is_speculatable(op));
+        (is_plain && ty.rank() == 2 && long_axes(ty.shape()).len() == 2).then_some(())?;
+        let moved = self.next_corner(b, op, b.def::<tile::Splat>(offset)?.value)?;
+        let [corner, below] = [0, 1].map(|row| {
+            let mut index = [row.into(), row.into()];
+            index[along] = 0.into();
+            self.element(b, &mut Scope::default(), first, &index)
+        });
+        let [start, end] = [corner, below].map(|operand| b.value(llvm::PtrToInt { operand, result: Type::I64 }));
+        let (row_stride, moved) = (b.subi(end, start), b.cast_int(moved, Type::I64));
+        let (corner, row_bytes) = (advance(b, corner, moved, element), ty.shape()[along] * alignment(element));
+        Some(Upcoming { corner, element: Type::I8, rows: ty.shape()[1 - along], row_stride, row_bytes })
+    }
+
+    /// Notes the next matrix of a read that no dot uses. Its rows are too short for the hardware to follow.
+    pub(super) fn expect_matrix(&mut self, b: &mut Builder, read: Op) {
+        if !self.plan.sites(b.result(read)).iter().any(|&site| b.is::<tile::Dot>(site))
+            && self.windows[&read].contiguous.is_some()
+            && let Some(matrix) = self.next_read(b, read, read)
+        {
+            self.matrices.push((read, matrix));
+        }
+    }
+
+    /// Takes the expected matrices that the nest of `op` can prefetch: any in its block if it `is_slow`, and otherwise
+    /// those that it does arithmetic on.
+    pub(super) fn take_matrices(&mut self, ir: &Ir, op: Op, is_slow: bool) -> Vec<Upcoming> {
+        let reads = self.windows_under(ir, &ir.results(op).to_vec());
+        let is_own = |read: Op| is_slow || ir.has(op, Traits::Elementwise) && reads.contains(&read);
+        let is_taken = |&mut (read, _): &mut (Op, _)| ir.parent_block(read) == ir.parent_block(op) && is_own(read);
+        self.matrices.extract_if(.., is_taken).map(|(_, matrix)| matrix).collect()
     }
 
     /// Notes the next row of a read that is not streamed straight to a write, and so leaves memory idle.
@@ -145,7 +195,7 @@ fn fetch(b: &mut Builder, address: Value) {
     b.build(llvm::Prefetch { hint: 2, ..llvm::Prefetch::read(address) });
 }
 
-/// Prefetches the share of each matrix that falls to register block number `block`, an `index`, of `blocks`.
+/// Prefetches the share of each matrix that falls to `block`, an `index`, of so many register blocks or rows.
 pub(super) fn prefetch(b: &mut Builder, matrices: &[Upcoming], block: Value, blocks: i64) {
     let share =
         |matrix: &Upcoming| ((matrix.rows + blocks - 1) / blocks, (matrix.row_bytes + CACHE_LINE - 1) / CACHE_LINE);

@@ -30,6 +30,7 @@ mod nest;
 mod plan;
 mod reduce;
 mod scratch;
+mod streams;
 mod window;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -37,7 +38,7 @@ use tegula_dialects::{affine, llvm, scf, tile};
 use tegula_ir::limits::{TILE_ELEMENTS, recurse};
 use tegula_ir::{Attr, Block, Builder, Channel, Conversion, Ir, Op, Result, Traits, Type, Value, pass};
 
-use self::lookahead::Row;
+use self::lookahead::{Row, Upcoming};
 pub(crate) use self::microkernel::multiply_add;
 use self::plan::Plan;
 use self::scratch::Buffer;
@@ -80,12 +81,27 @@ fn lower_function(ir: &mut Ir, vectors: Vectors, is_called: bool) -> Result {
     if ir.walk(ir.root()).any(|op| ir.results(op).any(|result| is_tile(ir, result))) {
         order_blocks(ir);
     }
-    let plan = Plan::new(ir, &Origins::new(ir, !is_called));
+    let origins = Origins::new(ir, !is_called);
+    let (plan, streams, columns) =
+        (Plan::new(ir, &origins), streams::candidates(ir, &origins), lookahead::column_loads(ir));
     let pointees = erase_pointees(ir)?;
     let Some(body) = ir.function_body() else { return Ok(()) };
-    let (buffers, windows, rows, passed, channels, spent) = Default::default();
-    let mut lowering =
-        Lowering { plan, pointees, vectors, entry: ir.entry(body), buffers, windows, rows, passed, channels, spent };
+    let (entry, (buffers, windows, rows, matrices, passed, channels, spent)) = (ir.entry(body), Default::default());
+    let mut lowering = Lowering {
+        plan,
+        streams,
+        columns,
+        pointees,
+        vectors,
+        entry,
+        buffers,
+        windows,
+        rows,
+        matrices,
+        passed,
+        channels,
+        spent,
+    };
     for block in ir.blocks(body).to_vec() {
         lowering.block(ir, block)?;
     }
@@ -140,6 +156,10 @@ fn erase_pointees(ir: &mut Ir) -> Result<FxHashMap<Op, Type>> {
 /// The state of lowering one function.
 struct Lowering {
     plan: Plan,
+    /// The writes that may go past the caches.
+    streams: FxHashSet<Op>,
+    /// The loads of matrices whose columns are known to be contiguous.
+    columns: FxHashSet<Op>,
     pointees: FxHashMap<Op, Type>,
     vectors: Vectors,
     /// Where scratch buffers are declared: the body of the nearest parallel loop, or else the function's first block.
@@ -150,6 +170,8 @@ struct Lowering {
     windows: FxHashMap<Op, Window>,
     /// The rows that are waiting to be prefetched.
     rows: Vec<Row>,
+    /// The same of matrices, each with the read of it.
+    matrices: Vec<(Op, Upcoming)>,
     /// The tiles that each op is yet to copy into the buffers of channels.
     passed: FxHashMap<Op, Vec<(Value, Buffer)>>,
     channels: Vec<Channel>,
@@ -193,6 +215,7 @@ impl Lowering {
         }
         if b.is::<tile::Read>(op) {
             self.expect_row(b, op);
+            self.expect_matrix(b, op);
         }
         if is_any!(b, op, tile::Reduce | tile::Scan) {
             self.lower_combiner(b, op)?;

@@ -7,6 +7,7 @@ use tegula_dialects::scf::Build as _;
 use tegula_ir::{AffineExpr, AffineMap, Builder, Ir, Op, Value};
 
 use super::Lowering;
+use super::lookahead::{Upcoming, prefetch};
 
 /// A position in a tile, as expressions whose dimensions are the [`Scope`]'s induction variables.
 pub(super) type Index = [AffineExpr];
@@ -116,9 +117,30 @@ pub(super) fn loop_order(shape: &[i64], innermost: Option<usize>) -> Vec<usize> 
 impl Lowering {
     /// Emits a parallel nest over `shape`, whose body works out elements of `tiles`.
     pub(super) fn nest(&self, b: &mut Builder, scope: &Scope, shape: &[i64], tiles: &[Value], body: &Body) {
+        self.nest_ahead(b, scope, shape, tiles, &[], body);
+    }
+
+    /// The same, where each iteration of the outermost loop also prefetches its share of `matrices`.
+    pub(super) fn nest_ahead(
+        &self,
+        b: &mut Builder,
+        scope: &Scope,
+        shape: &[i64],
+        tiles: &[Value],
+        matrices: &[Upcoming],
+        body: &Body,
+    ) {
         let axes = loop_order(shape, None);
-        let windows = self.windows_under(b, tiles);
-        self.versions(b, scope, &windows, axes.len(), &|b, scope| scope.loops(b, shape, &axes, true, body));
+        let (windows, (outermost, rest)) = (self.windows_under(b, tiles), axes.split_at(axes.len().min(1)));
+        self.versions(b, scope, &windows, axes.len(), &|b, scope| {
+            scope.loops(b, shape, outermost, true, &|b, scope, index| {
+                for &axis in outermost.iter().filter(|_| !matrices.is_empty()) {
+                    let row = scope.value(b, &index[axis]);
+                    prefetch(b, matrices, row, shape[axis]);
+                }
+                scope.descend(b, shape, rest, true, &mut index.to_vec(), body);
+            });
+        });
     }
 
     /// Emits a nest of `depth` loops twice: without guards for when the windows of all `accesses` are whole, and with

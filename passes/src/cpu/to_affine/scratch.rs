@@ -6,7 +6,7 @@ use tegula_ir::{AffineExpr, Attr, Builder, Point, Type, Value, row_major_strides
 
 use super::Lowering;
 use super::lookahead::prefetch_rows;
-use super::nest::{Index, Scope};
+use super::nest::{Index, Scope, long_axes};
 
 /// A scratch buffer, seen as a tile.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,9 @@ impl Lowering {
         let is_slow = self.expression(b, &[tile]).into_iter().any(|op| crate::math::is_expanded(b, op));
         let op = b.defining_op(tile).expect("a fusible op defines the tile");
         let rows = if is_slow { self.take_rows(b, op, buffer.tile.shape()) } else { Vec::new() };
-        self.nest(b, &Scope::default(), buffer.tile.shape(), &[tile], &|b, scope, index: &Index| {
+        let matrices =
+            if long_axes(buffer.tile.shape()).len() > 1 { self.take_matrices(b, op, is_slow) } else { Vec::new() };
+        self.nest_ahead(b, &Scope::default(), buffer.tile.shape(), &[tile], &matrices, &|b, scope, index: &Index| {
             prefetch_rows(b, scope, &rows, index);
             let value = self.compute(b, scope, tile, index);
             buffer.store(b, scope, index, value);

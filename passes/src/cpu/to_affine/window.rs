@@ -9,6 +9,7 @@ use tegula_ir::{Builder, DYNAMIC, Ir, Op, Result, Type, Value};
 use super::Lowering;
 use super::nest::{Index, Scope};
 use super::scratch::{from_memory, in_memory, to_memory};
+use crate::cpu::alignment;
 
 pub(super) struct Window {
     pub(super) element: Type,
@@ -142,12 +143,22 @@ impl Window {
         })
     }
 
-    /// Stores what `value` gives, which runs only for an element that exists.
+    /// Where the elements along `axis` end, which is at most `size`, as an `i64`.
+    pub(super) fn length(&self, b: &mut Builder, axis: usize, size: i64) -> Value {
+        match self.bounds.iter().find(|bound| (bound.0, bound.1) == (axis, IntPredicate::Slt)) {
+            Some(&(_, _, end)) => b.cast_int(end, Type::I64),
+            None => b.int(Type::I64, size),
+        }
+    }
+
+    /// Stores what `value` gives, which runs only for an element that exists. Where `is_stream` holds, the window is
+    /// one row, and the store need not be cached.
     pub(super) fn write(
         &self,
         b: &mut Builder,
         scope: &mut Scope,
         index: &Index,
+        is_stream: Option<Value>,
         value: impl FnOnce(&mut Builder, &mut Scope) -> Value,
     ) {
         let guard = self.guard(b, scope, index);
@@ -155,7 +166,18 @@ impl Window {
             let mut scope = scope.clone();
             let value = value(b, &mut scope);
             let (value, (map, indices)) = (to_memory(b, value), scope.map(index.to_vec()));
-            b.build(affine::Store { value, memref: self.memref_in(&scope), indices, map });
+            let plain = affine::Store { value, memref: self.memref_in(&scope), indices, map };
+            let Some((is_stream, axis)) = is_stream.zip(self.contiguous) else {
+                b.build(plain);
+                return;
+            };
+            let stream = |b: &mut Builder| {
+                let (position, held) = (scope.value(b, &index[axis]), b.ty(value));
+                let position = b.cast_int(position, Type::I64);
+                let address = b.value(llvm::GetElementPtr::new(b, self.corner, position, held));
+                b.values(llvm::Store { nontemporal: true, ..llvm::Store::new(value, address, alignment(held)) })
+            };
+            b.if_else(is_stream, &[], stream, |b| b.values(plain));
         });
     }
 }

@@ -66,6 +66,7 @@ impl Widener<'_> {
         self.access(b, store.address, element, Lanes { mask, wanted: None }, &[], &|b, addresses, mask| match (
             addresses, mask,
         ) {
+            (Addresses::Contiguous(first), None) if store.nontemporal => stream(b, value, first, align),
             (Addresses::Contiguous(first), None) => b.values(llvm::Store::new(value, first, align)),
             (Addresses::Contiguous(first), Some(mask)) => b.values(llvm::MaskedStore::new(value, first, mask, align)),
             (Addresses::Scattered(each), _) => {
@@ -187,6 +188,17 @@ impl Widener<'_> {
         let zero = crate::cpu::zero(b, element);
         self.broadcast(b, zero)
     }
+}
+
+/// Stores a vector past the caches, if it is as aligned as that needs.
+fn stream(b: &mut Builder, value: Value, first: Value, align: i64) -> Vec<Value> {
+    const NEEDED: i64 = 16;
+    let address = b.value(llvm::PtrToInt { operand: first, result: Type::I64 });
+    let (low, zero) = (b.int(Type::I64, NEEDED - 1), b.zero(Type::I64));
+    let excess = b.andi(address, low);
+    let is_aligned = b.cmpi(IntPredicate::Eq, excess, zero);
+    let streamed = llvm::Store { nontemporal: true, ..llvm::Store::new(value, first, NEEDED) };
+    b.if_else(is_aligned, &[], |b| b.values(streamed), |b| b.values(llvm::Store::new(value, first, align)))
 }
 
 /// Whether addresses that are consecutive but for a wrap have one. The two ends tell.

@@ -48,6 +48,10 @@ void tegula_take_part(Call *call, Work *work, void *job, unsigned thread) {
     workspace->call = call;
     workspace->escape = &escape;
     if (!_setjmp(escape)) work(job, thread);
+#ifdef __x86_64__
+    // A store that goes past the caches is not ordered by a later release, as any other is.
+    __builtin_ia32_sfence();
+#endif
     workspace->escape = outer;
     if (!outer) {
         tegula_flush_line(&workspace->line);
