@@ -29,6 +29,7 @@ use tegula_ir::{Traits, Type, Value, pass};
 use super::SCRATCH;
 use super::buffers::{is_addressable, start_of};
 use super::marks::{Iterations, index_at, is_for_cores};
+use super::serial::run_in_order;
 use super::work::is_slight;
 
 /// The function of the runtime that shares out a loop.
@@ -127,6 +128,10 @@ impl SharedLoop {
         let asks_grid = |&op: &Op| ir.is::<tile::ProgramId>(op) || ir.is::<tile::NumPrograms>(op);
         for op in ir.walk(self.op).filter(asks_grid).collect::<Vec<_>>() {
             ir.move_op(op, Point::Before(self.op));
+        }
+        // Each iteration of a loop around this one writes the same record.
+        for outer in ir.ancestors(self.op).skip(1).filter(|&op| ir.is::<affine::Parallel>(op)).collect::<Vec<_>>() {
+            run_in_order(ir, outer);
         }
         let Iterations { lower, count, .. } = Iterations::new(&mut Builder::before(ir, self.op), &self.span);
         let mut used = used_from_outside(ir, self.op);

@@ -6,6 +6,7 @@ pub(crate) mod buffers;
 pub(crate) mod cores;
 pub(crate) mod launch;
 pub(crate) mod marks;
+mod serial;
 pub(crate) mod to_affine;
 pub(crate) mod vectorize;
 mod work;

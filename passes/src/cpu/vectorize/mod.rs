@@ -33,6 +33,8 @@ use self::strides::Strides;
 pub(crate) use self::transpose::transpose;
 use self::widen::Widener;
 use super::Vectors;
+use super::marks::is_for_cores;
+use super::serial::run_in_order;
 
 /// A loop of no more vectors than this is masked throughout rather than split.
 const SHORT_LOOP: i64 = 4;
@@ -63,6 +65,12 @@ pub(crate) fn vectorize(
     }
     for (op, reason) in marked::vectorize_marked(ir, vectors)?.into_iter().filter(|_| remarks) {
         context.report(ir, Diagnostic::remark(format!("this loop stays scalar: {reason}")).at(ir.location(op)));
+    }
+    // The gaps in a spaced load may be what another iteration of a loop around it writes.
+    for op in ir.all::<affine::Parallel>() {
+        if !is_for_cores(ir, op) && ir.walk(op).any(|inner| spaced::has_gaps(ir, inner)) {
+            run_in_order(ir, op);
+        }
     }
     Ok(())
 }

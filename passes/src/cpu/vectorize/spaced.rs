@@ -7,12 +7,18 @@
 
 use tegula_dialects::arith::Build as _;
 use tegula_dialects::{llvm, vector};
-use tegula_ir::{Builder, Type, Value};
+use tegula_ir::{Builder, Ir, Op, Type, Value};
 
 use crate::cpu::{alignment, zero};
 
 /// Beyond this many elements between lanes, a gather moves less.
 const WIDEST: u64 = 4;
+
+/// Whether the op picks lanes out of two vectors of memory, as an unmasked [`Spaced::load`] does.
+pub(super) fn has_gaps(ir: &Ir, op: Op) -> bool {
+    let is_loaded = |&value: &Value| ir.defining_op(value).is_some_and(|source| ir.is::<llvm::Load>(source));
+    ir.is::<vector::Shuffle>(op) && ir.operands(op).iter().all(is_loaded)
+}
 
 /// The addresses `first + spacing * lane`, in elements.
 #[derive(Clone, Copy)]
