@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashSet;
 use tegula_dialects::gpu::Resources;
-use tegula_dialects::{func, simt};
+use tegula_dialects::{arith, func, simt};
 use tegula_ir::limits::recurse;
-use tegula_ir::{Attr, Block, Ir, Op, Region, Result, Use, Value, pass};
+use tegula_ir::{Attr, Block, Builder, Ir, Op, Region, Result, Use, Value, pass};
 
-use super::encoding::{check_tiles, tiles, with_layout};
+use super::encoding::{check_tiles, is_shared, shape_of, tiles, with_layout};
 use super::rules::{self, Need};
 use super::supply::Supplier;
 use super::warps::{self, Budget};
@@ -21,7 +21,10 @@ pub(super) fn assign_layouts(
     /// The warps in a block: a power of two up to 32. By default 4, or more if a tile or the sums of tensor cores are large.
     num_warps: Option<u32>,
 ) -> Result {
-    let is_due = ir.is::<func::Func>(ir.root()) && Resources::of(ir).is_none() && !super::is_host(ir);
+    if let Some(resources) = Resources::of(ir) {
+        return stage_constants(ir, resources.warps);
+    }
+    let is_due = ir.is::<func::Func>(ir.root()) && !super::is_host(ir);
     let Some(body) = ir.function_body().filter(|_| is_due) else { return Ok(()) };
     check_tiles(ir)?;
     let warps = warps::choose(ir, num_warps)?;
@@ -54,6 +57,23 @@ pub(super) fn assign_layouts(
     }
     choices.floating.into_iter().rev().for_each(|op| ir.erase(op));
     Resources { warps, shared_bytes: 0 }.set(ir);
+    Ok(())
+}
+
+/// In a kernel that has had its layouts for a while, folding may have left a constant in shared memory. It gets a layout
+/// in registers, and a conversion again.
+fn stage_constants(ir: &mut Ir, warps: u32) -> Result {
+    check_tiles(ir)?;
+    for op in ir.all::<arith::Constant>() {
+        let (source, result) = (ir.result(op), ir.ty(ir.result(op)));
+        if is_shared(result) {
+            let (rank, uses) = (result.shape().len(), ir.uses(source).collect::<Vec<_>>());
+            let order: Vec<usize> = (0..rank).rev().collect();
+            set_layout(ir, &[source], &Layout::blocked(&shape_of(result), &order, &vec![1; rank], warps));
+            let staged = Builder::after(ir, op).value(simt::Convert { source, result });
+            uses.into_iter().for_each(|Use { op, position }| ir.set_operand(op, position, staged));
+        }
+    }
     Ok(())
 }
 

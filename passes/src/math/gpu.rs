@@ -3,16 +3,17 @@
 //! An op with the flag `afn` becomes little more than the instruction. Without it, the error bounds of the portable
 //! formulas still hold, but for the instruction's own error.
 
+use std::cell::RefCell;
 use std::f64::consts::LOG2_E;
 
 use tegula_dialects::arith::{self, CmpF, FastMath, FloatPredicate, MaximumF, MinimumF, Select};
 use tegula_dialects::llvm::{Approximation, CallIntrinsic};
 use tegula_dialects::math;
-use tegula_ir::{Builder, Ir, Op, OpDef, OpInfo, Type};
+use tegula_ir::{Attr, Builder, Ir, Op, OpDef, OpInfo, Type};
 
 use super::Formula::{self, Binary, Unary};
 use super::exponential::{ERF_SHAPE, TANH_SHAPE, saturating};
-use super::formula::{Float, Operand, Precise};
+use super::formula::{Float, Mask, Operand, Precise};
 use crate::fast_math;
 
 /// What `afn` allows.
@@ -51,6 +52,26 @@ fn exp(x: Float) -> Float {
 
 fn bounded_ratio<'f>(numerator: Float<'f>, denominator: Float<'f>) -> Float<'f> {
     call(Approximation::BoundedDivide, [numerator, denominator])
+}
+
+/// Makes a conversion between a float and an `i1` out of a comparison or a select. LLVM's PTX for the first tests
+/// whether the float is zero, and for the second it may lose the sign.
+pub(super) fn expand_bit_conversion(ir: &mut Ir, op: Op) {
+    let is_bit = |value| ir.ty(value).element() == Type::I1;
+    let to_bit = (ir.is::<arith::FPToSI>(op) || ir.is::<arith::FPToUI>(op)) && is_bit(ir.result(op));
+    let from_bit = ir.is::<arith::SIToFP>(op) && is_bit(ir.operands(op)[0]);
+    if !(to_bit || from_bit) || !super::has_static_shape(ir, op) {
+        return;
+    }
+    let (operand, ty) = (ir.operands(op)[0], ir.ty(ir.result(op)));
+    let builder = RefCell::new(Builder::before(ir, op));
+    let converted = if to_bit {
+        Float::new(&builder, operand).abs().ge(1.0).value
+    } else {
+        let zero = Float::new(&builder, builder.borrow_mut().value(arith::Constant { value: Attr::bits(ty, 0) }));
+        Mask::new(&builder, operand).select(-1.0, zero).value
+    };
+    builder.borrow_mut().replace(op, &[converted]);
 }
 
 /// The formulas bound a number by a comparison and a select, as suits x86. A GPU has one instruction for that, which is

@@ -82,7 +82,10 @@ fn expand(ir: &mut Ir, target: Target) -> Result {
     }
     match target {
         Target::Cpu => ir.all_ops().into_iter().for_each(|op| bfloat::expand_conversion(ir, op)),
-        Target::Gpu => ir.all::<arith::Select>().into_iter().for_each(|op| _ = gpu::fuse_bound(ir, op)),
+        Target::Gpu => {
+            ir.all::<arith::Select>().into_iter().for_each(|op| _ = gpu::fuse_bound(ir, op));
+            ir.all_ops().into_iter().for_each(|op| gpu::expand_bit_conversion(ir, op));
+        }
     }
     Ok(())
 }
