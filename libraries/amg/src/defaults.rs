@@ -51,16 +51,23 @@ impl Couplings {
         let (columns, values) = matrix.row(row);
         let own = columns.iter().position(|&column| column as usize == row).filter(|&own| values[own] != 0.0);
         let Some(own) = own else { return Self::default() };
-        let (factor, mut couplings) = (-values[own].recip(), Self::default());
-        let (mut least, mut greatest) = (f64::INFINITY, 0.0);
-        for ratio in values[..own].iter().chain(&values[own + 1..]).map(|value| value * factor) {
-            // A sum that should be zero leaves some rounding.
-            if ratio.abs() > 1e-14 {
-                (least, greatest) = (ratio.min(least), ratio.max(greatest));
-                *if ratio < 0.0 { &mut couplings.agreeing } else { &mut couplings.opposing } += ratio.abs().min(1.0);
+        let (factor, mut least, mut greatest, mut sums) = (-values[own].recip(), f64::INFINITY, 0.0, [0.0; 2]);
+        for (place, value) in values.iter().enumerate() {
+            let ratio = value * factor;
+            // A sum that should be zero leaves some rounding. None of these is NaN, so plain comparisons will do.
+            if place != own && ratio.abs() > 1e-14 {
+                (least, greatest) =
+                    (if ratio < least { ratio } else { least }, if ratio > greatest { ratio } else { greatest });
+                let size = if ratio.abs() < 1.0 { ratio.abs() } else { 1.0 };
+                sums = if ratio < 0.0 { [sums[0] + size, sums[1]] } else { [sums[0], sums[1] + size] };
             }
         }
-        Self { has_weak: least < WEAK * greatest, signs: [factor < 0.0, factor > 0.0], ..couplings }
+        Self {
+            agreeing: sums[0],
+            opposing: sums[1],
+            has_weak: least < WEAK * greatest,
+            signs: [factor < 0.0, factor > 0.0],
+        }
     }
 
     fn join(self, other: Self) -> Self {
