@@ -41,7 +41,7 @@ def sides(shape: tuple[int, int, int], dtype: str) -> list[Callable[[], object]]
 
     every: list[Callable[[], object]] = [
         with_kernel,
-        lambda: np.asarray(left @ right),
+        lambda: np.from_dlpack(left @ right),
         lambda: np.matmul(a, b, out=spare),
     ]
     for side in every:
