@@ -1,12 +1,14 @@
 //! The passes that repeat a loop's body.
 
-use tegula_ir::{Diagnostic, Ir, PassContext, Result, pass};
+use rustc_hash::FxHashSet;
+use tegula_dialects::affine;
+use tegula_ir::{Diagnostic, Ir, Op, PassContext, Result, pass};
 
 use super::{Remarks, each_nest, inner_loops, innermost, is_serial, outermost, serial_loops};
 use crate::steps::legality;
 use crate::steps::merge::beside;
 use crate::steps::unroll::{is_shared, unroll, unroll_and_jam};
-use crate::tree::{Path, Program};
+use crate::tree::{Action, Node, Path, Program};
 
 /// The most times that the innermost loops are unrolled, since each may multiply the code.
 const MOST_REPETITIONS: u32 = 16;
@@ -41,18 +43,39 @@ pub fn affine_loop_unroll(
         return Err(Diagnostic::new(format!("`unroll-num-reps` is more than the limit of {MOST_REPETITIONS}")));
     }
     let allows_fewer = unroll_up_to_factor || cleanup_unroll;
+    let holders = holders_of_loops(ir);
     each_nest(ir, context, remarks, |program, remarks| {
         if let Some(threshold) = unroll_full_threshold {
             return unroll_short_loops(program, threshold, remarks);
         }
         for _ in 0..unroll_num_reps {
             for path in innermost(program).iter().rev() {
+                if hides_a_loop(program.node(path), &holders) {
+                    continue;
+                }
                 let outcome = choose_factor(program, path, factor, allows_fewer)
                     .and_then(|factor| with_cleanup(program, path, cleanup_unroll, |it| unroll(it, path, factor)));
                 remarks.accept(program, path, "this loop is not unrolled", outcome);
             }
         }
     })
+}
+
+/// The ops that have an `affine.for` anywhere inside.
+fn holders_of_loops(ir: &Ir) -> FxHashSet<Op> {
+    let mut holders = FxHashSet::default();
+    for op in ir.all::<affine::For>() {
+        let mut holder = ir.parent_op(op);
+        while let Some(new) = holder.filter(|&holder| holders.insert(holder)) {
+            holder = ir.parent_op(new);
+        }
+    }
+    holders
+}
+
+/// A loop in an opaque op is unrolled as part of another program. To copy it again at each level would be exponential.
+fn hides_a_loop(node: &Node, holders: &FxHashSet<Op>) -> bool {
+    node.statements().iter().any(|it| matches!(&it.action, Action::Opaque { op, .. } if holders.contains(op)))
 }
 
 fn unroll_short_loops(program: &mut Program, threshold: u32, remarks: &mut Remarks) {
