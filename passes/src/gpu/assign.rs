@@ -60,8 +60,8 @@ pub(super) fn assign_layouts(
     Ok(())
 }
 
-/// In a kernel that has had its layouts for a while, folding may have left a constant in shared memory. It gets a layout
-/// in registers, and a conversion again.
+/// In a kernel that has had its layouts for a while, folding may have left a constant in shared memory. It gets a
+/// layout in registers, and a conversion again.
 fn stage_constants(ir: &mut Ir, warps: u32) -> Result {
     check_tiles(ir)?;
     for op in ir.all::<arith::Constant>() {

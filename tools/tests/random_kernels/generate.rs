@@ -1,17 +1,22 @@
 //! Random, well-defined tile kernels on `i32`, where every order of evaluation gives the same bits.
 
+use std::sync::LazyLock;
+
+use tegula::runtime::{Argument, Buffer, DType};
+
+use crate::simulate::number;
 use crate::text::{Text, tensor};
 
 /// Each buffer is a square of this side, which holds the largest tile with room to spare.
-pub const SIDE: usize = 256;
-pub const BUFFERS: usize = 3;
-
-const SIZES: &[usize] = &[1, 2, 3, 4, 5, 8, 12, 16, 17, 32, 48, 100];
+const SIDE: usize = 256;
+const BUFFERS: usize = 3;
 
 type Shape = [usize; 2];
 
 pub struct Generator {
     state: u64,
+    /// Those of an axis, none above 100.
+    sizes: &'static [usize],
     text: Text,
     /// The tiles that are in scope. Using them again is what tests fusion and in-place updates.
     tiles: Vec<(String, Shape)>,
@@ -23,13 +28,24 @@ fn ints(shape: &[usize]) -> String {
     tensor(shape, "i32")
 }
 
+/// Arguments for any kernel.
+pub fn arguments(seed: u64) -> Vec<Argument> {
+    static CONTENTS: LazyLock<[Vec<u8>; BUFFERS]> = LazyLock::new(|| {
+        let element = |buffer: usize, at: usize| (at * 7919 + buffer * 31) as i32 % 1009 - 500;
+        std::array::from_fn(|buffer| (0..SIDE * SIDE).flat_map(|at| element(buffer, at).to_le_bytes()).collect())
+    });
+    let buffer = |bytes: &Vec<u8>| Argument::Buffer(Buffer::from_bytes(DType::I32, &[SIDE, SIDE], bytes).unwrap());
+    let numbers = [1, SIDE as u64, seed % 4, 20 + seed * 37 % 100].map(|value| number(DType::I32, value as usize));
+    CONTENTS.iter().map(buffer).chain(numbers).collect()
+}
+
 impl Generator {
     /// A kernel of the buffers, and of the run-time numbers `%one`, `%side`, `%few` and `%many`.
-    pub fn kernel(seed: u64) -> String {
+    pub fn kernel(seed: u64, sizes: &'static [usize], outputs: usize) -> String {
         let scalars = ["%few", "%many", "%one"].map(String::from).to_vec();
-        let mut this = Self { state: seed, text: Text::default(), tiles: Vec::new(), scalars };
-        for _ in 0..3 {
-            let shape = [this.pick(SIZES), this.pick(SIZES)];
+        let mut this = Self { state: seed, sizes, text: Text::default(), tiles: Vec::new(), scalars };
+        for _ in 0..outputs {
+            let shape = [this.pick(sizes), this.pick(sizes)];
             let tile = this.tile(shape, 3);
             this.output(&tile, shape);
         }
@@ -163,7 +179,7 @@ impl Generator {
     }
 
     fn compound(&mut self, shape @ [rows, columns]: Shape, depth: usize) -> String {
-        let (ty, axis, size) = (ints(&shape), self.below(2), self.pick(SIZES));
+        let (ty, axis, size) = (ints(&shape), self.below(2), self.pick(self.sizes));
         let op = match self.below(14) {
             0..3 => {
                 let op = self.pick(&["addi", "subi", "muli", "xori", "maxsi"]);

@@ -5,6 +5,8 @@
 mod contractions;
 mod every_size;
 mod generate;
+#[path = "../support/host.rs"]
+mod host;
 mod products;
 #[path = "../support/seeds.rs"]
 mod seeds;
@@ -15,14 +17,15 @@ mod text;
 
 use std::error::Error;
 use std::io::sink;
-use std::process::Command;
 
-use generate::{BUFFERS, Generator, SIDE};
+use generate::Generator;
 use simulate::{number, simulate, small_numbers};
 use tegula::ir::Ir;
 use tegula::runtime::cpu::Launch;
-use tegula::runtime::{Argument, Buffer, DType, npy};
+use tegula::runtime::{Argument, DType};
 use tegula::{Compiler, Entry, GpuOptions, Stage, Target};
+
+const SIZES: &[usize] = &[1, 2, 3, 4, 5, 8, 12, 16, 17, 32, 48, 100];
 
 /// A kernel and its launch.
 struct Case {
@@ -32,13 +35,7 @@ struct Case {
 }
 
 fn any_ops(seed: u64) -> Case {
-    let buffer = |buffer: usize| {
-        let elements = (0..SIDE * SIDE).map(|at| (at * 7919 + buffer * 31) as i32 % 1009 - 500);
-        let bytes: Vec<u8> = elements.flat_map(i32::to_le_bytes).collect();
-        Argument::Buffer(Buffer::from_bytes(DType::I32, &[SIDE, SIDE], &bytes).unwrap())
-    };
-    let numbers = [1, SIDE as u64, seed % 4, 20 + seed * 37 % 100].map(|value| number(DType::I32, value as usize));
-    Case { text: Generator::kernel(seed), grid: [1; 3], arguments: (0..BUFFERS).map(buffer).chain(numbers).collect() }
+    Case { text: Generator::kernel(seed, SIZES, 3), grid: [1; 3], arguments: generate::arguments(seed) }
 }
 
 fn dots(seed: u64) -> Case {
@@ -233,27 +230,8 @@ fn large_contractions_on_this_processor() {
     contractions_agree(6, true, |module, entry, case, _| run(&compiler, Target::Cpu, module, entry, case));
 }
 
-/// Runs a host function and its kernels on the simulator, as only the command line does.
 fn simulate_host(case: &mut Case) -> Outcome {
-    let folder = tempfile::tempdir()?;
-    let file = |position: usize| folder.path().join(format!("arg{position}.npy"));
-    std::fs::write(folder.path().join("nest.mlir"), &case.text)?;
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tegula"));
-    command.current_dir(&folder).args(["run", "nest.mlir", "--device", "sim", "--save", ".", "--"]);
-    for (position, argument) in case.arguments.iter().enumerate() {
-        match argument {
-            Argument::Scalar(scalar) => command.arg(scalar.bits().to_string()),
-            Argument::Buffer(buffer) => npy::write(&file(position), buffer).map(|()| command.arg(file(position)))?,
-        };
-    }
-    let output = command.output()?;
-    if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).into());
-    }
-    for (position, argument) in case.arguments.iter_mut().enumerate().filter(|(_, it)| it.as_buffer().is_some()) {
-        *argument = Argument::Buffer(npy::read(&file(position))?);
-    }
-    Ok(())
+    host::simulate_host(&case.text, Target::Sm80, &mut case.arguments).map(drop)
 }
 
 #[test]

@@ -17,7 +17,7 @@ const PREDICATES: &[&str] = &["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ul
 const PROMISES: &[&str] = &["", "", "", "fastmath<nnan>", "fastmath<ninf>", "fastmath<nnan,ninf>"];
 
 /// How many values of each kind a function returns.
-const RESULTS: usize = 4;
+pub const RESULTS: usize = 4;
 
 /// What is in scope.
 #[derive(Clone)]
@@ -31,6 +31,8 @@ struct Generator {
     text: Text,
     /// The width of the integers.
     bits: u32,
+    /// Whether `%cell` is a pointer, and not a memref.
+    is_kernel: bool,
     scope: Scope,
     /// The integer ops so far, whose operands may have gone out of scope.
     history: Vec<(&'static str, [String; 2])>,
@@ -38,19 +40,45 @@ struct Generator {
 
 /// A function `@name` of three integers of `bits` bits and two `f32`.
 pub fn function(name: &str, seed: u64, bits: u32) -> String {
-    let scope =
-        Scope { ints: ["%a", "%b", "%c"].map(String::from).into(), floats: ["%x", "%y"].map(String::from).into() };
-    let mut this = Generator { rng: Rng::with_seed(seed), text: Text::default(), bits, scope, history: Vec::new() };
+    let mut this = Generator::new(seed, bits, false);
     this.text.line(format!("%cell = memref.alloca() : memref<i{bits}>\nmemref.store %a, %cell[] : memref<i{bits}>"));
-    this.statements(3);
-    let last = |values: &[String]| values.iter().rev().cycle().step_by(2).take(RESULTS).cloned().collect::<Vec<_>>();
-    let results = [last(&this.scope.ints), last(&this.scope.floats)].concat().join(", ");
+    let (results, parameters) = (this.results().concat().join(", "), this.parameters());
     let types = [vec![this.ty(); RESULTS], vec!["f32".into(); RESULTS]].concat().join(", ");
-    let parameters = format!("%a: i{bits}, %b: i{bits}, %c: i{bits}, %x: f32, %y: f32");
     format!("func.func @{name}({parameters}) -> ({types}) {{\n{}return {results} : {types}\n}}\n", this.text)
 }
 
+/// Such a function as a kernel. It first takes a cell to work in, and a buffer for its results of each type.
+pub fn kernel(seed: u64, bits: u32) -> String {
+    let mut this = Generator::new(seed, bits, true);
+    for (results, (buffer, ty)) in this.results().iter().zip([("%ints", this.ty()), ("%floats", "f32".into())]) {
+        for (position, result) in results.iter().enumerate() {
+            let offset = this.text.constant(position, "i32");
+            let pointer = this.text.op(format!("tile.offset {buffer}, {offset} : !tile.ptr<{ty}>, i32"));
+            this.text.line(format!("tile.store {result}, {pointer} : !tile.ptr<{ty}>"));
+        }
+    }
+    let buffers = format!("%cell: !tile.ptr<i{bits}>, %ints: !tile.ptr<i{bits}>, %floats: !tile.ptr<f32>");
+    format!("func.func @random({buffers}, {}) {{\n{}return\n}}\n", this.parameters(), this.text)
+}
+
 impl Generator {
+    fn new(seed: u64, bits: u32, is_kernel: bool) -> Self {
+        let scope =
+            Scope { ints: ["%a", "%b", "%c"].map(String::from).into(), floats: ["%x", "%y"].map(String::from).into() };
+        Self { rng: Rng::with_seed(seed), text: Text::default(), bits, is_kernel, scope, history: Vec::new() }
+    }
+
+    fn parameters(&self) -> String {
+        format!("%a: {0}, %b: {0}, %c: {0}, %x: f32, %y: f32", self.ty())
+    }
+
+    /// Writes the statements, and gives some of the last integers and floats. A kernel is compiled, so it is short.
+    fn results(&mut self) -> [Vec<String>; 2] {
+        self.statements(if self.is_kernel { 2 } else { 3 });
+        let last = |values: &[String]| values.iter().rev().cycle().step_by(2).take(RESULTS).cloned().collect();
+        [last(&self.scope.ints), last(&self.scope.floats)]
+    }
+
     fn ty(&self) -> String {
         format!("i{}", self.bits)
     }
@@ -153,8 +181,12 @@ impl Generator {
             }
             8 => self.through_another_width(&x, &y),
             9 => {
-                let old = self.text.op(format!("memref.load %cell[] : memref<{ty}>"));
-                self.text.line(format!("memref.store {x}, %cell[] : memref<{ty}>"));
+                let (dialect, cell) = match self.is_kernel {
+                    true => ("tile", format!("%cell : !tile.ptr<{ty}>")),
+                    false => ("memref", format!("%cell[] : memref<{ty}>")),
+                };
+                let old = self.text.op(format!("{dialect}.load {cell}"));
+                self.text.line(format!("{dialect}.store {x}, {cell}"));
                 old
             }
             10 => self.guarded(&x, &y),

@@ -2,6 +2,7 @@
 //!
 //! `TEGULA_SEEDS=100..5000` runs other programs than the usual ones.
 
+#[allow(dead_code, reason = "there are no kernels here")]
 mod generate;
 #[path = "../support/seeds.rs"]
 mod seeds;

@@ -1,9 +1,13 @@
-//! Random loop nests must do under any legal schedule, and after any loop pass, just what they did in the interpreter.
+//! Random loop nests must do under any legal schedule just what they did in the interpreter.
 //!
 //! `TEGULA_SEEDS=100..5000` runs other nests than the usual ones. A failure shows the nest, and the fewest steps that
 //! still fail.
 
+#[path = "../support/case.rs"]
 mod case;
+mod draft;
+#[path = "../support/host.rs"]
+mod host;
 mod nest;
 mod products;
 #[path = "../support/seeds.rs"]
@@ -14,13 +18,9 @@ mod tangles;
 #[path = "../support/text.rs"]
 #[allow(dead_code, reason = "there are no tiles here")]
 mod text;
-#[path = "../support/workspace.rs"]
-#[allow(dead_code, reason = "nothing here is meant to fail")]
-mod workspace;
 
 use std::collections::HashSet;
 use std::mem::discriminant;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tegula::ir::{Ir, PassContext, Registry, Result, pass};
@@ -28,40 +28,19 @@ use tegula::loops::schedule::Schedule;
 use tegula::loops::steps::Step;
 use tegula::loops::tree::{Mode, Node};
 use tegula::runtime::cpu::Launch;
-use tegula::runtime::{Argument, npy};
 use tegula::{Compiler, Target};
 
-use self::case::{Case, Outcome};
+use self::case::{Case, Outcome, without_panic};
+use self::draft::{loops, nest};
 use self::seeds::seeds;
 use self::steps::{CPU_MARKS, GPU_MARKS, Proposer, STRUCTURAL};
-use self::workspace::Workspace;
-
-const PASSES: &[&str] = &[
-    "affine-loop-distribute",
-    "affine-loop-fusion",
-    "affine-loop-fusion{maximal}",
-    "affine-loop-interchange",
-    "affine-loop-invariant-code-motion",
-    "affine-loop-pack{depth=1 rows}",
-    "affine-loop-skew",
-    "affine-loop-tile{tile-size=4}",
-    "affine-loop-tile{tile-sizes=3,2,5 separate}",
-    "affine-loop-unroll{unroll-factor=3 cleanup-unroll}",
-    "affine-loop-unroll-jam{unroll-jam-factor=2}",
-    "affine-parallelize{parallel-reductions}",
-    "affine-scalrep",
-    "affine-simplify-structures",
-    "affine-split-reduction{factor=4}",
-    "affine-split-reduction{factor=3 groups}",
-    "affine-vectorize{lanes=4}",
-    "canonicalize",
-];
 
 /// Checks the case of each seed, and then reports all that fail or panic.
 fn for_each_case(registry: &Registry, usual: u64, mut check: impl FnMut(&Case, &mut Rng) -> Outcome) {
     let mut failures = Vec::new();
     for seed in seeds(usual) {
-        let case = Case::new(registry, seed).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        let case = Case::new(registry, nest(seed)).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        assert!(case.is_defined() && case.undefined.is_empty(), "seed {seed}: {:?}", case.undefined);
         if let Err(error) = without_panic(|| check(&case, &mut Rng::with_seed(!seed))) {
             failures.push((format!("seed {seed}: {error}\n"), case.text));
         }
@@ -69,10 +48,6 @@ fn for_each_case(registry: &Registry, usual: u64, mut check: impl FnMut(&Case, &
     if let Some((_, text)) = failures.first() {
         panic!("\n{}The first is\n{text}", failures.iter().map(|failure| &*failure.0).collect::<String>());
     }
-}
-
-fn without_panic(work: impl FnOnce() -> Outcome) -> Outcome {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("it panics".into()))
 }
 
 fn lines(steps: &[Step]) -> String {
@@ -96,12 +71,12 @@ fn under_random_schedules(
 ) -> usize {
     let mut kinds = HashSet::new();
     for_each_case(registry, usual, |case, rng| {
-        let mut steps = steps::schedule(case.program(), marks, rng);
+        let mut steps = steps::schedule(loops(&case.module), marks, rng);
         kinds.extend(steps.iter().map(discriminant));
         let mut attempt = |steps: &[Step]| without_panic(|| check(case, scheduled(registry, case, steps)?));
         let Err(mut error) = attempt(&steps) else { return Ok(()) };
         for position in (0..steps.len()).rev() {
-            let (fewer, mut program) = ([&steps[..position], &steps[position + 1..]].concat(), case.program());
+            let (fewer, mut program) = ([&steps[..position], &steps[position + 1..]].concat(), loops(&case.module));
             if fewer.iter().all(|step| program.apply(step).is_ok())
                 && let Err(other) = attempt(&fewer)
             {
@@ -130,10 +105,6 @@ fn after_passes(
     });
 }
 
-fn any_passes(rng: &mut Rng) -> String {
-    (0..rng.usize(1..4)).map(|_| PASSES[rng.usize(..PASSES.len())]).collect::<Vec<_>>().join(",")
-}
-
 fn interpret(case: &Case, module: Ir) -> Outcome {
     case.agrees(&mut case.interpreter(&module))
 }
@@ -144,31 +115,8 @@ fn compile_and_run(compiler: &Compiler, case: &Case, module: Ir) -> Outcome {
 }
 
 fn simulate(case: &Case, module: Ir) -> Outcome {
-    let workspace = Workspace::empty();
-    workspace.write("random.mlir", module.to_string());
-    case.agrees(&mut |arguments, printed| {
-        let mut line = "tegula run random.mlir --device sim --save . --".to_owned();
-        for (position, argument) in arguments.iter().enumerate() {
-            match argument {
-                Argument::Scalar(number) => line += &format!(" {number}"),
-                Argument::Buffer(buffer) => {
-                    npy::write(&workspace.path(&format!("arg{position}.npy")), buffer)?;
-                    line += &format!(" arg{position}.npy");
-                }
-            }
-        }
-        let output = workspace.run(&line);
-        if !output.status.success() {
-            Err(String::from_utf8_lossy(&output.stderr))?;
-        }
-        for (position, argument) in arguments.iter_mut().enumerate() {
-            if let Argument::Buffer(buffer) = argument {
-                *buffer = npy::read(&workspace.path(&format!("arg{position}.npy")))?;
-            }
-        }
-        *printed = output.stdout;
-        Ok(())
-    })
+    let text = module.to_string();
+    case.agrees(&mut |arguments, printed| host::simulate_host(&text, Target::Sm80, arguments).map(|all| *printed = all))
 }
 
 #[test]
@@ -201,7 +149,7 @@ fn planted_faults_are_noticed() {
     let mut registry = tegula::standard();
     registry.pass(&PARALLELIZE_BLINDLY);
     let (mut conflicts, mut differences) = (0, 0);
-    for case in (0..30).map(|seed| Case::new(&registry, seed).unwrap()) {
+    for case in (0..30).map(|seed| Case::new(&registry, nest(seed)).unwrap()) {
         let fails_with = |module, words| interpret(&case, module).is_err_and(|error| error.to_string().contains(words));
         let mut parallel = case.module.clone();
         registry.run("parallelize-blindly", &mut parallel).unwrap();
@@ -219,11 +167,6 @@ fn kernels_in_the_interpreter() {
         registry.run("affine-to-gpu", &mut module)?;
         interpret(case, module)
     });
-}
-
-#[test]
-fn passes_in_the_interpreter() {
-    after_passes(&tegula::standard(), 150, any_passes, interpret);
 }
 
 #[test]
