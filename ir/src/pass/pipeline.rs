@@ -51,7 +51,7 @@ impl Anchor {
 impl Pipeline {
     /// Reads a pipeline in `mlir-opt`'s syntax, and checks the name and options of each pass.
     pub fn parse(registry: &Registry, text: &str) -> Result<Pipeline> {
-        super::parse::pipeline(registry, text, 0)
+        super::parse::pipeline(registry, text.trim_start_matches('\u{feff}'), 0)
     }
 
     /// Adds the steps of `other` at the end.

@@ -66,7 +66,7 @@ fn words(mut rest: &str) -> impl Iterator<Item = &str> {
     let next = move || {
         rest = rest.trim_start();
         let end = match rest.chars().next()? {
-            '/' if rest.starts_with("//") => end_of(rest, 2, "\n"),
+            '/' if rest.starts_with("//") => rest.find(['\n', '\r']),
             '/' if rest.starts_with("/*") => end_of(rest, 2, "*/"),
             '"' => end_of(rest, 1, "\""),
             // Directives need no space between them, as in `.ptr.global.align`.

@@ -97,8 +97,8 @@ impl Record {
     /// The record of each kernel in `ptx`.
     pub(crate) fn read(ptx: &str, file: &str) -> Result<Vec<Self>> {
         let mut records = header::entries(ptx).map_err(|error| error.about(format_args!("`{file}`")))?;
-        for (line, text) in (1..).zip(ptx.lines()) {
-            let Some(json) = text.strip_prefix(MARKER) else { continue };
+        for (line, text) in (1..).zip(ptx.lines().flat_map(|line| line.split('\r'))) {
+            let Some(json) = text.trim_start().strip_prefix(MARKER) else { continue };
             Self::parse(json).and_then(|record| record.replace(&mut records)).map_err(|error| {
                 let ptx = Some(Place { file: file.into(), line, column: 1 });
                 Error::new(Remark { message: format!("bad launch record: {error}"), ptx, source: None })

@@ -17,7 +17,7 @@ impl Script {
     pub(super) fn read(file: &Path, has_feature: &dyn Fn(&str) -> bool) -> Outcome<Self> {
         let bytes = fs::read(file).map_err(|cause| format!("cannot read `{}`: {cause}", file.display()))?;
         let (mut script, mut commands) = (Self::default(), String::new());
-        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines().flat_map(|line| line.split('\r'))) {
             let Some((keyword, rest)) = directive(line) else { continue };
             let located = |message: String| format!("{}:{number}: {message}", file.display());
             let conditions = || condition::evaluate_list(rest, has_feature).map_err(located);

@@ -154,7 +154,7 @@ impl Driver<'_> {
 fn chunks(text: &str, split: bool) -> Vec<Chunk<'_>> {
     let (mut chunks, mut start, mut first_line, mut offset) = (Vec::new(), 0, 1, 0);
     for (number, line) in (1..).zip(text.split_inclusive('\n')).take_while(|_| split) {
-        if line.trim() == SPLIT_MARKER {
+        if line.trim_start_matches('\u{feff}').trim() == SPLIT_MARKER {
             chunks.push(Chunk { text: &text[start..offset], first_line });
             (start, first_line) = (offset + line.len(), number + 1);
         }

@@ -3,6 +3,7 @@
 mod explore;
 mod lit;
 mod manual;
+mod saved_files;
 
 use std::fs;
 use std::path::{Path, PathBuf};

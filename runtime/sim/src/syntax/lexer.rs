@@ -74,7 +74,7 @@ impl<'a> Lexer<'a> {
             let rest = self.text[at..].trim_ascii_start();
             at = self.text.len() - rest.len();
             if rest.starts_with("//") {
-                at += rest.find('\n').unwrap_or(rest.len());
+                at += rest.find(['\n', '\r']).unwrap_or(rest.len());
             } else if let Some(comment) = rest.strip_prefix("/*") {
                 let Some(length) = comment.find("*/") else { return refuse(at as u32, "this comment does not end") };
                 at += length + 4;
