@@ -18,7 +18,7 @@ KERNELS |= {
 
 
 @pytest.fixture(scope="module", params=processors.TARGETS)
-def check(request, tmp_path_factory):
+def compare(request, tmp_path_factory):
     """Runs a kernel, and compares its one output."""
     code = processors.compile_for(request.param, tmp_path_factory.mktemp(request.param), KERNELS)
 
@@ -29,36 +29,36 @@ def check(request, tmp_path_factory):
     return run
 
 
-def test_add(check, rng):
+def test_add(compare, rng):
     x, y = normal(rng, 2, 2501)
-    check("add", [3], [x, y], out(x + y), 2501)
+    compare("add", [3], [x, y], out(x + y), 2501)
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("matmul", np.float32), ("matmul_f16", np.float16)])
-def test_matmul(check, rng, name, dtype):
+def test_matmul(compare, rng, name, dtype):
     m, n, k = 131, 152, 72
     a, b = normal(rng, m, k, dtype=dtype), normal(rng, k, n, dtype=dtype)
-    check(name, [2, 2], [a, b], out(a.astype(float) @ b.astype(float), dtype), m, n, k)
+    compare(name, [2, 2], [a, b], out(a.astype(float) @ b.astype(float), dtype), m, n, k)
 
 
-def test_softmax(check, rng):
+def test_softmax(compare, rng):
     x = 5 * normal(rng, 7, 781)
-    check("softmax", [7], [x], out(softmax(x.astype(float), axis=1)), 781)
+    compare("softmax", [7], [x], out(softmax(x.astype(float), axis=1)), 781)
 
 
-def test_layer_norm(check, rng):
+def test_layer_norm(compare, rng):
     x, (weight, bias) = normal(rng, 7, 781), normal(rng, 2, 781)
     want = (x - x.mean(1, float, keepdims=True)) / np.sqrt(x.var(1, float, keepdims=True) + 1e-5) * weight + bias
-    check("layer_norm", [7], [x, weight, bias], out(want), 781, 1e-5)
+    compare("layer_norm", [7], [x, weight, bias], out(want), 781, 1e-5)
 
 
-def test_attention(check, rng):
+def test_attention(compare, rng):
     q, k, v = normal(rng, 3, 2, 77, 64)
     want = softmax(0.125 * q.astype(float) @ k.transpose(0, 2, 1), axis=2) @ v
-    check("attention", [cdiv(77, 64), 2], [q, k, v], out(want), 77, 0.125)
+    compare("attention", [cdiv(77, 64), 2], [q, k, v], out(want), 77, 0.125)
 
 
 @pytest.mark.parametrize("example", [test_graphs.harris, test_graphs.blur])
-def test_graph_on_cores_and_vectors(check, example):
+def test_graph_on_cores_and_vectors(compare, example):
     [image], [want] = example(75, 301)
-    check(example.__name__, None, [image], out(want, tolerance=1e-3), sizes=[image.shape[-2:], want.shape])
+    compare(example.__name__, None, [image], out(want, tolerance=1e-3), sizes=[image.shape[-2:], want.shape])
