@@ -93,6 +93,8 @@ struct Tally {
     agreed: usize,
     /// Those that had no input on which they were defined.
     undefined: usize,
+    /// Those that need more registers than the warps of their pipeline have.
+    refused: usize,
     failed: Vec<u64>,
 }
 
@@ -114,6 +116,7 @@ fn try_seed(registry: &Registry, device: Device, seed: u64, tally: &mut Tally) -
     let trial = Trial { registry, family, case, device, target };
     match trial.run(&passes).map_err(|error| error.to_string()) {
         Ok(()) => tally.agreed += 1,
+        Err(error) if error.contains(" registers here") => tally.refused += 1,
         Err(error) => {
             let (passes, error) = trial.fewest(passes, error);
             Err(format!("{family:?} for {target} after `{}`: {error}\n{}", passes.join(","), trial.case.text))?;
@@ -131,9 +134,9 @@ fn agree_on(device: Device, usual: u64) {
         }
     }
     println!("seeds {seeds:?} on {device:?}: {tally:?}");
-    let Tally { undefined, failed, .. } = tally;
+    let Tally { undefined, refused, failed, .. } = tally;
     assert!(failed.is_empty(), "the seeds {failed:?} fail");
-    assert!(undefined <= seeds.count().div_ceil(15), "{undefined} programs were undefined");
+    assert!(undefined + refused <= seeds.count().div_ceil(15), "{undefined} were undefined, and {refused} refused");
 }
 
 #[test]
