@@ -123,7 +123,7 @@ impl SharedLoop {
     }
 
     /// Replaces the loop with a call of the runtime, and gives the function that it has become.
-    fn outline(self, ir: &mut Ir, name: Name) -> Ir {
+    fn outline(mut self, ir: &mut Ir, name: Name) -> Ir {
         // The function will not be told its place in the grid.
         let asks_grid = |&op: &Op| ir.is::<tile::ProgramId>(op) || ir.is::<tile::NumPrograms>(op);
         for op in ir.walk(self.op).filter(asks_grid).collect::<Vec<_>>() {
@@ -133,6 +133,8 @@ impl SharedLoop {
         for outer in ir.ancestors(self.op).skip(1).filter(|&op| ir.is::<affine::Parallel>(op)).collect::<Vec<_>>() {
             run_in_order(ir, outer);
         }
+        // The bounds may have used the indices that this has replaced.
+        self.span = ir.get::<affine::Parallel>(self.op).expect("it is still one").spans().remove(0);
         let Iterations { lower, count, .. } = Iterations::new(&mut Builder::before(ir, self.op), &self.span);
         let mut used = used_from_outside(ir, self.op);
         used.insert(lower);

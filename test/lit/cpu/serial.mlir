@@ -8,7 +8,7 @@
 // CHECK: affine.for
 func.func @shared_record(%a: memref<2x8xi32>, %x: i32) {
   affine.parallel (%row) = (0) to (2) {
-    affine.parallel (%i) = (0) to (8) {
+    affine.parallel (%i) = (%row) to (8) {
       affine.store %x, %a[%row, %i] : memref<2x8xi32>
     } {schedule.mode = "cores"}
   }

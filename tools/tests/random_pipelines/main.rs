@@ -49,6 +49,9 @@ use self::families::Family;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Words of the errors for too few warps, and for a callee whose affine loops keep it from being inlined.
+const LIMITS: [&str; 2] = [" registers here", "`func.call` on tiles cannot be compiled"];
+
 /// One program on one device.
 struct Trial<'a> {
     registry: &'a Registry,
@@ -93,7 +96,7 @@ struct Tally {
     agreed: usize,
     /// Those that had no input on which they were defined.
     undefined: usize,
-    /// Those that need more registers than the warps of their pipeline have.
+    /// Those that met one of the [`LIMITS`].
     refused: usize,
     failed: Vec<u64>,
 }
@@ -116,7 +119,7 @@ fn try_seed(registry: &Registry, device: Device, seed: u64, tally: &mut Tally) -
     let trial = Trial { registry, family, case, device, target };
     match trial.run(&passes).map_err(|error| error.to_string()) {
         Ok(()) => tally.agreed += 1,
-        Err(error) if error.contains(" registers here") => tally.refused += 1,
+        Err(error) if LIMITS.iter().any(|words| error.contains(words)) => tally.refused += 1,
         Err(error) => {
             let (passes, error) = trial.fewest(passes, error);
             Err(format!("{family:?} for {target} after `{}`: {error}\n{}", passes.join(","), trial.case.text))?;
