@@ -265,6 +265,7 @@ impl Key {
 }
 
 fn word(text: &str, words: &'static str) -> Result<Value> {
+    ensure!(text != "COL_MAJOR", Value, "`COL_MAJOR` is not supported: transpose each block, and give `ROW_MAJOR`");
     words.split_whitespace().find(|&word| word == text).map(Value::Word).ok_or_else(|| unknown_word(text, words))
 }
 
