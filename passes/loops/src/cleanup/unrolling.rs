@@ -14,10 +14,11 @@
 //! ```
 
 use tegula_ir::Result;
-use tegula_sets::Index;
+use tegula_sets::{Index, Var};
 
 use super::is_fence;
-use crate::steps::unroll::{unroll, unroll_and_jam};
+use crate::steps::legality;
+use crate::steps::unroll::{is_shared, unroll, unroll_and_jam};
 use crate::tree::{Condition, Guard, Loop, Mode, Node, Path, Program};
 
 /// How many times the code around one statement may be doubled.
@@ -78,8 +79,14 @@ fn separate(node: &mut Node, mut versions: usize) {
 pub(super) fn write_out(program: &mut Program) -> Result {
     let loops = program.walk().into_iter().filter(|(_, node)| node.as_loop().is_some());
     let paths: Vec<Path> = loops.map(|(path, _)| path).collect();
+    // Simpler bounds and conditions let more loops merge than when the mark was proved.
+    paths.iter().for_each(|path| prove_jam_again(program, path));
+    let unsettled: Vec<&Path> = paths.iter().filter(|path| may_merge_more(program.loop_at(path))).collect();
     // Later and inner loops go first, so that the paths of the others stay right.
     for path in paths.iter().rev() {
+        if unsettled.contains(&path) {
+            prove_jam_again(program, path);
+        }
         let inner = program.loop_at(path);
         match inner.mode {
             Mode::Unrolled(factor) => unroll(program, path, factor)?,
@@ -89,6 +96,24 @@ pub(super) fn write_out(program: &mut Program) -> Result {
         }
     }
     Ok(())
+}
+
+/// Leaves a jammed loop only unrolled if merging the loops inside it, as they are now, would break a dependence.
+fn prove_jam_again(program: &mut Program, path: &Path) {
+    if let Mode::Jammed(factor) = program.loop_at(path).mode
+        && legality::jamming(program, path, factor).is_err()
+    {
+        program.loop_at_mut(path).mode = Mode::Unrolled(factor);
+    }
+}
+
+/// Whether it is jammed, and holds a loop that its copies do not share. Writing that out may bare loops that they do.
+fn may_merge_more(outer: &Loop) -> bool {
+    fn has_own_loop(node: &Node, var: Var) -> bool {
+        node.as_loop().is_some() && !is_shared(node, var)
+            || node.bodies().iter().flatten().any(|inner| has_own_loop(inner, var))
+    }
+    matches!(outer.mode, Mode::Jammed(_)) && outer.body.iter().any(|node| has_own_loop(node, outer.var))
 }
 
 fn is_in_contraction(program: &Program, path: &Path) -> bool {
