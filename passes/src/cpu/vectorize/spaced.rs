@@ -6,7 +6,7 @@
 //! ```
 
 use tegula_dialects::arith::Build as _;
-use tegula_dialects::{llvm, vector};
+use tegula_dialects::{llvm, ub, vector};
 use tegula_ir::{Builder, Ir, Op, Type, Value};
 
 use crate::cpu::{alignment, zero};
@@ -54,13 +54,15 @@ impl Spaced {
 
     pub(super) fn load(self, b: &mut Builder, mask: Option<Value>) -> Value {
         let (align, positions) = (alignment(self.element), (0..self.lanes).map(|lane| self.position(lane)));
-        if mask.is_some() {
+        if let Some(active) = mask {
             let (start, mask) = (self.address(b, 0), self.spread_mask(b, mask));
-            let result = b.ty(mask).with_element(self.element);
-            let source = zero(b, self.element);
-            let off = b.value(vector::Broadcast { source, result });
+            // The zeros come after the shuffle. LLVM's x86 may abort on a load whose own zeros are partly unused.
+            let off = b.value(ub::Poison::new(b.ty(mask).with_element(self.element)));
             let all = b.value(llvm::MaskedLoad::new(start, mask, off, align));
-            return b.value(vector::Shuffle::new(b, all, all, positions.collect()));
+            let (picked, source) =
+                (b.value(vector::Shuffle::new(b, all, all, positions.collect())), zero(b, self.element));
+            let zeros = b.value(vector::Broadcast { source, result: b.ty(picked) });
+            return b.select(active, picked, zeros);
         }
         // The two halves overlap, so that neither reaches past the last element.
         let length = self.lanes * ((self.spacing.abs() + 1) / 2);

@@ -188,7 +188,7 @@ impl Writer {
 
     /// Floats are small, whole and not negative, so that every order gives one sum.
     fn dot(&mut self, ty: &Type, depth: u32) -> Option<String> {
-        let (batch, &[rows, columns]) = ty.shape.split_last_chunk()?;
+        let (batch, &[rows, columns]) = ty.shape.split_last_chunk().filter(|(batch, _)| batch.len() < 2)?;
         let factor = match ty.element {
             DType::I32 => self.pick(&[DType::I8, DType::I32]),
             DType::F32 => self.pick(&[DType::F16, DType::BF16, DType::F32]),
