@@ -93,8 +93,10 @@ pub fn pipeline(case: &Case, family: Family, target: Target, is_interpreted: boo
         // It keeps its partial results in a memref, which a tile kernel cannot have on a GPU.
         passes.retain(|pass| !pass.starts_with("affine-split-reduction"));
     }
-    if family.is_loops() && rng.u8(..if target.is_gpu() { 3 } else { 24 }) == 0 {
-        // A search of unrolled loops can take minutes.
+    // A search of unrolled or split loops can take minutes, and `affine-to-gpu` would start one for parallel loops.
+    let is_parallel = passes.iter().any(|pass| pass.starts_with("affine-parallelize"));
+    let would_search = family == Family::Nests && target.is_gpu() && is_parallel;
+    if family.is_loops() && rng.u8(..if target.is_gpu() { 3 } else { 24 }) == 0 || would_search {
         passes.push(format!("autoschedule{{search=guess gpu={}}}", target.is_gpu()));
     }
     let lowering = match rng.u8(..8) {
