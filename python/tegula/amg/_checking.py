@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +12,6 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 #: A part of the native module's configuration, as JSON has it.
 Settings = dict[str, Any]
-
-
-def whole(what: str, value: SupportsIndex, least: int = 1) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{what} must be an integer, not {value!r}") from None
-    if not least <= number < 2**63:
-        raise ValueError(f"{what} must be from {least} to 2**63 - 1, not {number}")
-    return number
 
 
 def finite(what: str, value: object) -> float:

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
-from ._checking import Settings, choice, not_negative, whole
+from .._checking import whole
+from ._checking import Settings, choice, not_negative
 
 
 class Coarsening(ABC):

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-from ._checking import Settings, choice, finite, not_negative, pair, whole
+from .._checking import whole
+from ._checking import Settings, choice, finite, not_negative, pair
 from ._coarsenings import Coarsening
 
 

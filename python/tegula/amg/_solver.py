@@ -9,8 +9,9 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .._checking import whole
 from .._native import AmgSolver
-from ._checking import Array, Settings, is_single, laid_out, not_negative, real, whole
+from ._checking import Array, Settings, is_single, laid_out, not_negative, real
 from ._matrices import as_matrix
 from ._methods import Method, config_of
 

@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._checking import whole
 from .._native import AmgMatrix
-from ..amg._checking import Array, pair, whole
+from ..amg._checking import Array, pair
 from . import _arrays
 from ._config import Parsed, Resources
 from ._errors import AMGXError

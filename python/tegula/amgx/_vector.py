@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..amg._checking import Array, whole
+from .._checking import whole
+from ..amg._checking import Array
 from . import _arrays
 from ._config import Resources
 from ._handles import Handle, Mode, state_of

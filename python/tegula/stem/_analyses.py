@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Generic
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checking import whole
 from .._native import StemAnalysis, Tensor
 from . import _checking as check
 from ._gathering import Fold, Gatherer, Result_co, ScanBins, Stack, Variance
@@ -123,7 +124,7 @@ class RadialProfiles(_OfEachFrame):
         if not 0 < width < math.inf:
             raise ValueError(f"the width of a ring must be above 0, not {width}")
         self._center = None if center is None else check.point("the centre", center)
-        self._width, self._bins = float(width), None if bins is None else check.whole("`bins`", bins)
+        self._width, self._bins = float(width), None if bins is None else whole("`bins`", bins)
 
     def _native(self, frame_shape: Shape) -> StemAnalysis:
         center = self._center or [(size - 1) / 2 for size in frame_shape]

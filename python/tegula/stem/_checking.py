@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checking import whole
 from ._reading.source import Array, Shape
 
 
@@ -25,16 +24,6 @@ def fitting(what: str, image: Array, frame_shape: Shape, *, stacked: bool = Fals
     if image.shape[-2:] != frame_shape or image.ndim > 2 + stacked:
         raise ValueError(f"{what} has the shape {image.shape}, but a frame has {frame_shape}")
     return image
-
-
-def whole(what: str, value: SupportsIndex, least: int = 1) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{what} must be an integer, not {value!r}") from None
-    if not least <= number < 2**63:
-        raise ValueError(f"{what} must be from {least} to 2**63 - 1, not {number}")
-    return number
 
 
 def factors(what: str, value: int | Sequence[int]) -> Shape:

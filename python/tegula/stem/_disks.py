@@ -9,6 +9,7 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checking import whole
 from .._native import StemAnalysis
 from . import _checking as check
 from ._analyses import Analysis
@@ -81,7 +82,7 @@ class BraggDisks(Analysis[Disks]):
         if zero_mean:
             self._template -= _surroundings(image.shape, radius)
         least = (min_intensity, min_relative, radius if min_spacing is None else min_spacing)
-        counts = check.whole("`edge`", edge), check.whole("`max_disks`", max_disks)
+        counts = whole("`edge`", edge), whole("`max_disks`", max_disks)
         self._settings = (power, sigma, bool(subpixel), least, *counts)
 
     def _native(self, frame_shape: Shape) -> StemAnalysis:
